@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from multidiscom import limits, streaming
+from multidiscom import streaming
 from multidiscom._typing import Floats
 from multidiscom.calibration import record_errors
 from multidiscom.estimators import parameters
@@ -21,15 +21,16 @@ from multidiscom.exceptions import (
     InputError,
     SizeError,
 )
-from multidiscom.inputs import Dataset, Schema, prepare, warn_about
+from multidiscom.inputs import Schema
+from multidiscom.inputs.census import Census
 from multidiscom.inputs.messages import listing
-from multidiscom.inputs.patterns import pattern_table
 from multidiscom.moments.pairwise import Weights
 from multidiscom.moments.weights import read_weights
 from multidiscom.network import partial_correlations, refitted_network
 from multidiscom.prediction import PredictorModel
 from multidiscom.solver import Solution
 from multidiscom.solver.path import MAX_WORKING_SET
+from multidiscom.tuning.splits import Splits
 from multidiscom.tuning.training import Options, Setting, Training
 
 if TYPE_CHECKING:
@@ -38,6 +39,10 @@ if TYPE_CHECKING:
 _SHARED_PARAMETERS = (
     "modalities",
     "covariates",
+    "formula",
+    "id_column",
+    "missing",
+    "weight_type",
     "precision",
     "network",
     "penalty_factor",
@@ -53,6 +58,7 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     modalities: Any
     covariates: Any
+    weight_type: str
     covariance_weights: Any
     precision: Any
     network: str
@@ -92,7 +98,7 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self
         """
         roles = streaming.Roles(responses, predictors, sample_weight, groups, folds)
-        streaming.fit_chunks(self, source, roles)
+        self._fit_splits(*streaming.read_chunks(self, source, roles))
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -191,13 +197,6 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         mean, variance = self.predictor_model_.predict(X, np.atleast_2d(self.coef_))
         return mean + self.prediction_at_mean_, variance
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Dataset:
-        limits.require_room_to_read(X)
-        data = prepare(X, y, self.modalities, self.covariates, sample_weight, groups)
-        limits.require_room_to_fit(self, data)
-        warn_about(data)
-        return data
-
     def _options(self, schema: Schema) -> Options:
         parameters.choice("network", self.network, ("precision", "refit"))
         return Options(
@@ -208,6 +207,8 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
             parameters.flag("standardize", self.standardize),
             parameters.non_negative("tol", self.tol),
             parameters.count("max_iter", self.max_iter),
+            parameters.choice("weight_type", self.weight_type, ("sampling", "frequency"))
+            == "frequency",
         )
 
     @staticmethod
@@ -225,9 +226,8 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """Drop the axis of responses if Y had none."""
         return values.take(0, axis) if self.schema_.single_response else values
 
-    def _describe(self, data: Dataset) -> None:
-        self.patterns_ = pattern_table(data)
-        self.n_samples_ = len(data.X)
+    def _fit_splits(self, schema: Schema, splits: Splits, census: Census) -> None:
+        raise NotImplementedError
 
     def _adopt(
         self,

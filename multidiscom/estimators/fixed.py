@@ -6,8 +6,10 @@ from typing import Any, Self
 from multidiscom import streaming
 from multidiscom.estimators import parameters
 from multidiscom.estimators.base import BaseDISCOM
+from multidiscom.estimators.reading import read_training
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Schema
+from multidiscom.inputs.census import Census
 from multidiscom.moments.pairwise import Weights
 from multidiscom.moments.weights import require_feasible
 from multidiscom.tuning.grids import default_penalties
@@ -36,6 +38,16 @@ class MultiDISCOM(BaseDISCOM):
         of a dict X, or else the blocks of columns that go missing together.
     covariates : sequence or None, default=None
         Names or positions of the columns to adjust for, which are not penalised.
+    formula : str or None, default=None
+        The responses and terms, as in `from_formula`. X and y are then raw tables.
+    id_column : str or None, default=None
+        The column of subject ids, in tables that do not have them as their index. None takes the
+        one column of text or whole numbers that several tables share.
+    missing : list, dict or None, default=None
+        Codes that mean missing, such as -999: a list for all columns, or a dict by column, where
+        an empty list says that a column has none.
+    weight_type : "sampling" or "frequency", default="sampling"
+        Whether only the ratios of `sample_weight` matter, or the weights count repeated rows.
     covariance_weights : "auto", "frobenius" or tuple, default="auto"
         (α1, α2, α3) multiply the pairwise moments within modalities, between them, and with the
         responses. α1 may be a dict or sequence with one value per modality. "auto" is a feasible
@@ -115,6 +127,10 @@ class MultiDISCOM(BaseDISCOM):
         *,
         modalities: Any = None,
         covariates: Any = None,
+        formula: str | None = None,
+        id_column: str | None = None,
+        missing: Any = None,
+        weight_type: str = "sampling",
         covariance_weights: Any = "auto",
         precision: Any = "joint",
         network: str = "precision",
@@ -133,6 +149,10 @@ class MultiDISCOM(BaseDISCOM):
         self.lambda_c = lambda_c
         self.modalities = modalities
         self.covariates = covariates
+        self.formula = formula
+        self.id_column = id_column
+        self.missing = missing
+        self.weight_type = weight_type
         self.covariance_weights = covariance_weights
         self.precision = precision
         self.network = network
@@ -157,21 +177,23 @@ class MultiDISCOM(BaseDISCOM):
         y : array or data frame of shape (n, q) or (n,)
             Responses, with NaN for missing values.
         sample_weight : array of shape (n,) or None, default=None
-            Whole numbers, typically 20 or less, count as repeated rows. Others are relative.
+            Read as `weight_type` says.
 
         Returns
         -------
         self
         """
         if streaming.is_dask(X):
-            streaming.fit_dask(self, X, y, sample_weight)
+            self._fit_splits(*streaming.read_dask(self, X, y, sample_weight))
             return self
-        data = self._prepare(X, y, sample_weight)
-        self._fit_splits(data.schema, no_splits(data, self._needs_rows(vars(self))))
-        self._describe(data)
+        data = read_training(self, X, y, sample_weight, None)
+        self._fit_splits(
+            data.schema, no_splits(data, self._needs_rows(vars(self))), Census.of(data)
+        )
         return self
 
-    def _fit_splits(self, schema: Schema, splits: Splits) -> None:
+    def _fit_splits(self, schema: Schema, splits: Splits, census: Census) -> None:
+        self.patterns_, self.n_samples_ = census.patterns, census.n_rows
         borrowing = parameters.non_negative("borrowing", self.borrowing)
         training = Training(splits.pick(splits.whole), self._options(schema))
         setting, level = self._setting(

@@ -9,8 +9,10 @@ from tqdm import tqdm
 from multidiscom import streaming
 from multidiscom.estimators import parameters
 from multidiscom.estimators.base import BaseDISCOM
+from multidiscom.estimators.reading import read_training
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Schema
+from multidiscom.inputs.census import Census
 from multidiscom.moments.huber import are_affordable
 from multidiscom.tuning.search import Space
 from multidiscom.tuning.selection import select
@@ -34,7 +36,7 @@ class MultiDISCOMCV(BaseDISCOM):
 
     Parameters
     ----------
-    modalities, covariates
+    modalities, covariates, formula, id_column, missing, weight_type
         As in `MultiDISCOM`.
     lambdas_b : int or sequence, default=30
         The number of values of λ_B on each path, which is left once its error has turned upward,
@@ -103,6 +105,10 @@ class MultiDISCOMCV(BaseDISCOM):
         *,
         modalities: Any = None,
         covariates: Any = None,
+        formula: str | None = None,
+        id_column: str | None = None,
+        missing: Any = None,
+        weight_type: str = "sampling",
         lambdas_b: Any = 30,
         lambdas_c: Any = 5,
         covariance_weights: Any = "auto",
@@ -126,6 +132,10 @@ class MultiDISCOMCV(BaseDISCOM):
     ) -> None:
         self.modalities = modalities
         self.covariates = covariates
+        self.formula = formula
+        self.id_column = id_column
+        self.missing = missing
+        self.weight_type = weight_type
         self.lambdas_b = lambdas_b
         self.lambdas_c = lambdas_c
         self.covariance_weights = covariance_weights
@@ -172,9 +182,11 @@ class MultiDISCOMCV(BaseDISCOM):
         self
         """
         if streaming.is_dask(X):
-            streaming.fit_dask(self, X, y, sample_weight, groups, (X_val, y_val))
+            self._fit_splits(
+                *streaming.read_dask(self, X, y, sample_weight, groups, (X_val, y_val))
+            )
             return self
-        data = self._prepare(X, y, sample_weight, groups)
+        data = read_training(self, X, y, sample_weight, groups)
         words = [w for w in (self.moments, self.covariance_weights) if isinstance(w, str)]
         may_try_huber = self.moments == "auto" and are_affordable(
             len(data.X), data.X.shape[1] + data.Y.shape[1]
@@ -190,12 +202,12 @@ class MultiDISCOMCV(BaseDISCOM):
             splits = validation_splits(data, data.schema.align(X_val, y_val), keep_rows)
         else:
             splits = cross_validation_splits(data, self.cv, self.random_state, keep_rows)
-        self._fit_splits(data.schema, splits)
-        self._describe(data)
+        self._fit_splits(data.schema, splits, Census.of(data))
         self.error_record_ = self.error_record_.with_shape(self, data)
         return self
 
-    def _fit_splits(self, schema: Schema, splits: Splits) -> None:
+    def _fit_splits(self, schema: Schema, splits: Splits, census: Census) -> None:
+        self.patterns_, self.n_samples_ = census.patterns, census.n_rows
         criterion = parameters.choice("criterion", self.criterion, ("cv", "bic", "ebic"))
         rule = parameters.choice("rule", self.rule, ("min", "1se"))
         if rule == "1se" and criterion != "cv":

@@ -92,7 +92,7 @@ def infer(
     level = confidence_level(level)
     data = aligned(model, X, Y, sample_weight, groups)
     schema = data.schema
-    wanted, table = _positions(predictors, schema), Table.of(data)
+    wanted, table = _positions(predictors, schema), Table.of(data, model.weight_type == "frequency")
     factors = parameters.penalty_factors(model.fitted_params_["penalty_factor"], schema)
     planner = Planner(
         table,

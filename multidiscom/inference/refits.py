@@ -31,7 +31,7 @@ class Refitter:
         """Restate a model's parameters for the design's columns, which have no names."""
         params = dict(model.fitted_params_)
         params.update(
-            covariates=None,
+            **dict.fromkeys(("covariates", "formula", "id_column", "missing")),
             penalty_factor=parameters.penalty_factors(params["penalty_factor"], data.schema),
             precision=parameters.precision(params["precision"], data.schema),
             tol=max(params["tol"], _TOL),

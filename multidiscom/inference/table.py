@@ -56,7 +56,7 @@ class Table:
     n_predictors: int
 
     @classmethod
-    def of(cls, data: Dataset) -> "Table":
+    def of(cls, data: Dataset, frequencies: bool = False) -> "Table":
         """Standardise the rows that have weight."""
         weight = np.ones(len(data.X)) if data.weight is None else data.weight
         useful = weight > 0
@@ -67,15 +67,15 @@ class Table:
             groups = pd.factorize(data.groups[rows])[0]
             rows, groups = rows[np.argsort(groups, kind="stable")], np.sort(groups)
         sample = Sample.of(data.X[rows], data.Y[rows], weight[rows])
-        standard = Standardized.of(sample, data.X.shape[1])
-        weight = weight[rows] * (sample.size / weight[rows].sum())
+        standard = Standardized.of(sample, data.X.shape[1], frequencies)
+        weight = weight[rows] * (sample.size(frequencies) / weight[rows].sum())
         ones = np.ones(rows.size)
         return cls(
             np.vstack((standard.values.T / standard.ones, ones)).copy(order="C"),
             np.vstack((standard.observed[standard.pattern].T, ones > 0)).copy(order="C"),
             weight,
-            weight if sample.frequencies else ones,
-            Units.of(weight, sample.frequencies, groups),
+            weight if frequencies else ones,
+            Units.of(weight, frequencies, groups),
             standard.scale,
             standard.varies,
             data.X.shape[1],

@@ -7,16 +7,17 @@ how folds, chunks and partitions of any height take no more room than a few cova
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
 
+from multidiscom._jit import kernel
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inputs.patterns import unique_rows
 
 _EPS = np.finfo(float).eps
-_MAX_FREQUENCY = 20  # whole weights that average more are a survey's, not counts of rows
 _THIN_ROWS, _THIN_SHARE = 15, 0.04
 
 
@@ -53,7 +54,7 @@ class Sample(Rows):
 
     origin: Floats
     squared_weight: float
-    whole_weights: bool
+    powers: Floats  # (2, 5, p + q): sums of weight and weight² times each power of the cells
     compressed: bool = False
     uncompressed: "Sample | None" = None  # for the few moments that are not sums
 
@@ -76,11 +77,11 @@ class Sample(Rows):
             absent, pattern = unique_rows(missing)
         else:
             absent, pattern = missing[:1].copy(), np.zeros(len(values), np.intp)
+        powers = _power_sums(values, missing, weight)
         ones = np.sqrt(weight)
         if (weight != 1).any():
             values *= ones[:, None]
-        whole = bool((weight == np.round(weight)).all())
-        return cls(values, ones, pattern, ~absent, origin, float(weight @ weight), whole)
+        return cls(values, ones, pattern, ~absent, origin, float(weight @ weight), powers)
 
     @classmethod
     def join(cls, parts: Sequence["Sample"]) -> "Sample":
@@ -99,23 +100,25 @@ class Sample(Rows):
             observed,
             origin,
             sum(part.squared_weight for part in parts),
-            all(part.whole_weights for part in parts),
+            sum(_recentred(part.powers, origin - part.origin) for part in parts),
             any(part.compressed for part in parts),
         )
 
     def _about(self, origin: Floats) -> Floats:
         return self.values if (origin == self.origin).all() else self.shifted(origin - self.origin)
 
-    @property
-    def frequencies(self) -> bool:
-        """Whether the weights count repeated rows, as small whole ones are taken to."""
-        return self.whole_weights and self.squared_weight <= _MAX_FREQUENCY * self.weight.sum()
+    def take(self, columns: Ints | slice) -> "Sample":
+        """Keep some columns."""
+        fields = ("values", "observed", "origin", "powers")
+        kept: dict[str, Any] = {
+            name: np.ascontiguousarray(getattr(self, name)[..., columns]) for name in fields
+        }
+        return replace(self, **kept)
 
-    @property
-    def size(self) -> float:
-        """The number of subjects, which is Kish's effective size under sampling weights."""
+    def size(self, frequencies: bool) -> float:
+        """Return the number of subjects, which is Kish's effective size under sampling weights."""
         total = float(self.weight.sum())
-        return total if self.frequencies else total**2 / self.squared_weight
+        return total if frequencies else total**2 / self.squared_weight
 
     def compress(self) -> "Sample":
         """Swap the rows of each tall pattern for a square root of their cross-products."""
@@ -132,6 +135,28 @@ class Sample(Rows):
             pieces.append((values, ones, np.full(len(ones), g)))
         values, ones, pattern = (np.concatenate(piece) for piece in zip(*pieces, strict=True))
         return replace(self, values=values, ones=ones, pattern=pattern, compressed=True)
+
+
+@kernel
+def _power_sums(values: Floats, missing: Mask, weight: Floats) -> Floats:
+    sums, term = np.zeros((2, 5, values.shape[1])), np.empty(values.shape[1])
+    for i in range(weight.size):
+        for j in range(term.size):
+            term[j] = 0.0 if missing[i, j] else weight[i]
+        for power in range(5):
+            for j in range(term.size):
+                sums[0, power, j] += term[j]
+                sums[1, power, j] += term[j] * weight[i]
+                term[j] *= values[i, j]
+    return sums
+
+
+def _recentred(powers: Floats, by: Floats) -> Floats:
+    """Return the sums of the powers of x - `by`, from those of x, by Horner's scheme."""
+    powers = powers.copy()
+    for lowest in range(4):
+        powers[:, lowest + 1 :] -= by * powers[:, lowest:-1]
+    return powers
 
 
 def are_thin(counts: Floats, n: float) -> Mask:
@@ -179,10 +204,11 @@ class Standardized(Rows):
     scale: Floats
     varies: Mask
     thin: Mask
+    concentration: Floats  # the sum of the rows' squared shares of a column's variance
     compressed: bool
 
     @classmethod
-    def of(cls, sample: Sample, n_predictors: int) -> "Standardized":
+    def of(cls, sample: Sample, n_predictors: int, frequencies: bool = False) -> "Standardized":
         """Learn the means and scales of a sample, and apply them."""
         weight = np.where(sample.column_weight > 0, sample.column_weight, 1.0)
         offset = sample.ones @ sample.values / weight
@@ -191,8 +217,11 @@ class Standardized(Rows):
         mean = sample.origin + offset
         varies = scale > 8 * _EPS * np.abs(mean) + 1e-12 * np.abs(offset)
         scale[~varies] = 1.0
-        root = np.sqrt(sample.size / sample.weight.sum())
-        thin = varies & are_thin(root**2 * weight, sample.size)
+        size = sample.size(frequencies)
+        root = np.sqrt(size / sample.weight.sum())
+        thin = varies & are_thin(root**2 * weight, size)
+        fourth = _recentred(sample.powers, offset)[0 if frequencies else 1, 4]
+        concentration = fourth / (weight * scale**2) ** 2
         thin[n_predictors:] = False
         varies &= ~thin
         values *= root * varies / scale
@@ -206,6 +235,7 @@ class Standardized(Rows):
             scale,
             varies,
             thin,
+            concentration,
             sample.compressed,
         )
 

@@ -1,4 +1,4 @@
-"""One pass over the rows, and then the same fit as in memory."""
+"""One pass over the rows, which leaves all that a fit needs."""
 
 import sys
 import warnings
@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from multidiscom.exceptions import DataWarning, InputError
 from multidiscom.inputs import Schema, prepare
+from multidiscom.inputs.census import Census
 from multidiscom.limits import Job
 from multidiscom.streaming import sample_checks
 from multidiscom.streaming.chunks import Chunk, Reader, Roles, naming
@@ -22,6 +23,8 @@ from multidiscom.streaming.levels import settled
 from multidiscom.streaming.parquet import Parquet
 from multidiscom.streaming.tally import Tally
 from multidiscom.tuning.splits import Splits
+
+Reading = tuple[Schema, Splits, Census]
 
 _NO_ROWS = "The chunks have no rows. A generator can be used only once."
 _SMALL = 2000  # rows of tallies, below which they are left to pile up
@@ -32,20 +35,25 @@ def is_dask(data: Any) -> bool:
     return "dask" in sys.modules and sys.modules["dask"].is_dask_collection(data)
 
 
-def fit_chunks(estimator: Any, source: Any, roles: Roles) -> None:
-    """Fit an estimator to tables whose columns play `roles`."""
-    plan = _Plan(estimator, folds_given=roles.folds is not None)
+def read_chunks(estimator: Any, source: Any, roles: Roles) -> Reading:
+    """Read, for an estimator, tables whose columns play `roles`."""
+    plan = _Plan(
+        estimator,
+        roles.folds is not None,
+        roles.sample_weight is not None,
+        roles.groups is not None,
+    )
     if is_dask(source):
         from multidiscom.streaming.partitions import Partitions
 
-        plan.fit_partitions(Partitions(source, roles.split), roles.groups is not None)
+        return plan.read_partitions(Partitions(source, roles.split))
     elif isinstance(source, str | PathLike):
         files = Parquet(source)
-        plan.fit_stream(files.chunks(roles.names_among(files.columns)), roles, files.n_rows)
+        return plan.read_stream(files.chunks(roles.names_among(files.columns)), roles, files.n_rows)
     elif isinstance(source, Iterable) and not (
         hasattr(source, "shape") or isinstance(source, Mapping)
     ):
-        plan.fit_stream(source, roles, None)
+        return plan.read_stream(source, roles, None)
     else:
         raise InputError(
             "fit_chunks takes an iterable of chunks, a Parquet path or a Dask collection; got "
@@ -53,24 +61,24 @@ def fit_chunks(estimator: Any, source: Any, roles: Roles) -> None:
         )
 
 
-def fit_dask(
+def read_dask(
     estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any = None, validation: tuple = ()
-) -> None:
-    """Fit an estimator to the arguments of its `fit`, where X is a Dask collection."""
+) -> Reading:
+    """Read the arguments of an estimator's `fit`, where X is a Dask collection."""
     from multidiscom.streaming.partitions import Partitions
 
     if any(part is not None for part in validation):
         raise InputError("A Dask collection is tuned by folds or a criterion, not on X_val.")
     cv: Any = getattr(estimator, "cv", None)
     labelled = is_dask(cv) or (hasattr(cv, "__len__") and np.isscalar(next(iter(cv), None)))
-    plan = _Plan(estimator, labelled)
+    plan = _Plan(estimator, labelled, sample_weight is not None, groups is not None)
     beside = {
         "y": y,
         "sample_weight": sample_weight,
         "groups": groups,
         "cv": cv if labelled else None,
     }
-    plan.fit_partitions(Partitions(X, _unless_empty, **beside), groups is not None)
+    return plan.read_partitions(Partitions(X, _unless_empty, **beside))
 
 
 def _unless_empty(*fields: Any) -> Chunk | None:
@@ -81,7 +89,7 @@ def _unless_empty(*fields: Any) -> Chunk | None:
 class _Plan:
     """What an estimator needs from the pass over the rows."""
 
-    def __init__(self, estimator: Any, folds_given: bool) -> None:
+    def __init__(self, estimator: Any, folds_given: bool, weighted: bool, grouped: bool) -> None:
         for name, word in (("moments", "huber"), ("covariance_weights", "frobenius")):
             if isinstance(value := getattr(estimator, name), str) and value == word:
                 raise InputError(
@@ -89,12 +97,13 @@ class _Plan:
                     f"Choose other {name}, or fit in memory."
                 )
         self.estimator, self.dealer = estimator, None
+        self.weighted, self.grouped = weighted, grouped
         self.folded = getattr(estimator, "criterion", None) == "cv"
         if self.folded and not folds_given:
             cv = 5 if estimator.cv is None else estimator.cv
             self.dealer = Dealer.of(cv, estimator.random_state)
 
-    def fit_stream(self, source: Iterable[Any], roles: Roles, n_rows: int | None) -> None:
+    def read_stream(self, source: Iterable[Any], roles: Roles, n_rows: int | None) -> Reading:
         chunks = _split(source, roles)
         first = next(chunks, None)
         if first is None:
@@ -115,14 +124,14 @@ class _Plan:
                 total, *new = (tally.kept_rows + len(tally.counts) for tally in tallies)
                 if sum(new) > max(total, _SMALL):
                     tallies = [reader.join(tallies)]
-        self._fit(reader.join(tallies))
+        return self._finish(reader.join(tallies))
 
-    def fit_partitions(self, partitions: Any, grouped: bool) -> None:
+    def read_partitions(self, partitions: Any) -> Reading:
         template = partitions.first_schema(self._describe())
         if template is None:
             raise InputError(_NO_ROWS)
-        by_position = self.dealer is not None and not grouped
-        self._fit(partitions.tally(self._reader(template), by_position))
+        by_position = self.dealer is not None and not self.grouped
+        return self._finish(partitions.tally(self._reader(template), by_position))
 
     def _describe(self) -> "partial[Schema]":
         return partial(_template, self.estimator.modalities, self.estimator.covariates)
@@ -144,14 +153,13 @@ class _Plan:
             leave=False,
         )
 
-    def _fit(self, tally: Tally) -> None:
+    def _finish(self, tally: Tally) -> Reading:
         occurs = tally.extremes[1, : tally.schema.modality.size] == 1
         tally = tally.recoded(settled(tally.schema, occurs))
         if self.estimator.modalities is None:
             tally = replace(tally, schema=sample_checks.with_inferred_modalities(tally))
-        patterns = sample_checks.check(tally)
-        self.estimator._fit_splits(tally.schema, self._splits(tally))
-        self.estimator.patterns_, self.estimator.n_samples_ = patterns, tally.n_rows
+        census = Census(sample_checks.check(tally), tally.n_rows, self.weighted, self.grouped)
+        return tally.schema, self._splits(tally), census
 
     def _splits(self, tally: Tally) -> Splits:
         parts = [tally.samples[fold] for fold in sorted(tally.samples)]

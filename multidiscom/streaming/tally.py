@@ -100,6 +100,7 @@ class Tally:
                 sample,
                 values=recode(sample.values),
                 origin=recode(sample.origin),
+                powers=recode(sample.powers),
                 observed=sample.observed.take(recode.source, axis=1),
             )
             for fold, sample in self.samples.items()

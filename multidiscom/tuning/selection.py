@@ -1,7 +1,6 @@
 """Runs a search, picks a point from its curves, and refits there on the whole sample."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from operator import call
 from typing import NamedTuple
@@ -133,7 +132,7 @@ def _held_out_folds(
         raise InputError("No held-out row has an observed response, so nothing can be scored.")
     if not all(any(splits.parts[i].column_weight[p:].any() for i in train) for train, _ in usable):
         raise InputError("A training fold has no observed response. Use fewer folds, or others.")
-    responses = [_responses(splits.parts[i], p) for _, test in usable for i in test]
+    responses = [splits.parts[i].take(slice(p, None)) for _, test in usable for i in test]
     pooled = Sample.join(responses)
     counts = pooled.column_weight
     held_out = Standardized.of(pooled, 0)
@@ -145,15 +144,6 @@ def _held_out_folds(
     tasks = [partial(_fold, splits, whole, importance, robust, sides) for sides in usable]
     _, *folds = mapper(call, [whole.predictor_normal, *tasks])
     return folds, shares / shares.sum(), importance * counts * held_out.scale**2 * held_out.varies
-
-
-def _responses(sample: Sample, p: int) -> Sample:
-    return replace(
-        sample,
-        values=sample.values[:, p:],
-        observed=sample.observed[:, p:],
-        origin=sample.origin[p:],
-    )
 
 
 def _fold(

@@ -38,6 +38,7 @@ class Options:
     standardize: bool
     tol: float
     max_iter: int
+    frequencies: bool  # whether the weights count repeated rows
 
     def estimates(self, *methods: str) -> bool:
         """Whether `precision` names one of these methods."""
@@ -71,7 +72,9 @@ class Training:
 
     def __init__(self, parts: Sequence[Sample], options: Options) -> None:
         self.options = options
-        self.data = data = Standardized.of(_compact(parts), options.modality.size)
+        self.data = data = Standardized.of(
+            _compact(parts), options.modality.size, options.frequencies
+        )
         self._uncompressed = [part.uncompressed for part in parts] if data.compressed else []
         unit = np.ones_like(data.scale) if options.standardize else data.scale
         self.x_unit, self.y_unit = unit[: data.n_predictors], unit[data.n_predictors :]
@@ -83,7 +86,7 @@ class Training:
         parts = [part for part in self._uncompressed if part is not None]
         if not parts or len(parts) < len(self._uncompressed):
             return self.data
-        return Standardized.of(Sample.join(parts), self.data.n_predictors)
+        return Standardized.of(Sample.join(parts), self.data.n_predictors, self.options.frequencies)
 
     @lazy
     def pairwise(self) -> Pairwise:

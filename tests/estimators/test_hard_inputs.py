@@ -94,7 +94,7 @@ def test_rows_with_no_response_inform_the_predictors_law(moments):
     Y[::2] = nan
     weight, groups = 1 + np.arange(200) % 3, np.arange(200) // 4
     model = MultiDISCOMCV(modalities=modality, moments=moments, penalty="l1", ridge=0)
-    model.fit(X, Y, weight, groups)
+    model.set_params(weight_type="frequency").fit(X, Y, weight, groups)
     assert model.n_effective_ == pytest.approx(weight[1::2].sum())
     means = np.ma.average(np.ma.masked_invalid(X), axis=0, weights=weight)
     assert_allclose(model.predictor_model_.mean, means)

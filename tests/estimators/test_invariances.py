@@ -42,16 +42,18 @@ def assert_same_fit(a, b):
     assert_allclose(a.predict(X), b.predict(X), atol=1e-5)
 
 
-def test_whole_weights_are_repeated_rows(model):
+def test_frequency_weights_are_repeated_rows(model):
     counts = np.random.default_rng(0).integers(0, 4, 90)
     rows = np.repeat(np.arange(90), counts)
+    model = clone(model).set_params(weight_type="frequency")
     assert_same_fit(fit(model, weight=counts), fit(model, X[rows], Y[rows], folds=FOLDS[rows]))
 
 
-def test_other_weights_are_relative(model):
+def test_sampling_weights_are_relative(model):
     weight = np.random.default_rng(0).uniform(0.5, 2, 90)
     assert_same_fit(fit(model, weight=weight * 1e-6), fit(model, weight=weight * 1e6))
-    assert_same_fit(fit(model, weight=np.full(90, 0.37)), model)
+    for constant in (0.37, 20, 21):
+        assert_same_fit(fit(model, weight=np.full(90, constant)), model)
 
 
 def test_shifting(model):

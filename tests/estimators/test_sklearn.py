@@ -18,7 +18,9 @@ both = pytest.mark.parametrize("estimator", [MultiDISCOM, MultiDISCOMCV])
 
 
 @pytest.mark.filterwarnings("ignore::multidiscom.exceptions.MultiDISCOMWarning")
-@parametrize_with_checks([MultiDISCOM(), MultiDISCOMCV()])
+@parametrize_with_checks(
+    [MultiDISCOM(weight_type="frequency"), MultiDISCOMCV(weight_type="frequency")]
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

@@ -25,10 +25,10 @@ def complete(n=400, p=6, seed=0):
     return X, Y, rng
 
 
-def run(X, Y, **options):
+def run(X, Y, weight_type="sampling", **options):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        model = MultiDISCOM().fit(X, Y)
+        model = MultiDISCOM(weight_type=weight_type).fit(X, Y)
     return infer(model, X, Y, **options)
 
 
@@ -83,7 +83,9 @@ def test_whole_weights_are_repeated_rows_and_copies_in_a_group_add_nothing():
     X[:150, 3:] = np.nan
     weight = rng.integers(0, 4, len(X))
     rows = np.repeat(np.arange(len(X)), weight)
-    assert_allclose(run(X, Y, sample_weight=weight)[NUMBERS], run(X[rows], Y[rows])[NUMBERS], 1e-6)
+    assert_allclose(
+        run(X, Y, "frequency", sample_weight=weight)[NUMBERS], run(X[rows], Y[rows])[NUMBERS], 1e-6
+    )
     rows = np.tile(np.arange(len(X)), 3)
     assert_allclose(run(X[rows], Y[rows], groups=rows).std_error, run(X, Y).std_error, rtol=0.02)
     survey, relative = (run(X, Y, sample_weight=unit * weight) for unit in (1000, 0.3))

@@ -1,0 +1,15 @@
+"""How an estimator's parameters turn the arguments of `fit` into checked data."""
+
+from typing import Any
+
+from multidiscom import limits
+from multidiscom.inputs import Dataset, prepare, warn_about
+
+
+def read_training(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Dataset:
+    """Return the training data, after every check of it."""
+    limits.require_room_to_read(X)
+    data = prepare(X, y, estimator.modalities, estimator.covariates, sample_weight, groups)
+    limits.require_room_to_fit(estimator, data)
+    warn_about(data)
+    return data

@@ -1,0 +1,37 @@
+"""Who was in the training data, in counts."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from multidiscom.inputs.dataset import Dataset
+from multidiscom.inputs.patterns import pattern_table
+
+
+@dataclass(frozen=True, eq=False)
+class Census:
+    """The counts that a fit keeps of its rows.
+
+    Attributes
+    ----------
+    patterns : DataFrame
+        The modalities present in each missing pattern, and its count `n`.
+    n_rows : int
+    weighted, grouped : bool
+        Whether the rows had weights, and whether any shared a group.
+    n_groups : int or None
+        The number of groups, if there were any and they were counted.
+    """
+
+    patterns: pd.DataFrame
+    n_rows: int
+    weighted: bool = False
+    grouped: bool = False
+    n_groups: int | None = None
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Census":
+        """Count the rows of a data set."""
+        n_groups = None if data.groups is None else pd.unique(data.groups).size
+        grouped = n_groups is not None and n_groups < len(data.X)
+        return cls(pattern_table(data), len(data.X), data.weight is not None, grouped, n_groups)
