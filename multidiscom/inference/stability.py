@@ -13,7 +13,7 @@ from multidiscom.estimators import parameters
 from multidiscom.exceptions import DataWarning, InputError
 from multidiscom.inference.arguments import aligned, progress_bar
 from multidiscom.inference.refits import Refitter, run_all
-from multidiscom.inputs.patterns import balanced_folds
+from multidiscom.tuning.folds import balanced_folds
 
 
 class Stability(NamedTuple):

@@ -13,7 +13,8 @@ from multidiscom.exceptions import InputError
 from multidiscom.inference.arguments import aligned, progress_bar
 from multidiscom.inference.refits import Refitter, run_all
 from multidiscom.inputs import Dataset
-from multidiscom.inputs.patterns import balanced_folds, modality_presence
+from multidiscom.inputs.patterns import modality_presence
+from multidiscom.tuning.folds import balanced_folds
 
 _MIN_UNITS = 10
 

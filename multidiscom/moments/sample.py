@@ -100,7 +100,7 @@ class Sample(Rows):
             observed,
             origin,
             sum(part.squared_weight for part in parts),
-            sum(_recentred(part.powers, origin - part.origin) for part in parts),
+            np.sum([_recentred(part.powers, origin - part.origin) for part in parts], axis=0),
             any(part.compressed for part in parts),
         )
 

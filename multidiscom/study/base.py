@@ -13,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.exceptions import DataWarning, InputError
 from multidiscom.inputs import prepare, warn_about
-from multidiscom.inputs.patterns import balanced_folds
 from multidiscom.study.imputation import SoftImputer
 from multidiscom.study.metrics import r2_by_response
+from multidiscom.tuning.folds import balanced_folds
 
 T = TypeVar("T")
 _PATIENCE = 10

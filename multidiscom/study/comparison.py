@@ -11,9 +11,9 @@ from sklearn.utils.validation import has_fit_parameter
 from multidiscom._typing import Ints
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset, prepare, warn_about
-from multidiscom.inputs.patterns import balanced_folds
 from multidiscom.study.methods import Methods, attempt, resolve, run_all
 from multidiscom.study.metrics import r2_by_response
+from multidiscom.tuning.folds import balanced_folds
 
 Split = tuple[Ints, Ints]
 

@@ -10,8 +10,8 @@ from sklearn.model_selection import check_cv
 from multidiscom._typing import Floats, Ints
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset
-from multidiscom.inputs.patterns import balanced_folds
 from multidiscom.moments.sample import Sample
+from multidiscom.tuning.folds import balanced_folds
 
 _VALIDATION_PARTS = 10  # a validation set is scored in parts, to give its error a standard error
 

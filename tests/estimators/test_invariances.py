@@ -74,6 +74,18 @@ def test_shuffling_rows(model):
     assert_same_fit(fit(model, X[rows], Y[rows], folds=FOLDS[rows]), model)
 
 
+@pytest.mark.parametrize("grouped", [False, True])
+def test_the_default_folds_do_not_depend_on_the_order_of_the_rows(grouped):
+    rows, groups = np.random.default_rng(0).permutation(90), np.arange(90) // (1 + grouped)
+    tied = np.round(Y)  # so that X must break ties
+    first, second = (
+        MultiDISCOMCV().fit(X[order], tied[order], groups=groups[order] if grouped else None)
+        for order in (np.arange(90), rows)
+    )
+    assert_same_fit(first, second)
+    assert_allclose(first.heldout_r2_, second.heldout_r2_, atol=1e-8)
+
+
 @pytest.mark.parametrize("name", ["pairwise", "frobenius", "huber", "likelihood"])
 def test_reordering_columns(name):
     model, columns = MODELS[name], [4, 0, 2, 5, 1, 3]

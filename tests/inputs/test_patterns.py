@@ -5,7 +5,8 @@ from numpy.testing import assert_array_equal
 
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import prepare
-from multidiscom.inputs.patterns import balanced_folds, pattern_table, unique_rows
+from multidiscom.inputs.patterns import pattern_table, unique_rows
+from multidiscom.tuning.folds import balanced_folds
 
 
 def block_missing(rng, n, sizes, stray=0.0):
