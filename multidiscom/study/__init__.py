@@ -10,7 +10,7 @@ _EXPORTS = {
     "base": ["Baseline", "ImputingBaseline"],
     "baselines": ["DISCOM", "ImputedLasso", "ImputedMRCE", "Lasso"],
     "mbi": ["MBI"],
-    "multitask": ["ImputedMultiTask", "MeanElasticNet", "MeanRidge"],
+    "multitask": ["CompleteMultiTask", "ImputedMultiTask", "MeanElasticNet", "MeanRidge"],
     "imputation": ["SoftImputer"],
     "methods": ["METHODS"],
     "comparison": ["Comparison", "compare"],

@@ -19,6 +19,7 @@ from multidiscom.tuning.folds import balanced_folds
 
 T = TypeVar("T")
 _PATIENCE = 10
+_MIN_COMPLETE_ROWS = 10
 
 
 class Linear(NamedTuple):
@@ -60,6 +61,17 @@ class Problem:
         """Without the rows that have no response."""
         return self.rows(~np.isnan(self.Y).all(axis=1))
 
+    def complete(self, method: str) -> "Problem":
+        """Without the rows that lack a predictor. ``method`` names who needs enough of them."""
+        problem = self.rows(~np.isnan(self.X).any(axis=1))
+        fewest = (~np.isnan(problem.Y)).sum(axis=0).min()
+        if fewest < _MIN_COMPLETE_ROWS:
+            raise InputError(
+                f"{method} needs {_MIN_COMPLETE_ROWS} complete rows for each response, "
+                f"and has {fewest}."
+            )
+        return problem
+
     def filled(self, fill: Callable[[Floats], Floats]) -> "Problem":
         return replace(self, X=fill(self.X), X_val=None if self.X_val is None else fill(self.X_val))
 
@@ -72,17 +84,18 @@ class Problem:
 
 
 def best_on_path(
-    path: Callable[[Ints], Iterator[Linear]], problem: Problem
+    path: Callable[[Ints], Iterator[Linear]], problem: Problem, scored: Mask | None = None
 ) -> tuple[Linear, float]:
     """The fit on a path with the least held-out error, and that error.
 
     ``path(rows)`` yields fits from the most penalised to the least. The folds advance together,
     and stop once the error has long ceased to fall, which spares the slow dense fits.
-    ``problem`` has no missing predictor.
+    ``problem`` has no missing predictor. The folds' error is over the ``scored`` rows, or all.
     """
     everyone = np.arange(len(problem.X))
     if problem.X_val is None or problem.Y_val is None:
-        trials = [(train, problem.X[held], problem.Y[held]) for train, held in problem.splits()]
+        target = problem.Y if scored is None else np.where(scored[:, None], problem.Y, np.nan)
+        trials = [(train, problem.X[held], target[held]) for train, held in problem.splits()]
     else:
         trials = [(everyone, problem.X_val, problem.Y_val)]
     variance = np.nanvar(problem.Y, axis=0)

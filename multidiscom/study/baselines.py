@@ -7,13 +7,11 @@ import numpy as np
 
 from multidiscom._typing import Floats
 from multidiscom.estimators import MultiDISCOMCV
-from multidiscom.exceptions import InputError
 from multidiscom.study.base import Baseline, ImputingBaseline, Linear, Problem, stack
 from multidiscom.study.imputation import SoftImputer
 
 PUBLISHED: dict[str, Any] = {"moments": "pairwise", "penalty": "l1", "ridge": 0}
 LASSO: dict[str, Any] = PUBLISHED | {"precision": "identity", "covariance_weights": (1, 1, 1)}
-MIN_COMPLETE_ROWS = 10
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -31,13 +29,7 @@ class Lasso(Baseline):
     lambdas_b: Any = 50
 
     def _fit(self, problem: Problem) -> Linear:
-        problem = problem.rows(~np.isnan(problem.X).any(axis=1))
-        fewest = (~np.isnan(problem.Y)).sum(axis=0).min()
-        if fewest < MIN_COMPLETE_ROWS:
-            raise InputError(
-                f"Complete-case lasso needs {MIN_COMPLETE_ROWS} complete rows for each response, "
-                f"and has {fewest}."
-            )
+        problem = problem.complete("Complete-case lasso")
         self.imputer_ = SoftImputer(1.0).fit(problem.X)
         return _lassos(problem.filled(self.imputer_.transform), self.lambdas_b)[0]
 

@@ -11,7 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 from multidiscom._typing import Ints
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset, prepare, warn_about
-from multidiscom.study.methods import Methods, attempt, resolve, run_all
+from multidiscom.study.methods import Methods, attempt, printed_name, resolve, run_all
 from multidiscom.study.metrics import r2_by_response
 from multidiscom.tuning.folds import balanced_folds
 
@@ -56,12 +56,12 @@ class Comparison:
         return pd.DataFrame({"r2": r2.mean(), "std_error": error})
 
     def __repr__(self) -> str:
-        lines = [f"{name} could not run: {why}" for name, why in self.failures.items()]
+        lines = [f"{printed_name(m)} could not run: {why}" for m, why in self.failures.items()]
         if len(self.scores):
             table = _cells(self.summary()).unstack(sort=False).rename_axis(index=None, columns=None)
             table.insert(table.shape[1], "mean", _cells(self.summary(False)), allow_duplicates=True)
             title = f"Held-out R² (standard error) over {self.scores['split'].nunique()} splits"
-            lines = [title, table.to_string(), *lines]
+            lines = [title, table.rename(index=printed_name).to_string(), *lines]
         return "\n".join(lines)
 
 

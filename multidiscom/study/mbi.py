@@ -1,4 +1,4 @@
-"""MBI: penalised GMM on multiple block-wise imputations (Xue and Qu, 2021)."""
+"""A two-step variant of MBI: penalised GMM on block-wise imputations (Xue and Qu, 2021)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,7 +19,10 @@ _REWEIGHTINGS = 2
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class MBI(Baseline):
-    """Multiple block-wise imputation with SCAD (Xue and Qu, 2021), one response at a time.
+    """A two-step variant of MBI, multiple block-wise imputation with SCAD (Xue and Qu, 2021).
+
+    Responses are fitted one at a time. The authors update the GMM weights at every gradient step;
+    this variant computes them twice, so its results are not their package's.
 
     Each pattern's absent block is imputed once for every donor: a pattern that observes the block
     and shares a modality with it. An imputation X̂ gives the estimating equations

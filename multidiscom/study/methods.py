@@ -14,7 +14,12 @@ from multidiscom.estimators import MultiDISCOMCV
 from multidiscom.exceptions import DataWarning, InputError
 from multidiscom.study.baselines import DISCOM, PUBLISHED, ImputedLasso, ImputedMRCE, Lasso
 from multidiscom.study.mbi import MBI
-from multidiscom.study.multitask import ImputedMultiTask, MeanElasticNet, MeanRidge
+from multidiscom.study.multitask import (
+    CompleteMultiTask,
+    ImputedMultiTask,
+    MeanElasticNet,
+    MeanRidge,
+)
 
 METHODS: dict[str, Any] = {
     "Lasso": Lasso(),
@@ -25,12 +30,14 @@ METHODS: dict[str, Any] = {
     "Multi-DISCOM": MultiDISCOMCV(**PUBLISHED, progress=False),
     "MBI-Sparse": MBI(sparse_imputation=True),
     "Imputed-MultiTask": ImputedMultiTask(),
+    "Complete-MultiTask": CompleteMultiTask(),
     "Default": MultiDISCOMCV(progress=False),
     "Mean-Lasso": ImputedLasso(shrinkages=(1.0,)),
     "Mean-Ridge": MeanRidge(),
     "Mean-ElasticNet": MeanElasticNet(),
 }
 STUDY_METHODS = tuple(name for name in METHODS if not name.startswith("Mean-"))
+_VARIANTS = ("MBI", "MBI-Sparse")
 
 Methods = str | Iterable[str] | Mapping[str, Any] | None
 
@@ -47,6 +54,11 @@ def resolve(methods: Methods) -> dict[str, Any]:
     if unknown or not methods:
         raise InputError(f"Choose methods among {', '.join(METHODS)}; got {unknown}.")
     return {label: METHODS[m] if isinstance(m, str) else m for label, m in methods.items()}
+
+
+def printed_name(method: str) -> str:
+    """A method's name in a printed table, which must not pass our MBI off as its authors'."""
+    return f"{method} (two-step variant)" if method in _VARIANTS else method
 
 
 def attempt(method: Any, modalities: Any, use: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:

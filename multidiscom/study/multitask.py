@@ -1,4 +1,4 @@
-"""Rivals from outside the paper: imputation, then ridge or a multi-task penalty."""
+"""Rivals from outside the paper: ridge or a multi-task penalty, on imputed or complete rows."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -8,12 +8,13 @@ from scipy.linalg import lstsq
 from sklearn.linear_model import RidgeCV, enet_path
 from sklearn.preprocessing import StandardScaler
 
-from multidiscom._typing import Floats, Ints
+from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.study.base import Baseline, ImputingBaseline, Linear, Problem, best_on_path, stack
 from multidiscom.study.imputation import SoftImputer, leading_components
 
 # Standardised X and Y to a series of coefficients (q, p).
 Solver = Callable[[Floats, Floats], Iterator[Floats]]
+_MIN_SCORED_ROWS = 20
 
 
 class MeanRidge(Baseline):
@@ -53,6 +54,10 @@ class MeanElasticNet(Baseline):
 class ImputedMultiTask(ImputingBaseline):
     """Soft-impute, then a multi-task lasso, then least squares on the predictors it selects.
 
+    Cross-validation scores the held-out rows that have every modality, since imputed rows would
+    reward stand-ins for the absent predictors. If there are fewer than 20, the rows that lack
+    least join them.
+
     Parameters
     ----------
     modalities, cv, random_state, shrinkages, imputer_tol
@@ -60,10 +65,35 @@ class ImputedMultiTask(ImputingBaseline):
     """
 
     def _fit(self, problem: Problem) -> Linear:
-        return self._best_imputation(problem, partial(_tune, _refitted_lasso))
+        scored = _most_complete(problem.answered())
+        return self._best_imputation(problem, partial(_tune, _refitted_lasso, scored=scored))
 
 
-def _tune(solver: Solver, problem: Problem) -> tuple[Linear, float]:
+class CompleteMultiTask(Baseline):
+    """A multi-task lasso on the complete rows, then least squares on the predictors it selects.
+
+    New rows' gaps get the columns' means.
+
+    Parameters
+    ----------
+    modalities, cv, random_state
+        See `Baseline`.
+    """
+
+    def _fit(self, problem: Problem) -> Linear:
+        problem = problem.complete("Complete-case multi-task lasso")
+        self.imputer_ = SoftImputer(1.0).fit(problem.X)
+        return _tune(_refitted_lasso, problem.filled(self.imputer_.transform))[0]
+
+
+def _most_complete(problem: Problem) -> Mask:
+    """The rows with the fewest predictors in absent modalities: enough to score on, and ties."""
+    blocks = [problem.X[:, problem.modality == k] for k in np.unique(problem.modality)]
+    absent = np.sum([np.isnan(block).all(axis=1) * block.shape[1] for block in blocks], axis=0)
+    return absent <= np.sort(absent)[:_MIN_SCORED_ROWS][-1]
+
+
+def _tune(solver: Solver, problem: Problem, scored: Mask | None = None) -> tuple[Linear, float]:
     problem = problem.answered()
 
     def path(rows: Ints) -> Iterator[Linear]:
@@ -73,7 +103,7 @@ def _tune(solver: Solver, problem: Problem) -> tuple[Linear, float]:
             coef = y.scale_[:, None] * standard / x.scale_
             yield Linear(coef, y.mean_ - coef @ x.mean_)
 
-    return best_on_path(path, problem)
+    return best_on_path(path, problem, scored)
 
 
 def _complete(Y: Floats, X: Floats) -> Floats:

@@ -4,6 +4,7 @@ from importlib.resources import files
 
 import pandas as pd
 
+from multidiscom.study.methods import printed_name
 from multidiscom.study.replicates import METRICS
 
 _HEADINGS = {"error": "Error", "mse": "MSE", "fpr": "FPR", "fnr": "FNR"}
@@ -101,7 +102,9 @@ def report(results: pd.DataFrame) -> str:
         ]
     for (setting, method), rows in results.dropna(subset="failure").groupby(["setting", "method"]):
         reason = rows["failure"].iloc[0]
-        parts.append(f"{method} could not run on {len(rows)} replicates of {setting}: {reason}")
+        parts.append(
+            f"{printed_name(method)} could not run on {len(rows)} replicates of {setting}: {reason}"
+        )
     return "\n\n".join(parts) + "\n"
 
 
@@ -111,7 +114,7 @@ def _example_table(rows: pd.DataFrame) -> list[list[str]]:
     columns = [name for metric in _HEADINGS for name in (metric, f"published_{metric}")]
     for row, repeated in zip(rows.to_dict("records"), rows["setting"].duplicated(), strict=True):
         cells = [_cell(row, column) for column in (*columns, "precision_error")]
-        table.append(["" if repeated else row["setting"], row["method"], *cells])
+        table.append(["" if repeated else row["setting"], printed_name(row["method"]), *cells])
     return table
 
 
@@ -126,7 +129,9 @@ def _cell(row: dict, column: str) -> str:
 def _ranking_table(results: pd.DataFrame) -> list[list[str]]:
     cells = ranking(results).astype(str).agg(" / ".join, axis=1)
     rivals = cells.index.unique("method")
-    rows = [[rival, *(cells[rival, metric] for metric in _HEADINGS)] for rival in rivals]
+    rows = [
+        [printed_name(rival), *(cells[rival, metric] for metric in _HEADINGS)] for rival in rivals
+    ]
     return [["Against", *_HEADINGS.values()], *rows]
 
 

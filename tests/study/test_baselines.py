@@ -92,6 +92,36 @@ def test_multitask_is_least_squares_on_its_support():
     assert_allclose(model.coef_[:, support], refit.coef_)
 
 
+def test_complete_multitask_is_least_squares_on_the_complete_rows():
+    Y, complete = np.nan_to_num(DATA.Y), ~np.isnan(DATA.X).any(axis=1)
+    model = fit("Complete-MultiTask", Y=Y)
+    support = model.coef_.any(axis=0)
+    assert support[[0, 4, 8]].all()
+    assert not support.all()
+    refit = LinearRegression().fit(DATA.X[complete][:, support], Y[complete])
+    assert_allclose(model.coef_[:, support], refit.coef_)
+
+
+def test_imputed_multitask_keeps_no_stand_in_for_an_absent_predictor():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 2)) @ np.linalg.cholesky([[1, 0.6], [0.6, 1]]).T
+    y = X[:, 0] + 0.3 * rng.normal(size=400)
+    X[200:, 0] = np.nan
+    model = study.ImputedMultiTask(shrinkages=[1.0]).fit(X, y)
+    on_complete_rows = np.mean((model.predict(X[:200]) - y[:200]) ** 2)
+    filled = model.imputer_.transform(X)
+    both = LinearRegression().fit(filled, y).predict(filled[:200])
+    assert on_complete_rows < 0.8 * np.mean((both - y[:200]) ** 2)
+
+
+@pytest.mark.parametrize(("n_complete", "n_scored"), [(25, 25), (5, 55), (0, 50)])
+def test_too_few_complete_rows_are_joined_by_those_that_lack_least(n_complete, n_scored):
+    X = DATA.X[50 - n_complete :].copy()
+    X[::3, 0] = np.nan  # stray cells do not count
+    problem = Problem(X, X, np.repeat([0, 1, 2], 4), np.zeros(len(X), int), None, None)
+    assert multitask._most_complete(problem).sum() == n_scored
+
+
 def test_soft_impute_is_tuned():
     design = study.Design(modality_sizes=(8, 8, 8), covariance="factor", correlation=0.9)
     data = study.simulate(design, 0)

@@ -31,8 +31,9 @@ def test_methods_that_cannot_run_are_reported_and_the_rest_go_on():
     Y = pd.DataFrame(data.Y, columns=["a", "b"])
     with pytest.warns(DataWarning):
         result = study.compare(data.X, Y, data.modalities, cv=2, n_repeats=1)
-    assert set(result.failures) == {"Lasso", "MBI", "MBI-Sparse"}
+    assert set(result.failures) == {"Lasso", "MBI", "MBI-Sparse", "Complete-MultiTask"}
     assert "Lasso could not run: Complete-case lasso needs" in repr(result)
+    assert "MBI (two-step variant) could not run" in repr(result)
     assert result.summary().loc[("Multi-DISCOM", "b"), "r2"] > 0
     assert result.scores["method"].nunique() == 6
     with pytest.warns(DataWarning):

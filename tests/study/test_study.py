@@ -18,7 +18,7 @@ def test_multi_discom_row_is_the_published_estimator_and_default_is_the_default(
         model = MultiDISCOMCV(modalities=data.modalities, **settings)
         model.fit(data.X, data.Y, X_val=data.X_val, y_val=data.Y_val)
         assert results.loc[name, "error"] == pytest.approx(np.linalg.norm(model.coef_ - data.coef))
-    assert len(results) == 9
+    assert len(results) == 10
     assert results["failure"].isna().all()
 
 
@@ -73,6 +73,12 @@ def test_every_setting_has_its_published_figures():
     expected = [2.10, 2.15, 2.05, 2.10, 2.14, 1.68, 2.10, 2.37, 2.11]
     assert summary["published_error"].tolist() == expected
     assert summary["error"].nunique() == 8
+
+
+def test_printed_tables_call_our_mbi_a_two_step_variant():
+    methods = dict.fromkeys(["MBI", "Multi-DISCOM"], "Mean-Ridge")
+    text = study.report(study.run_study([3], replicates=2, methods=methods))
+    assert text.count("MBI") == text.count("MBI (two-step variant)") == 2
 
 
 def test_command_saves_prints_and_updates_a_page(tmp_path, capsys):
