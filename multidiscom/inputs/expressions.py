@@ -6,7 +6,8 @@ Expressions are stored in model files, so they are interpreted here and never ha
 import ast
 import re
 from collections.abc import Callable
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,8 +39,23 @@ _OPERATORS: dict[type, np.ufunc] = {
     ast.Eq: np.equal,
     ast.NotEq: np.not_equal,
 }
+# Each curve's options, in the order in which R takes them without names.
+_CURVES = {
+    "bs": ("df", "knots", "degree", "Boundary_knots"),
+    "ns": ("df", "knots", "Boundary_knots"),
+    "poly": ("degree", "raw"),
+}
 
 
+class Curve(NamedTuple):
+    """A call to ``bs``, ``ns`` or ``poly``."""
+
+    kind: str
+    operand: ast.expr
+    options: dict[str, Any]
+
+
+@lru_cache(maxsize=4096)
 def parse(expression: str) -> ast.expr:
     """The syntax tree, in which a `quoted name` is a call to Q."""
     source = re.sub(r"`([^`]*)`", lambda match: f"Q({match[1]!r})", expression)
@@ -54,19 +70,69 @@ def column_of(node: ast.expr) -> str | None:
     match node:
         case ast.Name(name) | ast.Call(ast.Name("Q"), [ast.Constant(str(name))], []):
             return name
+        case ast.Attribute(owner, part) if first := column_of(owner):
+            return f"{first}.{part}"
     return None
 
 
 def factor_of(node: ast.expr) -> tuple[str, Any] | None:
     """The column and reference level of ``C(column)`` or ``C(column, ref=level)``."""
     match node:
-        case ast.Call(ast.Name("C"), [column], []) if name := column_of(column):
+        case ast.Call(ast.Name("C" | "factor"), [column], []) if name := column_of(column):
             return name, None
         case ast.Call(ast.Name("C"), [column], [ast.keyword("ref", ast.Constant(level))]) if (
             name := column_of(column)
         ):
             return name, level
     return None
+
+
+def curve_of(node: ast.expr) -> Curve | None:
+    """The parts of a spline or polynomial, such as ``bs(age, df=5)``."""
+    match node:
+        case ast.Call(ast.Name(kind), [operand, *unnamed], named) if kind in _CURVES:
+            known = _CURVES[kind]
+            given = dict(zip(known[:-1], unnamed, strict=False))
+            given |= {str(keyword.arg): keyword.value for keyword in named}
+            if len(given) < len(unnamed) + len(named) or not set(given) <= set(known):
+                raise InputError(
+                    f"{kind}() takes one column and the options "
+                    f"{', '.join(known).replace('_', '.')}; got {ast.unparse(node)!r}."
+                )
+            return Curve(kind, operand, {name: _literal(value) for name, value in given.items()})
+    return None
+
+
+def _literal(node: ast.expr) -> Any:
+    """A number, a truth value or a list of numbers, as R or Python writes it."""
+    match node:
+        case ast.Name("TRUE" | "FALSE" as truth):
+            return truth == "TRUE"
+        case ast.Call(ast.Name("c"), items, []) | ast.List(items) | ast.Tuple(items):
+            return [_constant(item) for item in items]
+    return _constant(node)
+
+
+def _constant(node: ast.expr) -> float:
+    if columns_in(node) or not np.isfinite(value := evaluate(node, lambda _: np.empty(0))):
+        raise InputError(f"A curve's options must be numbers, not {ast.unparse(node)!r}.")
+    return float(value)
+
+
+def is_comparison(node: ast.expr) -> bool:
+    """Whether the expression is true or false, such as ``I(age > 65)``."""
+    match node:
+        case ast.Call(ast.Name("I"), [operand], []):
+            return is_comparison(operand)
+    return isinstance(node, ast.Compare)
+
+
+def unbound(expression: str) -> list[str]:
+    """The arguments of R's ``cbind(y1, y2)``, or else the expression itself."""
+    match parse(expression):
+        case ast.Call(ast.Name("cbind"), [_, *_] as operands, []):
+            return [ast.unparse(operand) for operand in operands]
+    return [expression]
 
 
 def columns_in(node: ast.expr) -> list[str]:
@@ -79,7 +145,7 @@ def columns_in(node: ast.expr) -> list[str]:
         names.append(name)
         return np.empty(0)
 
-    evaluate(node, record)
+    evaluate(curve.operand if (curve := curve_of(node)) else node, record)
     return names
 
 
@@ -102,8 +168,8 @@ def evaluate(node: ast.expr, column: Callable[[str], Floats]) -> Floats:
             return _apply(_FUNCTIONS[name], evaluate(operand, column))
     raise InputError(
         f"A formula cannot hold {ast.unparse(node)!r}. It takes columns, numbers, + - * / **, "
-        f"comparisons, C(column, ref=level) and {', '.join(_FUNCTIONS)}. Compute anything else "
-        "as a column first."
+        f"comparisons and {', '.join(_FUNCTIONS)}; a whole predictor may also be "
+        f"C(column, ref=level), {', '.join(_CURVES)}. Compute anything else as a column first."
     )
 
 

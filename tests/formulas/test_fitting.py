@@ -98,7 +98,7 @@ def test_dot_leaves_out_ids_and_weights():
         ("y1 ~ log(`left side`)", r"log\(left side\) is infinite or undefined in row 's"),
         ("y1 ~ log(site)", "'site' should hold numbers"),
         ("y1 ~ C(site, ref='z')", "no level 'z'"),
-        ("y1 ~ poly(age, 2)", "cannot hold 'poly"),
+        ("y1 ~ scale(age)", "cannot hold 'scale"),
     ],
 )
 def test_errors_name_the_cause(formula, message):

@@ -1,0 +1,247 @@
+"""Training data from a formula and raw tables."""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from multidiscom import limits
+from multidiscom.exceptions import InputError, SizeError
+from multidiscom.inputs import expressions, joining, splines, wilkinson
+from multidiscom.inputs.columns import find_levels, label
+from multidiscom.inputs.dataset import Dataset
+from multidiscom.inputs.messages import listing
+from multidiscom.inputs.modalities import declared_modalities, positions
+from multidiscom.inputs.schema import prepare
+from multidiscom.inputs.splines import Basis
+from multidiscom.inputs.tables import as_columns, as_frame, as_table, column_names
+from multidiscom.inputs.terms import Terms, numbers, title, variables_of
+
+_MAX_NEW_COLUMNS = 50_000
+
+
+def read_formula(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Dataset:
+    """The design of ``estimator.formula``, with a schema that builds it again from new tables.
+
+    X is a raw table or a dict of them. The responses come from y or, if that is None, from X.
+    `sample_weight` and `groups` may name columns of X.
+    """
+    left, right = wilkinson.split(estimator.formula)
+    responses = _responses(left)
+    table, outcomes, members, id_column = _raw_tables(X, y, estimator.id_column)
+    reserved = [value for value in (sample_weight, groups) if isinstance(value, str)]
+    _require_columns(reserved, table, or_index=True)
+    sample_weight, groups = (_per_row(value, table) for value in (sample_weight, groups))
+
+    left_out = {*variables_of(responses), *reserved}
+    predictors, mentioned = wilkinson.expand(right, [c for c in table if c not in left_out])
+    # A misspelt "- name" would leave the column in the model.
+    _require_columns([c for c in variables_of(mentioned) if c not in left_out], table, True)
+    terms = _learn_terms(estimator.formula, responses, predictors, table)
+    _require_room(terms, table)
+
+    term_of, names, values = zip(*terms.expand(table), strict=True)
+    design = pd.DataFrame(np.column_stack(values), table.index, names, copy=False)
+    adjusted = _covariate_terms(estimator.covariates, terms)
+    covariates = [name for t, name in zip(term_of, names, strict=True) if t in adjusted]
+    modalities = members if estimator.modalities is None else estimator.modalities
+    if modalities is not None:
+        of_term = _term_modalities(modalities, terms, adjusted)
+        modalities = [of_term[t] for t in term_of]
+    if y is None:
+        _require_columns(variables_of(responses), table)
+    Y = _outcomes(terms, table if y is None else outcomes)
+    data = prepare(design, Y, modalities, covariates or None, sample_weight, groups)
+    return replace(data, schema=replace(data.schema, terms=terms, id_column=id_column))
+
+
+def _raw_tables(
+    X: Any, y: Any, id_column: str | None
+) -> tuple[pd.DataFrame, Any, dict[str, list[str]] | None, str | None]:
+    """X as one table, y in its order, the columns that each table of a dict gave, and the id."""
+    joined = joining.is_dict_of_tables(X)
+    if not joined and column_names(X := as_table(X, "data")) is None:
+        raise InputError("A formula needs named columns. Pass data as a data frame.")
+    frames = joining.named_tables(X) if joined else {"data": X}
+    if id_column is None:
+        id_column = joining.find_id_column(list(frames.values()))
+    for name, frame in frames.items():
+        if id_column is not None and id_column not in (*frame.columns, frame.index.name):
+            raise InputError(f"Table {name!r} has no id column {id_column!r}. Check the spelling.")
+    frames = joining.qualify({k: joining.indexed_by(v, id_column) for k, v in frames.items()})
+    if joining.is_dict_of_tables(y):
+        y = _raw_tables(y, None, id_column)[0]
+    elif y is not None:
+        y = joining.indexed_by(as_columns(y, "Y"), id_column)
+    table = joining.join(frames, y) if joined else frames["data"]
+    if y is not None:
+        y = joining.match_rows(y, "Y", table, joined=joined)
+        y = as_frame(y).set_axis(table.index)
+    members = {name: frame.columns.tolist() for name, frame in frames.items()}
+    return table, y, members if joined else None, id_column
+
+
+def _per_row(values: Any, table: pd.DataFrame) -> Any:
+    if not isinstance(values, str):
+        return values
+    return (table[values] if values in table else table.index.get_level_values(values)).to_numpy()
+
+
+def _require_columns(names: list[str], table: pd.DataFrame, or_index: bool = False) -> None:
+    known = {*table.columns, *(table.index.names if or_index else ())}
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(
+            f"data has no column {listing(unknown)}; it has {listing(table.columns)}. Check the "
+            "spelling, and put backticks around a name with spaces or signs."
+        )
+
+
+def _responses(tree: Any) -> list[str]:
+    terms = wilkinson.expand(tree, []).terms
+    if not terms or any(len(term) != 1 for term in terms):
+        raise InputError("The formula's left side must be responses joined by +, as in y1 + y2.")
+    responses = [response for term in terms for response in expressions.unbound(term[0])]
+    if curves := [title(e) for e in responses if expressions.curve_of(expressions.parse(e))]:
+        raise InputError(f"{listing(curves)} makes several columns, so it cannot be a response.")
+    return responses
+
+
+def _outcomes(terms: Terms, table: pd.DataFrame) -> pd.DataFrame | pd.Series:
+    """The responses, from raw columns or as they are given."""
+    titles, names = [title(e) for e in terms.responses], column_names(table)
+    if names is None:
+        if titles != variables_of(terms.responses) or table.shape[1] != len(titles):
+            raise InputError(
+                f"y has no column names, so it cannot be matched to {listing(titles)}. Pass the "
+                "raw table as y, or None to take the responses from X."
+            )
+        table = table.set_axis(titles, axis=1)
+    elif names != titles:
+        table = terms.outcomes(table.set_axis(names, axis=1))
+    return table.iloc[:, 0] if len(titles) == 1 else table
+
+
+def _learn_terms(
+    formula: str, responses: list[str], predictors: list[list[str]], table: pd.DataFrame
+) -> Terms:
+    if not predictors:
+        raise InputError("The formula has no predictors. Name some after the ~.")
+    distinct = list(dict.fromkeys(expression for term in predictors for expression in term))
+    if constant := [e for e in [*responses, *distinct] if not variables_of([e])]:
+        raise InputError(f"The formula's term {constant[0]!r} uses no column. Remove it.")
+    used = variables_of(distinct)
+    if leaked := [title(e) for e in responses if set(variables_of([e])) <= set(used)]:
+        raise InputError(f"{listing(leaked)} is on both sides of the formula. Keep it on one.")
+    _require_columns(used, table)
+    logical = {e for e in distinct if _is_logical(e, table)}
+    levels = {e: found for e in distinct if e not in logical and (found := _levels(e, table))}
+    bases = {e: basis for e in distinct if (basis := _basis(e, table))}
+    uncontrasted = _uncontrasted(predictors, logical | set(levels))
+    columns = table.columns.tolist()
+    return Terms(formula, responses, predictors, levels, columns, uncontrasted, bases)
+
+
+def _uncontrasted(predictors: list[list[str]], factors: set[str]) -> list[list[str]]:
+    """R's rule: a factor keeps every level unless an earlier term holds the rest of its term."""
+    holding: dict[str, set[int]] = defaultdict(set)
+
+    def is_held(rest: list[str]) -> bool:
+        return not rest or bool(set.intersection(*(holding[e] for e in rest)))
+
+    found = []
+    for t, term in enumerate(predictors):
+        found.append([f for f in term if f in factors and not is_held([e for e in term if e != f])])
+        for expression in term:
+            holding[expression].add(t)
+    return found
+
+
+def _is_logical(expression: str, table: pd.DataFrame) -> bool:
+    node = expressions.parse(expression)
+    if (name := expressions.column_of(node)) is None:
+        return expressions.is_comparison(node)
+    return pd.api.types.infer_dtype(table[name], skipna=True) == "boolean"
+
+
+def _levels(expression: str, table: pd.DataFrame) -> list[str]:
+    """The levels if the expression is a factor, reference first."""
+    node = expressions.parse(expression)
+    declared = expressions.factor_of(node)
+    name, reference = declared or (expressions.column_of(node), None)
+    if name is None or (not declared and table[name].dtype.kind in "fiub"):
+        return []
+    column = table[name].astype("category") if declared else table[name]
+    levels = find_levels(column.to_frame(), [name]).get(name, [])
+    if declared and not levels:
+        raise InputError(f"Column {name!r} has no values to make levels of. Remove its term.")
+    if reference is not None and label(reference) not in levels:
+        raise InputError(f"{name!r} has no level {reference!r}. Choose from {listing(levels)}.")
+    return sorted(levels, key=lambda level: reference is None or level != label(reference))
+
+
+def _basis(expression: str, table: pd.DataFrame) -> Basis | None:
+    if not (curve := expressions.curve_of(expressions.parse(expression))):
+        return None
+    x = numbers(expression, table)
+    if np.isnan(x).all():
+        raise InputError(f"{title(expression)} is missing in every row. Remove the term.")
+    try:
+        return splines.learn(curve.kind, x[~np.isnan(x)], curve.options)
+    except InputError as error:
+        raise InputError(f"{title(expression)} {error}") from None
+
+
+def _require_room(terms: Terms, table: pd.DataFrame) -> None:
+    (n_rows, n_raw), width = table.shape, terms.width()
+    if width > n_raw + _MAX_NEW_COLUMNS:
+        raise SizeError(
+            f"The formula makes {width:,} columns, over {_MAX_NEW_COLUMNS:,} more than the data "
+            "has. Cross fewer columns, or factors with fewer levels."
+        )
+    limits.require_memory(
+        f"The formula's design of {n_rows:,} rows and {width:,} columns",
+        {"Use fewer terms.": 2 * 8 * n_rows * width},
+    )
+
+
+def _covariate_terms(covariates: Any, terms: Terms) -> set[int]:
+    """The terms that are named, or that are made of named columns alone."""
+    if covariates is None:
+        return set()
+    titles = [":".join(map(title, term)) for term in terms.predictors]
+    labels = list(dict.fromkeys([*terms.columns, *titles]))
+    # Results order an interaction's parts as R does, which may not be as they were written.
+    spelling = {_parts(name): name for name in labels}
+    if isinstance(covariates, str | list | tuple):
+        given = [covariates] if isinstance(covariates, str) else covariates
+        covariates = [
+            spelling.get(_parts(c), c) if isinstance(c, str) and c not in labels else c
+            for c in given
+        ]
+    named = {labels[j] for j in positions(covariates, labels, "covariates")}
+    return {
+        t
+        for t, variables in enumerate(terms.variables)
+        if titles[t] in named or named.issuperset(variables)
+    }
+
+
+def _parts(name: str) -> frozenset[str]:
+    return frozenset(name.replace(" ", "").split(":"))
+
+
+def _term_modalities(modalities: Any, terms: Terms, adjusted: set[int]) -> list[str]:
+    """Each term's modality. One that spans several is observed only when all are: ``a:b``."""
+    penalised = {v for t, names in enumerate(terms.variables) if t not in adjusted for v in names}
+    exempt = {v for t in adjusted for v in terms.variables[t]}
+    optional = [name not in penalised or name in exempt for name in terms.columns]
+    names, codes = declared_modalities(
+        modalities, terms.columns, positions(optional, terms.columns, "covariates")
+    )
+    code = dict(zip(terms.columns, codes.tolist(), strict=True))
+    return [
+        ":".join(names[k] for k in sorted({code[name] for name in variables}))
+        for variables in terms.variables
+    ]
