@@ -1,7 +1,7 @@
 """From users' arrays and tables to validated float64 arrays."""
 
-from multidiscom.inputs.dataset import Dataset
 from multidiscom.inputs.degenerate import warn_about
-from multidiscom.inputs.schema import Schema, prepare
+from multidiscom.inputs.schema import Dataset, Schema
+from multidiscom.inputs.training import prepare
 
 __all__ = ["Dataset", "Schema", "prepare", "warn_about"]

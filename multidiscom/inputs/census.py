@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from multidiscom.inputs.dataset import Dataset
 from multidiscom.inputs.patterns import pattern_table
+from multidiscom.inputs.schema import Dataset
 
 
 @dataclass(frozen=True, eq=False)

@@ -97,6 +97,18 @@ def coded_levels(levels: list[str]) -> list[str]:
     return levels[1:] or levels
 
 
+def design_columns(names: list[str], levels: Mapping[str, list[str]]) -> tuple[list[str], Ints]:
+    """The design columns' names, and the position of the input column behind each."""
+    if not levels:
+        return names, np.arange(len(names))
+    parts = [
+        [f"{name}[{level}]" for level in coded_levels(levels[name])] if name in levels else [name]
+        for name in names
+    ]
+    source = np.repeat(np.arange(len(names)), [len(part) for part in parts])
+    return [feature for part in parts for feature in part], source
+
+
 def to_floats(table: Table, names: Sequence[str], levels: Mapping[str, list[str]]) -> Floats:
     """The table as a C-ordered array with NaN for missing values. No copy if it is one."""
     is_array = isinstance(table, np.ndarray)
@@ -138,7 +150,7 @@ def parsed_numbers(column: pd.Series, name: str) -> Floats:
     if column.dtype.kind in "fiub":
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
     codes, values = _distinct(column, name)
-    numbers = [_number(value) for value in values]
+    numbers = [as_number(value) for value in values]
     if None in numbers:
         stray = numbers.index(None)
         row = column.index[np.argmax(codes == stray)]
@@ -150,7 +162,8 @@ def parsed_numbers(column: pd.Series, name: str) -> Floats:
     return np.array([*numbers, np.nan])[codes]
 
 
-def _number(value: object) -> float | None:
+def as_number(value: object) -> float | None:
+    """A cell as a number, or None if it is not one. A blank is NaN."""
     if isinstance(value, str) and "_" not in value:
         try:
             return float(value.strip().replace("−", "-") or "nan")

@@ -7,9 +7,9 @@ import numpy as np
 
 from multidiscom._typing import Floats, Ints
 from multidiscom.exceptions import DataWarning
-from multidiscom.inputs.dataset import Dataset
 from multidiscom.inputs.messages import listing
 from multidiscom.inputs.patterns import modality_presence
+from multidiscom.inputs.schema import Dataset
 
 # A few rows clear nearly every column, so that only suspects are read in full.
 _SCREEN_ROWS = 32

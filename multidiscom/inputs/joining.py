@@ -61,11 +61,21 @@ def _could_be_id(column: pd.Series) -> bool:
     return column.dtype.kind != "f" or bool((column.dropna() % 1 == 0).all())
 
 
+def require_id_column(table: Table, id_column: Any, role: str) -> None:
+    """Refuse a table that has the named ids neither as a column nor as its index."""
+    if not isinstance(id_column, str):
+        raise InputError(f"id_column must be the name of one column; got {id_column!r}.")
+    if isinstance(table, np.ndarray) or id_column not in (*table.columns, *table.index.names):
+        raise InputError(f"{role} has no id column {id_column!r}. Check the spelling.")
+
+
 def indexed_by(data: Any, id_column: str | None) -> Any:
     """Move the id column, if `data` has it, to the index."""
-    if id_column is not None and isinstance(data, pd.DataFrame) and id_column in data.columns:
-        return data.set_index(id_column)
-    return data
+    if id_column is None or not isinstance(data, pd.DataFrame) or id_column not in data.columns:
+        return data
+    if id_column in data.index.names:
+        return data.drop(columns=id_column)
+    return data.set_index(id_column)
 
 
 def qualify(
@@ -89,8 +99,8 @@ def qualify(
     }
 
 
-def join(frames: dict[str, pd.DataFrame], responses: Table | None = None) -> pd.DataFrame:
-    """Join side by side: a row for every subject of any table, in order of first appearance."""
+def ids_by_table(frames: dict[str, pd.DataFrame], responses: Table | None) -> dict[str, pd.Index]:
+    """Each table's ids, and Y's unless its rows go by position."""
     indexes = {f"table {name!r}": frame.index for name, frame in frames.items()}
     first = next(iter(indexes.values()))
     in_step = all(index.equals(first) for index in indexes.values())
@@ -103,7 +113,12 @@ def join(frames: dict[str, pd.DataFrame], responses: Table | None = None) -> pd.
             "The tables of X list different subjects, so Y needs ids too. "
             "Pass Y as a data frame or series indexed by subject id."
         )
-    subjects = _all_subjects(indexes)
+    return indexes
+
+
+def join(frames: dict[str, pd.DataFrame], responses: Table | None = None) -> pd.DataFrame:
+    """Join side by side: a row for every subject of any table, in order of first appearance."""
+    subjects = _all_subjects(ids_by_table(frames, responses))
     return pd.concat([_padded(frame, subjects) for frame in frames.values()], axis=1)
 
 

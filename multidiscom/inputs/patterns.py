@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from multidiscom._typing import Ints, Mask
-from multidiscom.inputs.dataset import Dataset
+from multidiscom.inputs.schema import Dataset
 
 
 def pack_rows(mask: Mask) -> NDArray[np.uint64]:

@@ -1,5 +1,7 @@
-"""What each row has beside its predictors: responses, weight and group."""
+"""The predictors as one table, and what each of its rows has beside: responses, weight, group."""
 
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -7,55 +9,112 @@ import pandas as pd
 
 from multidiscom._typing import Floats
 from multidiscom.exceptions import InputError
+from multidiscom.inputs import joining
 from multidiscom.inputs.columns import to_floats
-from multidiscom.inputs.joining import indexed_by, match_rows
 from multidiscom.inputs.messages import listing
-from multidiscom.inputs.tables import Table, as_columns, as_native, row_index
+from multidiscom.inputs.tables import Table, as_columns, as_table, row_index
 
 
-def native_responses(Y: Any) -> Any:
-    """Y as a NumPy or pandas object."""
-    if Y is None:
-        raise InputError("Fitting requires y to be passed, but the target y is None.")
-    return as_native(Y, "Y")
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The raw predictors and responses, with their rows in step.
+
+    Attributes
+    ----------
+    X, Y : array or data frame
+        Indexed by id, if there are ids. Y is None if it was not given.
+    id_column : str or None
+    labels : pandas.Index or None
+        The index that X had before the id column took its place.
+    members : dict of str to list of str
+        The columns that each table of a dict gave. Empty if X was one table.
+    ids : dict of str to pandas.Index
+        The ids that each table of a dict had, and Y's.
+    """
+
+    X: Table
+    Y: Table | None
+    id_column: str | None
+    labels: pd.Index | None
+    members: dict[str, list[str]] = field(default_factory=dict)
+    ids: dict[str, pd.Index] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, X: Any, Y: Any, id_column: str | None, known: Collection[str] | None = None
+    ) -> "Rows":
+        """Join a dict of tables, and match Y to it. For new data, `known` has the fitted names."""
+        joined = joining.is_dict_of_tables(X)
+        given: dict[str, Any] = joining.named_tables(X) if joined else {"X": as_table(X, "X")}
+        tables = {name: joining.indexed_by(table, id_column) for name, table in given.items()}
+        first, labels = next(iter(tables.values())), None
+        if isinstance(first, pd.DataFrame) and _in_step(given) and _in_step(tables):
+            labels = next(iter(given.values())).index
+        if Y is not None:
+            Y = _with_ids(Y, "Y", id_column, labels, row_index(first))
+        table, members, ids = first, {}, {}
+        if joined:
+            tables = joining.qualify(tables, known)
+            table, ids = joining.join(tables, Y), joining.ids_by_table(tables, Y)
+            members = {name: frame.columns.tolist() for name, frame in tables.items()}
+        table = as_table(table, "X")
+        if Y is not None:
+            Y = joining.match_rows(Y, "Y", table, joined=joined)
+        return cls(table, Y, id_column, labels if len(table) == len(first) else None, members, ids)
+
+    def weights(self, sample_weight: Any) -> Floats | None:
+        """One finite, non-negative weight for each row."""
+        if sample_weight is None:
+            return None
+        if np.isscalar(sample_weight):
+            sample_weight = np.full(len(self.X), sample_weight)
+        weight = to_floats(self._column(sample_weight, "sample_weight"), ["sample_weight"], {})[
+            :, 0
+        ]
+        invalid = ~(np.isfinite(weight) & (weight >= 0))
+        if invalid.any():
+            raise InputError(
+                f"sample_weight is negative, missing or infinite in rows {self._named(invalid)}. "
+                "Give every row a finite weight; zero leaves it out."
+            )
+        return weight
+
+    def groups(self, groups: Any) -> np.ndarray | None:
+        """One group label for each row."""
+        if groups is None:
+            return None
+        labels = np.asarray(self._column(groups, "groups"))[:, 0]
+        if (missing := pd.isna(labels)).any():
+            raise InputError(
+                f"groups has no label for rows {self._named(missing)}. Give every row one."
+            )
+        return labels
+
+    def _column(self, values: Any, role: str) -> Table:
+        table = _with_ids(values, role, self.id_column, self.labels, row_index(self.X))
+        if table.shape[1] != 1:
+            raise InputError(f"{role} must have one value per row; got shape {table.shape}.")
+        return joining.match_rows(table, role, self.X, joined=bool(self.members))
+
+    def _named(self, mask: np.ndarray) -> str:
+        index = row_index(self.X)
+        return listing(np.flatnonzero(mask) if index is None else index[mask])
 
 
-def read_weights(
-    sample_weight: Any, X: Table, joined: bool, id_column: str | None
-) -> Floats | None:
-    """One finite, non-negative weight for each row of X."""
-    if sample_weight is None:
-        return None
-    if np.isscalar(sample_weight):
-        sample_weight = np.full(len(X), sample_weight)
-    column = _one_per_row(sample_weight, "sample_weight", X, joined, id_column)
-    weight = to_floats(column, ["sample_weight"], {})[:, 0]
-    invalid = ~(np.isfinite(weight) & (weight >= 0))
-    if invalid.any():
-        raise InputError(
-            f"sample_weight is negative, missing or infinite in rows {_rows(invalid, X)}. "
-            "Give every row a finite weight; zero leaves it out."
-        )
-    return weight
+def _in_step(tables: dict[str, pd.DataFrame]) -> bool:
+    first, *others = tables.values()
+    return all(table.index.equals(first.index) for table in others)
 
 
-def read_groups(groups: Any, X: Table, joined: bool, id_column: str | None) -> np.ndarray | None:
-    """One group label for each row of X."""
-    if groups is None:
-        return None
-    labels = np.asarray(_one_per_row(groups, "groups", X, joined, id_column))[:, 0]
-    if (missing := pd.isna(labels)).any():
-        raise InputError(f"groups has no label for rows {_rows(missing, X)}. Give every row one.")
-    return labels
-
-
-def _one_per_row(values: Any, role: str, X: Table, joined: bool, id_column: str | None) -> Table:
-    table = indexed_by(as_columns(values, role), id_column)
-    if table.shape[1] != 1:
-        raise InputError(f"{role} must have one value per row; got shape {table.shape}.")
-    return match_rows(table, role, X, joined=joined)
-
-
-def _rows(mask: np.ndarray, X: Table) -> str:
-    index = row_index(X)
-    return listing(np.flatnonzero(mask) if index is None else index[mask])
+def _with_ids(
+    values: Any, role: str, id_column: str | None, labels: pd.Index | None, ids: pd.Index | None
+) -> Table:
+    """Values that go with X's rows, by their own id column or, if cut from X's table, by X's."""
+    table = as_columns(values, role)
+    if isinstance(table, np.ndarray) or id_column is None:
+        return table
+    if id_column in table.columns and table.shape[1] > 1:
+        return joining.indexed_by(table, id_column)
+    if labels is not None and ids is not None and table.index.names == labels.names:
+        return table.set_axis(ids) if table.index.equals(labels) else table
+    return table

@@ -1,6 +1,5 @@
-"""What the columns mean: learnt from the training data, then applied to new data."""
+"""What the columns mean, and the validated data that every later stage reads."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,21 +10,11 @@ import pandas as pd
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import joining
-from multidiscom.inputs.blocks import infer_modalities
-from multidiscom.inputs.columns import coded_levels, find_levels, require_finite, to_floats
-from multidiscom.inputs.dataset import Dataset
+from multidiscom.inputs.codes import Missing, without_codes
+from multidiscom.inputs.columns import design_columns, require_finite, to_floats
 from multidiscom.inputs.messages import listing
-from multidiscom.inputs.modalities import declared_modalities, positions
-from multidiscom.inputs.rows import native_responses, read_groups, read_weights
-from multidiscom.inputs.tables import (
-    Table,
-    as_columns,
-    as_frame,
-    as_native,
-    as_table,
-    column_names,
-    row_index,
-)
+from multidiscom.inputs.rows import Rows
+from multidiscom.inputs.tables import Table, as_frame, as_native, column_names, row_index
 from multidiscom.inputs.terms import Terms
 
 
@@ -50,9 +39,11 @@ class Schema:
     single_response : bool
         Whether Y was one-dimensional.
     id_column : str or None
-        The column of subject ids, in tables that do not have them as their index.
+        The name of the subject ids, which a table may have as a column or as its index.
     terms : Terms or None
         For a fit from a formula, how raw columns become the columns of X and Y.
+    missing : list, dict of str to list, or None
+        The codes that mean missing, in all raw columns or in each.
     """
 
     input_names: list[str] | None
@@ -65,6 +56,7 @@ class Schema:
     single_response: bool
     id_column: str | None = None
     terms: Terms | None = None
+    missing: Missing = None
 
     @property
     def n_inputs(self) -> int:
@@ -74,17 +66,17 @@ class Schema:
     @cached_property
     def input_labels(self) -> list[str]:
         """The names of the columns of X: x0, x1, ... if it had none."""
-        return self.input_names or _numbered("x", self.n_inputs)
+        return self.input_names or numbered("x", self.n_inputs)
 
     @cached_property
     def feature_names(self) -> list[str]:
         """The names of the p design columns. A factor's are ``name[level]``."""
-        return _feature_names(self.input_labels, self.levels)
+        return design_columns(self.input_labels, self.levels)[0]
 
     @cached_property
     def source(self) -> Ints:
         """The position of the input column behind each design column."""
-        return _source(self.input_labels, self.levels)
+        return design_columns(self.input_labels, self.levels)[1]
 
     @cached_property
     def modality(self) -> Ints:
@@ -100,36 +92,29 @@ class Schema:
 
     def encode(self, X: Any) -> tuple[Floats, pd.Index | None]:
         """New predictors as an (m, p) array, and their rows' ids if they have any."""
-        table = self._gather(X, None)
+        table = self._rows(X, None).X
         return self._design(table), row_index(table)
 
-    def align(self, X: Any, Y: Any, sample_weight: Any = None, groups: Any = None) -> Dataset:
+    def align(self, X: Any, Y: Any, sample_weight: Any = None, groups: Any = None) -> "Dataset":
         """New predictors and responses, with the columns of the training data."""
         if self.terms and joining.is_dict_of_tables(Y):
-            Y = self._gather(Y, None)
-        responses = _response_table(native_responses(Y), self.id_column)
-        if self.terms and (names := column_names(responses)) and names != self.response_names:
-            responses = self.terms.outcomes(as_frame(responses).set_axis(names, axis=1))
-        table = self._gather(X, responses)
-        joined = joining.is_dict_of_tables(X)
-        return self._dataset(table, self._design(table), responses, sample_weight, groups, joined)
+            Y = self._rows(Y, None).X
+        rows = self._rows(X, native_responses(Y))
+        assert rows.Y is not None
+        design, responses = self._design(rows.X), self._responses(rows.Y)
+        return Dataset.of(self, rows, design, responses, sample_weight, groups)
 
-    def _gather(self, X: Any, responses: Table | None) -> Table:
-        if not joining.is_dict_of_tables(X):
-            return joining.indexed_by(as_table(X, "X"), self.id_column)
-        if self.input_names is None:
+    def _rows(self, X: Any, Y: Any) -> Rows:
+        if self.input_names is None and joining.is_dict_of_tables(X):
             raise InputError("The model was fitted on one array, so pass X as one array too.")
-        frames = {
-            name: joining.indexed_by(frame, self.id_column)
-            for name, frame in joining.named_tables(X).items()
-        }
-        known = self.terms.columns if self.terms else self.input_names
-        return joining.join(joining.qualify(frames, set(known)), responses)
+        known = self.terms.columns if self.terms else self.input_labels
+        return Rows.of(X, Y, self.id_column, set(known))
 
     def _design(self, table: Table) -> Floats:
         names = column_names(table)
         if self.terms and names:
-            table = self.terms.design(as_frame(table).set_axis(names, axis=1))
+            raw = without_codes(as_frame(table).set_axis(names, axis=1), self.missing)
+            table = self.terms.design(raw)
             names = column_names(table)
         elif self.terms:
             raise InputError("The model was fitted from a formula, so X needs named columns.")
@@ -140,6 +125,8 @@ class Schema:
                 f"X has {table.shape[1]} features, but MultiDISCOM is expecting {self.n_inputs} "
                 "features as input. Pass every column, with NaN for an absent modality."
             )
+        if not self.terms:
+            table = without_codes(table, self.missing, self.input_labels)
         design = to_floats(table, self.input_labels, self.levels)
         require_finite(design, self.feature_names, table, "X")
         return design
@@ -162,29 +149,13 @@ class Schema:
                 )
         return frame.loc[:, names[~absent]].reindex(columns=names)
 
-    def _dataset(
-        self,
-        table: Table,
-        design: Floats,
-        responses: Table,
-        sample_weight: Any,
-        groups: Any,
-        joined: bool,
-    ) -> Dataset:
-        responses = joining.match_rows(self._order(responses), "Y", table, joined=joined)
-        Y = to_floats(responses, self.response_names, {})
-        require_finite(Y, self.response_names, responses, "Y")
-        return Dataset(
-            X=design,
-            Y=Y,
-            weight=read_weights(sample_weight, table, joined, self.id_column),
-            groups=read_groups(groups, table, joined, self.id_column),
-            index=row_index(table),
-            schema=self,
-        )
-
-    def _order(self, responses: Table) -> Table:
+    def _responses(self, responses: Table) -> Table:
+        """The fitted responses in their order, computed first if a formula says how."""
         expected, names = self.response_names, column_names(responses)
+        if self.terms:
+            responses = without_codes(responses, self.missing, names or expected)
+            if names and names != expected:
+                return self.terms.outcomes(as_frame(responses).set_axis(names, axis=1))
         if names and self.named_responses and names != expected:
             if set(expected) <= set(names):
                 return as_frame(responses).set_axis(names, axis=1)[expected]
@@ -200,157 +171,66 @@ class Schema:
         return responses
 
 
-def prepare(
-    X: Any,
-    Y: Any,
-    modalities: Any = None,
-    covariates: Any = None,
-    sample_weight: Any = None,
-    groups: Any = None,
-    *,
-    partial: bool = False,
-) -> Dataset:
-    """Validate training data, and convert it to aligned arrays.
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Row-aligned arrays. They may be the caller's own, so they are never modified.
 
-    Parameters
+    Attributes
     ----------
-    X : array or data frame of shape (n, columns), or dict of tables
-        Predictors, with NaN for missing values. A dict has one table per modality, joined by id.
-    Y : array, series or data frame of shape (n,) or (n, q)
-        Responses, with NaN for missing values.
-    modalities : dict, sequence or None
-        A dict of name to column names or positions, or one label per column. None takes the
-        tables of a dict, or else the blocks of columns that go missing together.
-    covariates : sequence or None
-        Names or positions of the columns to leave unpenalised. They need no modality.
-    sample_weight, groups : array or series of shape (n,), or None
-        A series is aligned by id.
-    partial : bool, default False
-        Whether more rows will follow through `Schema.align`. If so, the checks that concern the
-        whole sample are left to the caller, and factors keep declared levels not yet seen.
-
-    Returns
-    -------
-    Dataset
-
-    Raises
-    ------
-    InputError
-        If the data cannot be used.
+    X : ndarray of shape (n, p)
+        Predictors, C-ordered float64, with NaN for a missing value.
+    Y : ndarray of shape (n, q)
+        Responses, likewise.
+    weight : ndarray of shape (n,) or None
+        Non-negative sample weights.
+    groups : ndarray of shape (n,) or None
+        Labels of rows that belong in the same fold.
+    index : pandas.Index or None
+        The rows' ids, if the input had any.
+    schema : Schema
+        What the columns mean.
     """
-    Y = native_responses(Y)
-    joined = joining.is_dict_of_tables(X)
-    if joined:
-        table, members, id_column = _join_training_tables(X, Y)
-    else:
-        table, members = as_table(X, "X"), {}
-        id_column = _shared_id(table, Y)
-        table = joining.indexed_by(table, id_column)
-    responses = _response_table(Y, id_column)
 
-    input_names = column_names(table)
-    names = input_names or _numbered("x", table.shape[1])
-    levels = find_levels(table, names, keep_unused=partial)
-    design = to_floats(table, names, levels)
-    require_finite(design, _feature_names(names, levels), table, "X")
+    X: Floats
+    Y: Floats
+    weight: Floats | None
+    groups: np.ndarray | None
+    index: pd.Index | None
+    schema: Schema
 
-    labels = names if input_names is None else as_frame(table).columns.tolist()
-    unpenalised = np.empty(0, dtype=np.intp)
-    if covariates is not None:
-        unpenalised = np.unique(positions(covariates, labels, "covariates"))
-    if modalities is None and not joined:
-        first = np.unique(_source(names, levels), return_index=True)[1] if levels else slice(None)
-        modality_names, codes = infer_modalities(design[:, first])
-    else:
-        declared = members if modalities is None else modalities
-        modality_names, codes = declared_modalities(declared, labels, unpenalised)
-    if "n" in modality_names:
-        raise InputError("A modality cannot be named 'n', the count in patterns_. Rename it.")
-
-    given = column_names(responses)
-    schema = Schema(
-        input_names=input_names,
-        levels=levels,
-        modality_names=modality_names,
-        input_modality=codes.tolist(),
-        input_covariates=unpenalised.tolist(),
-        response_names=given or (["y"] if Y.ndim == 1 else _numbered("y", responses.shape[1])),
-        named_responses=given is not None,
-        single_response=Y.ndim == 1,
-        id_column=id_column,
-    )
-    data = schema._dataset(table, design, responses, sample_weight, groups, joined)
-    if not partial:
-        _require_sample(data)
-    return data
+    @classmethod
+    def of(
+        cls,
+        schema: Schema,
+        rows: Rows,
+        design: Floats,
+        responses: Table,
+        sample_weight: Any,
+        groups: Any,
+    ) -> "Dataset":
+        """Put the responses, weights and groups beside the design."""
+        Y = _response_values(responses, schema)
+        weight, labels = rows.weights(sample_weight), rows.groups(groups)
+        return cls(design, Y, weight, labels, row_index(rows.X), schema)
 
 
-def _join_training_tables(
-    X: Mapping[Any, Any], Y: Any
-) -> tuple[Table, dict[str, list[str]], str | None]:
-    """The joined tables, the columns that each gave, and the id column if it took one."""
-    frames = joining.named_tables(X)
-    tables = list(frames.values())
-    if len(tables) == 1 and isinstance(Y, pd.DataFrame):
-        tables.append(Y)
-    id_column = joining.find_id_column(tables)
-    frames = joining.qualify(
-        {name: joining.indexed_by(frame, id_column) for name, frame in frames.items()}
-    )
-    table = as_table(joining.join(frames, _response_table(Y, id_column)), "X")
-    return table, {name: frame.columns.tolist() for name, frame in frames.items()}, id_column
+def native_responses(Y: Any) -> Any:
+    """Y as a NumPy or pandas object."""
+    if Y is None:
+        raise InputError("Fitting requires y to be passed, but the target y is None.")
+    return as_native(Y, "Y")
 
 
-def _shared_id(table: Table, Y: Any) -> str | None:
-    """The id column of one table X, if Y has it too and it tells their rows apart."""
-    if not (isinstance(table, pd.DataFrame) and isinstance(Y, pd.DataFrame)):
-        return None
-    if column_names(table) is None or min(table.shape[1], Y.shape[1]) < 2:
-        return None
-    shared = table.columns.intersection(Y.columns)
-    return joining.find_id_column([table, as_table(Y, "Y")]) if len(shared) == 1 else None
+def _response_values(responses: Table, schema: Schema) -> Floats:
+    """The one place where the cells of Y become numbers."""
+    names = schema.response_names
+    if not schema.terms:
+        responses = without_codes(responses, schema.missing, names)
+    Y = to_floats(responses, names, {})
+    require_finite(Y, names, responses, "Y")
+    return Y
 
 
-def _response_table(Y: Any, id_column: str | None) -> Table:
-    return as_columns(joining.indexed_by(as_native(Y, "Y"), id_column), "Y")
-
-
-def _require_sample(data: Dataset) -> None:
-    if len(data.X) < 2:
-        raise InputError("X has 1 sample, and a fit needs at least 2.")
-    missing = np.isnan(data.Y)
-    if data.weight is not None:
-        if not data.weight.any():
-            raise InputError("Every sample_weight is zero. Give some rows a positive weight.")
-        missing = missing[data.weight > 0]
-    unseen = np.flatnonzero(missing.all(axis=0))
-    if unseen.size:
-        raise InputError(
-            "These responses are never observed (NaN in every row that counts): "
-            f"{listing(data.schema.response_names[k] for k in unseen)}. Remove them from Y."
-        )
-
-
-def _numbered(prefix: str, count: int) -> list[str]:
+def numbered(prefix: str, count: int) -> list[str]:
+    """Names for columns that have none."""
     return [f"{prefix}{j}" for j in range(count)]
-
-
-def _feature_names(names: list[str], levels: dict[str, list[str]]) -> list[str]:
-    if not levels:
-        return names
-    return [
-        feature
-        for name in names
-        for feature in (
-            [f"{name}[{level}]" for level in coded_levels(levels[name])]
-            if name in levels
-            else [name]
-        )
-    ]
-
-
-def _source(names: list[str], levels: dict[str, list[str]]) -> Ints:
-    if not levels:
-        return np.arange(len(names))
-    widths = [len(coded_levels(levels[name])) if name in levels else 1 for name in names]
-    return np.repeat(np.arange(len(names)), widths)

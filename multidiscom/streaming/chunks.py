@@ -11,6 +11,7 @@ import pandas as pd
 from multidiscom._typing import Ints
 from multidiscom.exceptions import InputError, SizeError
 from multidiscom.inputs import Dataset, Schema
+from multidiscom.inputs.codes import without_codes
 from multidiscom.inputs.columns import label
 from multidiscom.inputs.messages import listing
 from multidiscom.inputs.modalities import positions
@@ -42,6 +43,7 @@ class Roles:
     sample_weight: Any
     groups: Any
     folds: Any
+    id_column: str | None = None
 
     def names_among(self, columns: pd.Index) -> list[str] | None:
         """Return the columns worth reading, if each is given by name; or else None, for all."""
@@ -68,7 +70,7 @@ class Roles:
         where = {
             role: _find(columns, labels, role)
             for role, columns in vars(self).items()
-            if columns is not None
+            if columns is not None and role != "id_column"
         }
         predictors = where.pop("predictors", None)
         others = [j for found in where.values() for j in np.ravel(found)]
@@ -76,6 +78,8 @@ class Roles:
             predictors = np.setdiff1d(np.arange(len(labels)), others)
         elif shared := [labels[j] for j in np.intersect1d(predictors, others).astype(int)]:
             raise InputError(f"{listing(shared)} cannot be predictors and play another part too.")
+        if self.id_column in labels and labels.index(self.id_column) not in np.ravel(predictors):
+            predictors = np.r_[predictors, labels.index(self.id_column)]
         taken = {role: _take(table, found) for role, found in where.items()}
         Y = given[1] if paired else taken.pop("responses")
         return Chunk(_take(table, np.atleast_1d(predictors)), Y, **taken)
@@ -115,7 +119,7 @@ class Reader:
 
     def tally(self, chunk: Chunk, number: int, start: int) -> Tally:
         """Tally a chunk, which has `start` rows before it."""
-        levels = Levels.of(self._predictors(chunk.X))
+        levels = Levels.of(without_codes(self._predictors(chunk.X), self.template.missing))
         schema = levels.schema(self.template)
         # Given folds make groups needless, and are checked and aligned just as groups are.
         given = self.dealer is None and self.job.n_folds > 0

@@ -37,6 +37,7 @@ def is_dask(data: Any) -> bool:
 
 def read_chunks(estimator: Any, source: Any, roles: Roles) -> Reading:
     """Read, for an estimator, tables whose columns play `roles`."""
+    roles = replace(roles, id_column=estimator.id_column)
     plan = _Plan(
         estimator,
         roles.folds is not None,
@@ -96,6 +97,11 @@ class _Plan:
                     f"{name}={word!r} needs the rows themselves, and chunks are kept only as sums. "
                     f"Choose other {name}, or fit in memory."
                 )
+        if estimator.formula is not None:
+            raise InputError(
+                "A formula cannot be fitted from chunks. Compute its terms as columns of each "
+                "chunk, or fit in memory."
+            )
         self.estimator, self.dealer = estimator, None
         self.weighted, self.grouped = weighted, grouped
         self.folded = getattr(estimator, "criterion", None) == "cv"
@@ -134,7 +140,8 @@ class _Plan:
         return self._finish(partitions.tally(self._reader(template), by_position))
 
     def _describe(self) -> "partial[Schema]":
-        return partial(_template, self.estimator.modalities, self.estimator.covariates)
+        names = ("modalities", "covariates", "missing", "id_column")
+        return partial(_template, **{name: getattr(self.estimator, name) for name in names})
 
     def _reader(self, template: Schema) -> Reader:
         job = Job.of(self.estimator, template.modality.size, len(template.response_names))
@@ -182,5 +189,5 @@ def _split(source: Iterable[Any], roles: Roles) -> Iterator[tuple[int, Chunk]]:
             yield number, chunk
 
 
-def _template(modalities: Any, covariates: Any, chunk: Chunk) -> Schema:
-    return prepare(chunk.X, chunk.Y, modalities, covariates, partial=True).schema
+def _template(chunk: Chunk, **settings: Any) -> Schema:
+    return prepare(chunk.X, chunk.Y, partial=True, **settings).schema

@@ -91,3 +91,20 @@ def test_one_table_is_matched_by_id_only_when_both_sides_have_ids():
 def test_rows_that_cannot_be_matched_are_an_error(X, Y, message):
     with pytest.raises(InputError, match=message):
         prepare(X, Y)
+
+
+@pytest.mark.parametrize("X", [MRI, mri, MRI.set_index("id", drop=False)])
+def test_a_named_id_is_recorded_and_is_no_predictor(X):
+    for responses in (Y, y, [0.1, 0.2, 0.3]):
+        data = prepare(X, responses, id_column="id")
+        assert (data.schema.id_column, data.schema.feature_names) == ("id", ["m"])
+        assert_array_equal(data.Y[:, 0], [0.1, 0.2, 0.3])
+    assert list(data.schema.encode(MRI)[1]) == ["s1", "s2", "s3"]
+    with pytest.raises(InputError, match="X has no id column 'ID'"):
+        prepare(X, y, id_column="ID")
+
+
+def test_columns_cut_from_one_table_stay_in_step_when_ids_look_like_row_numbers():
+    table = pd.DataFrame({"id": [1, 2, 3], "m": [0.5, 0.1, 0.3], "y": [4, 5, 6]}, index=[3, 1, 2])
+    data = prepare(table[["id", "m"]], table.y, None, None, table.y, table.id, id_column="id")
+    assert_array_equal([data.Y[:, 0], data.weight, data.groups], [table.y, table.y, table.id])

@@ -1,0 +1,151 @@
+"""Learning from the training data what its columns mean."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from multidiscom._typing import Floats, Ints
+from multidiscom.exceptions import InputError
+from multidiscom.inputs import joining
+from multidiscom.inputs.blocks import infer_modalities
+from multidiscom.inputs.codes import declared_codes, without_codes
+from multidiscom.inputs.columns import design_columns, find_levels, require_finite, to_floats
+from multidiscom.inputs.messages import listing
+from multidiscom.inputs.modalities import declared_modalities, positions
+from multidiscom.inputs.rows import Rows
+from multidiscom.inputs.schema import Dataset, Schema, native_responses, numbered
+from multidiscom.inputs.tables import as_frame, as_table, column_names
+from multidiscom.inputs.terms import Terms
+
+
+def prepare(
+    X: Any,
+    Y: Any,
+    modalities: Any = None,
+    covariates: Any = None,
+    sample_weight: Any = None,
+    groups: Any = None,
+    *,
+    missing: Any = None,
+    id_column: str | None = None,
+    terms: Terms | None = None,
+    partial: bool = False,
+) -> Dataset:
+    """Validate training data, and convert it to aligned arrays.
+
+    Parameters
+    ----------
+    X : array or data frame of shape (n, columns), or dict of tables
+        Predictors, with NaN for missing values. A dict has one table per modality, joined by id.
+    Y : array, series or data frame of shape (n,) or (n, q)
+        Responses, with NaN for missing values.
+    modalities : dict, sequence or None
+        A dict of name to column names or positions, or one label per column. None takes the
+        tables of a dict, or else the blocks of columns that go missing together.
+    covariates : sequence or None
+        Names or positions of the columns to leave unpenalised. They need no modality.
+    sample_weight, groups : array or series of shape (n,), or None
+        A series is aligned by id.
+    missing : list, dict or None
+        Codes that mean missing, for all columns or by column.
+    id_column : str or None
+        The column, or the index, that holds the subjects' ids.
+    terms : Terms or None
+        The formula that X and Y were computed by. `missing` is then about its raw columns, which
+        the caller has passed through `without_codes`, and is only recorded for new data.
+    partial : bool, default False
+        Whether more rows will follow through `Schema.align`. If so, the checks that concern the
+        whole sample are left to the caller, and factors keep declared levels not yet seen.
+
+    Returns
+    -------
+    Dataset
+
+    Raises
+    ------
+    InputError
+        If the data cannot be used.
+    """
+    Y = native_responses(Y)
+    X = joining.named_tables(X) if joining.is_dict_of_tables(X) else as_table(X, "X")
+    id_column = _id_column(X, Y, id_column)
+    rows = Rows.of(X, Y, id_column)
+    assert rows.Y is not None
+
+    input_names, given = column_names(rows.X), column_names(rows.Y)
+    names = input_names or numbered("x", rows.X.shape[1])
+    response_names = given or (["y"] if Y.ndim == 1 else numbered("y", rows.Y.shape[1]))
+    missing = declared_codes(missing, terms.columns if terms else [*names, *response_names])
+    table = rows.X if terms else without_codes(rows.X, missing, names)
+    levels = find_levels(table, names, keep_unused=partial)
+    design = to_floats(table, names, levels)
+    feature_names, source = design_columns(names, levels)
+    require_finite(design, feature_names, table, "X")
+
+    labels = names if input_names is None else as_frame(table).columns.tolist()
+    unpenalised = np.unique(
+        positions([] if covariates is None else covariates, labels, "covariates")
+    )
+    if modalities is None and not rows.members:
+        modality_names, codes = infer_modalities(_one_column_each(design, source))
+    else:
+        declared = rows.members if modalities is None else modalities
+        modality_names, codes = declared_modalities(declared, labels, unpenalised)
+    if "n" in modality_names:
+        raise InputError("A modality cannot be named 'n', the count in patterns_. Rename it.")
+
+    schema = Schema(
+        input_names=input_names,
+        levels=levels,
+        modality_names=modality_names,
+        input_modality=codes.tolist(),
+        input_covariates=unpenalised.tolist(),
+        response_names=response_names,
+        named_responses=given is not None,
+        single_response=Y.ndim == 1,
+        id_column=id_column,
+        terms=terms,
+        missing=missing,
+    )
+    data = Dataset.of(schema, rows, design, rows.Y, sample_weight, groups)
+    if not partial:
+        _require_sample(data)
+    return data
+
+
+def _id_column(X: Any, Y: Any, named: str | None) -> str | None:
+    """The id column that was named, once found in every table; or else one that they share."""
+    tables = {f"Table {k!r}": v for k, v in X.items()} if isinstance(X, dict) else {"X": X}
+    if named is not None:
+        for role, table in tables.items():
+            joining.require_id_column(table, named, role)
+        return named
+    frames = list(tables.values())
+    if len(frames) == 1 and isinstance(Y, pd.DataFrame) and isinstance(frames[0], pd.DataFrame):
+        shared = frames[0].columns.intersection(Y.columns)
+        if column_names(frames[0]) and len(shared) == 1 and min(frames[0].shape[1], Y.shape[1]) > 1:
+            frames.append(as_table(Y, "Y"))
+    return joining.find_id_column(frames)
+
+
+def _one_column_each(design: Floats, source: Ints) -> Floats:
+    """The design with one indicator for each factor."""
+    first = np.unique(source, return_index=True)[1]
+    return design if first.size == source.size else design[:, first]
+
+
+def _require_sample(data: Dataset) -> None:
+    if len(data.X) < 2:
+        raise InputError("X has 1 sample, and a fit needs at least 2.")
+    missing = np.isnan(data.Y)
+    if data.weight is not None:
+        if not data.weight.any():
+            raise InputError("Every sample_weight is zero. Give some rows a positive weight.")
+        missing = missing[data.weight > 0]
+    unseen = np.flatnonzero(missing.all(axis=0))
+    if unseen.size:
+        raise InputError(
+            "These responses are never observed (NaN in every row that counts): "
+            f"{listing(data.schema.response_names[k] for k in unseen)}. Remove them from Y."
+        )
