@@ -3,38 +3,81 @@
     python benchmarks/coverage.py --replicates 200
 
 Each replicate fits the default `MultiDISCOMCV`. Prediction intervals are scored on new rows that
-are given each training pattern in turn.
+are given each training pattern in turn. Confidence intervals do not depend on the fit, so
+`--effects-only` leaves out the tuning and the prediction intervals. Their coverage and power are
+taken over the intervals that are printed.
 """
 
 import argparse
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from scipy.special import expit
+from sklearn.utils.validation import has_fit_parameter
 
 from multidiscom import MultiDISCOM, MultiDISCOMCV, MultiDISCOMWarning, infer
 from multidiscom.study import Design, Simulation, simulate
 
+
+@dataclass(frozen=True)
+class Scenario:
+    """A design, and what is then done to its data."""
+
+    design: Design
+    predictors: str = "normal"  # or "log-normal", or "curved" in the driver
+    errors: str = "normal"  # or "exponential", or "unequal"
+    driver: str | None = None  # "response" or "predictor": what decides who lacks a modality
+    rule: str = "threshold"  # or "logistic", or "non-monotone"
+    groups: int | None = None
+    weighted: bool = False
+    one_nan: bool = False
+
+
 TWO_PATTERNS = Design((15, 15, 15), ((0, 1, 2), (0, 1)), group_sizes=150, n_responses=2)
+COMPLETE = replace(TWO_PATTERNS, patterns=((0, 1, 2),), group_sizes=300)
+NARROW = replace(COMPLETE, modality_sizes=(4, 4, 4), group_sizes=600)
+NARROW_TWO = replace(TWO_PATTERNS, modality_sizes=(4, 4, 4))
+DENSE = Design((50, 50), ((0, 1),), 300, 1, n_active=45, missing_responses=0)
+SHAPES: dict[str, dict[str, Any]] = {
+    "skewed-x": {"predictors": "log-normal"},
+    "skewed-errors": {"errors": "exponential"},
+    "unequal-errors": {"errors": "unequal"},
+}
 DESIGNS = {
-    "paper": Design(),
-    "wide": Design((120, 120, 120), group_sizes=75, n_responses=2),
-    "by-response": replace(TWO_PATTERNS, dropout_modality=1),
-    "by-predictor": TWO_PATTERNS,
-    "no-complete-rows": Design(
-        (20, 20, 20),
-        ((0, 1), (1, 2), (0, 2)),
-        group_sizes=120,
-        n_responses=2,
-        covariance="factor",
-        coefficients="separate",
-        error_df=5,
+    "paper": Scenario(Design()),
+    "wide": Scenario(Design((120, 120, 120), group_sizes=75, n_responses=2)),
+    "by-response": Scenario(replace(TWO_PATTERNS, dropout_modality=1)),
+    "by-predictor": Scenario(TWO_PATTERNS, driver="predictor"),
+    "no-complete-rows": Scenario(
+        Design(
+            (20, 20, 20),
+            ((0, 1), (1, 2), (0, 2)),
+            group_sizes=120,
+            n_responses=2,
+            covariance="factor",
+            coefficients="separate",
+            error_df=5,
+        )
     ),
-    "many-weak-effects": Design((20, 20, 20), n_responses=2, coefficients="weak"),
-    "by-skewed-response": replace(TWO_PATTERNS, patterns=((0, 1, 2),), group_sizes=300),
+    "many-weak-effects": Scenario(Design((20, 20, 20), n_responses=2, coefficients="weak")),
+    "by-skewed-response": Scenario(COMPLETE, errors="exponential", driver="response"),
+    **{
+        f"{name}-{rule}": Scenario(NARROW, driver="response", rule=rule, **shape)
+        for rule in ("logistic", "non-monotone", "threshold")
+        for name, shape in SHAPES.items()
+    },
+    "skewed-errors-selected": Scenario(COMPLETE, "normal", "exponential", "response", "logistic"),
+    "skewed-x-by-predictor": Scenario(NARROW, "log-normal", driver="predictor"),
+    "curved-x-by-predictor": Scenario(NARROW, "curved", driver="predictor", rule="logistic"),
+    "12-groups": Scenario(NARROW_TWO, groups=12),
+    "30-groups": Scenario(NARROW_TWO, groups=30),
+    "sampling-weights": Scenario(TWO_PATTERNS, weighted=True),
+    "one-nan": Scenario(DENSE, one_nan=True),
+    "stray-cells": Scenario(replace(DENSE, missing_cells=0.02)),
 }
 ESTIMATORS = {
     "default": MultiDISCOMCV,
@@ -43,42 +86,83 @@ ESTIMATORS = {
 }
 
 
-def draw(name: str, seed: tuple[int, int]) -> Simulation:
-    """Simulate a design, and remove the second modality where its name calls for that."""
-    data = simulate(DESIGNS[name], seed)
-    if name == "by-predictor":
-        # A predictor with no effect, but the one most correlated with the modality's signal.
-        driver = data.X[:, 14]
-    elif name == "by-skewed-response":
-        rng = np.random.default_rng((*seed, 1))
-        Y, Y_test = (
-            X @ data.coef.T + np.sqrt(3) * (rng.exponential(size=(len(X), 2)) - 1)
-            for X in (data.X, data.X_test)
-        )
-        data, driver = replace(data, Y=Y, Y_test=Y_test), Y[:, 0]
-    else:
-        return data
-    return replace(data, X=np.where(np.outer(driver > 0, data.modalities == 1), np.nan, data.X))
+def redraw(
+    scenario: Scenario, data: Simulation, X: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give complete rows the scenario's predictors and errors."""
+    if scenario.predictors == "log-normal":
+        X = np.exp(X) / np.sqrt(np.e * (np.e - 1))
+    elif scenario.predictors == "curved":
+        driver = X[:, [scenario.design.modality_sizes[0] - 1]]
+        X = np.where(data.modalities == 1, (X + (driver**2 - 1) / np.sqrt(2)) / np.sqrt(2), X)
+    shape = (len(X), len(data.coef))
+    errors = rng.exponential(size=shape) - 1 if scenario.errors == "exponential" else None
+    if errors is None:
+        errors = rng.normal(size=shape)
+    if scenario.errors == "unequal":
+        errors *= np.exp(X[:, :1] / 2 - 0.25)
+    return X, X @ data.coef.T + np.sqrt(scenario.design.noise) * errors
 
 
-def replicate(name: str, estimator: str, seed: tuple[int, int]) -> dict[str, Any]:
-    """Return one data set's rates."""
-    data = draw(name, seed)
+def absent(scenario: Scenario, data: Simulation, rng: np.random.Generator) -> np.ndarray:
+    """Mark the cells that the driver removes. Only a threshold leaves a chance below 0.1."""
+    # The predictor has no effect, but is the most correlated with the second modality's signal.
+    last = scenario.design.modality_sizes[0] - 1
+    driver = data.Y[:, 0] if scenario.driver == "response" else data.X[:, last]
+    driver = np.nan_to_num(driver - np.nanmean(driver)) / np.nanstd(driver)
+    if scenario.rule == "threshold":
+        return np.outer(driver > 0, data.modalities == 1)
+    chance, draws = 0.1 + 0.85 * expit(-2 * driver), rng.random((2, driver.size))
+    if scenario.rule == "logistic":
+        return np.outer(draws[0] > chance, data.modalities == 1)
+    lost = draws > np.sqrt(chance)
+    return np.outer(lost[0], data.modalities == 1) | np.outer(lost[1], data.modalities == 2)
+
+
+def draw(name: str, seed: tuple[int, int]) -> tuple[Simulation, dict[str, np.ndarray]]:
+    """Simulate a scenario, and return it with its groups or weights."""
+    scenario, rng = DESIGNS[name], np.random.default_rng((*seed, 1))
+    data, extras = simulate(scenario.design, seed), {}
+    n, p = data.X.shape
+    if (scenario.predictors, scenario.errors) != ("normal", "normal"):
+        (X, Y), (X_test, Y_test) = (redraw(scenario, data, X, rng) for X in (data.X, data.X_test))
+        data = replace(data, X=X, Y=Y, X_test=X_test, Y_test=Y_test)
+    if scenario.driver:
+        data = replace(data, X=np.where(absent(scenario, data, rng), np.nan, data.X))
+    if count := scenario.groups:
+        # Groups of unequal size share half the variance of each predictor and error.
+        groups = extras["groups"] = rng.choice(count, n, p=rng.dirichlet(np.full(count, 8.0)))
+        shift = rng.normal(size=(count, p))[groups]
+        errors = np.sqrt(scenario.design.noise) * rng.normal(size=(count, len(data.coef)))[groups]
+        data = replace(data, X=data.X + shift, Y=data.Y + shift @ data.coef.T + errors)
+    if scenario.weighted:
+        extras["sample_weight"] = rng.lognormal(sigma=0.7, size=n)
+    if scenario.one_nan:
+        data.X[rng.integers(n), rng.integers(p)] = np.nan
+    return data, extras
+
+
+def replicate(name: str, estimator: str | None, seed: tuple[int, int]) -> dict[str, Any]:
+    """Return one data set's rates. With no estimator, only those of the effects."""
+    data, extras = draw(name, seed)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", MultiDISCOMWarning)
-        model = ESTIMATORS[estimator](modalities=data.modalities).fit(data.X, data.Y)
-        effects = infer(model, data.X, data.Y, progress=False)
-    truth = data.coef.T.ravel()
-    # An effect with no interval counts as not covered.
+        model = ESTIMATORS[estimator or "untuned"](modalities=data.modalities)
+        accepted = {key: value for key, value in extras.items() if has_fit_parameter(model, key)}
+        model.fit(data.X, data.Y, **accepted)
+        effects = infer(model, data.X, data.Y, progress=False, **extras)
+    truth, printed = data.coef.T.ravel(), effects["reason"] == ""
     covered = (effects["lower"] <= truth) & (truth <= effects["upper"])
     found, signal = effects["q_value"] <= 0.05, truth != 0
     rates = {
-        "non-zeros covered": covered[signal].mean(),
-        "zeros covered": covered[~signal].mean(),
-        "no interval": effects["estimate"].isna().mean(),
+        "non-zeros covered": covered[printed & signal].mean(),
+        "zeros covered": covered[printed & ~signal].mean(),
+        "withheld": 1 - printed.mean(),
         "false discoveries": (found & ~signal).sum() / max(found.sum(), 1),
-        "power": found[signal].mean(),
+        "power": found[printed & signal].mean(),
     }
+    if estimator is None:
+        return rates
     patterns = {tuple(np.unique(data.modalities[seen]).tolist()) for seen in ~np.isnan(data.X)}
     for pattern in sorted({*patterns, (0, 1, 2)}):
         X = np.where(np.isin(data.modalities, pattern), data.X_test, np.nan)
@@ -94,17 +178,19 @@ def main() -> None:
     parser.add_argument("--replicates", type=int, default=200)
     parser.add_argument("--designs", nargs="+", choices=DESIGNS, default=list(DESIGNS))
     parser.add_argument("--estimator", choices=ESTIMATORS, default="default")
+    parser.add_argument("--effects-only", action="store_true")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1)
     args = parser.parse_args()
+    estimator = None if args.effects_only else args.estimator
     for name in args.designs:
         rates = 100 * pd.DataFrame(
             Parallel(args.jobs)(
-                delayed(replicate)(name, args.estimator, (args.seed, index))
+                delayed(replicate)(name, estimator, (args.seed, index))
                 for index in range(args.replicates)
             )
         )
-        print(f"\n{name}, {args.estimator}, {args.replicates} replicates")
+        print(f"\n{name}, {estimator or 'effects only'}, {args.replicates} replicates")
         print(rates.agg(["mean", "sem"]).T.round(1).to_string(header=False), flush=True)
 
 

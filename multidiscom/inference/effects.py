@@ -6,30 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
+from scipy.stats import false_discovery_control
 from threadpoolctl import threadpool_limits
 
 from multidiscom._typing import Ints
 from multidiscom.estimators import parameters
-from multidiscom.exceptions import DataWarning, InputError, SizeError
+from multidiscom.exceptions import DataWarning, InputError
 from multidiscom.inference.arguments import aligned, confidence_level, progress_bar
-from multidiscom.inference.plans import MIN_CARRIERS, MIN_ROWS, Planner, Reason
+from multidiscom.inference.reasons import MIN_ROWS
+from multidiscom.inference.regressions import Regressions
 from multidiscom.inference.table import Table
-from multidiscom.inputs import Schema
+from multidiscom.inputs import Dataset, Schema
 from multidiscom.inputs.messages import listing
-
-_MAX_SECONDS = 1800
-_REASONS = {
-    Reason.NONE: "",
-    Reason.FEW_ROWS: f"fewer than {MIN_ROWS} rows have both the predictor and the response",
-    Reason.CONSTANT: "the predictor or the response is constant",
-    Reason.COLLINEAR: "collinear with other predictors",
-    Reason.APART: f"columns to adjust for are seen together in fewer than {MIN_ROWS} rows",
-    Reason.DENSE: "too many predictors to adjust for with these rows",
-    Reason.FEW_CARRIERS: f"it rests on fewer than {MIN_CARRIERS} subjects or groups",
-    Reason.UNIDENTIFIED: "confounded with a missing pattern",
-    Reason.EXACT: "the response is an exact function of the predictors",
-    Reason.UNSTABLE: "the likelihood has no stable maximum",
-}
 
 
 def infer(
@@ -45,22 +33,22 @@ def infer(
 ) -> pd.DataFrame:
     """Estimate every coefficient without shrinkage, with a confidence interval and a test.
 
-    Each estimate comes from an unpenalised regression, fitted by maximum likelihood to all the
-    rows, complete or not. It adjusts for every predictor if there are rows enough. Otherwise it
-    adjusts for those that predict the response, the predictor, or who is missing. Standard errors
-    are robust to unequal variances. Missingness may depend on observed predictors and responses.
+    Each estimate comes from an unpenalised regression that uses incomplete rows too. It adjusts
+    for every predictor if there are rows enough. Otherwise it adjusts for those that predict the
+    response, the predictor, or who is missing. Standard errors are robust to unequal variances.
+    Missingness may depend on observed predictors and responses.
 
     Parameters
     ----------
     model : MultiDISCOM or MultiDISCOMCV
-        A fitted model. It gives the columns, the covariates, and the start of the selection.
+        A fitted model. It gives the columns, the covariates and `weight_type`. Its tuning and
+        coefficients play no part.
     X, Y
         The data, as in `fit`.
     level : float, default=0.95
         The confidence level.
     sample_weight : array of shape (n,) or None, default=None
-        Small whole numbers count as repeated rows, as in `fit`, unless `groups` is given. Other
-        weights are sampling weights.
+        Sampling weights or counts of repeated rows, as the model's `weight_type` says.
     groups : array of shape (n,) or None, default=None
         Labels of rows that are not independent, such as a subject's visits.
     predictors : sequence or None, default=None
@@ -74,12 +62,13 @@ def infer(
     DataFrame
         A row for each predictor and response, in input order: `predictor`, `response`,
         `estimate`, `std_error`, `lower`, `upper`, `p_value`, the Benjamini-Hochberg `q_value`,
-        and `reason`. Where the data cannot support a number, they are NaN and `reason` says why.
+        `reason`, and `method`: "least squares", "likelihood" or "weighted likelihood". Where the
+        data cannot support a number, the numbers are NaN and `reason` says why.
 
     Warns
     -----
     DataWarning
-        Once, if any row has a `reason`, or if missingness depends strongly on a response.
+        Once, if any row has a `reason`.
 
     Examples
     --------
@@ -87,34 +76,58 @@ def infer(
     >>> data = datasets.load_nhanes()
     >>> model = MultiDISCOM(modalities=data.modalities).fit(data.X, data.Y)
     >>> infer(model, data.X, data.Y).shape
-    (124, 9)
+    (124, 10)
     """
     level = confidence_level(level)
     data = aligned(model, X, Y, sample_weight, groups)
-    schema = data.schema
-    wanted, table = _positions(predictors, schema), Table.of(data, model.weight_type == "frequency")
-    factors = parameters.penalty_factors(model.fitted_params_["penalty_factor"], schema)
-    planner = Planner(
-        table,
-        np.atleast_2d(model.coef_) * model.x_scale_,
-        np.flatnonzero(~factors.all(axis=0)),
-        schema.source,
+    schema, wanted = data.schema, positions(predictors, data.schema)
+    fits = regressions(model, data, wanted)
+    numbers, method = np.full((3, *fits.reason.shape), np.nan), np.full_like(fits.reason, "")
+    # The matrices are small, and threads would only wait on each other.
+    with (
+        threadpool_limits(1, "blas"),
+        progress_bar(progress, "effects", numbers[0, wanted].size) as bar,
+    ):
+        for found in fits:
+            j, k = np.ix_(found.predictors, found.responses)
+            numbers[:, j, k] = found.slopes, np.linalg.norm(found.influence, axis=0), found.freedom
+            method[j, k] = found.method
+            bar.update(found.slopes.size)
+    numbers[:2] *= fits.table.units
+    numbers[:, fits.reason != ""], method[fits.reason != ""] = np.nan, ""
+    estimate, std_error, freedom = numbers[:, wanted].reshape(3, -1)
+    margin = stdtrit(freedom, (1 + level) / 2) * std_error
+    p_value = 2 * stdtr(freedom, -np.abs(estimate / std_error))
+    q_value, printed = p_value.copy(), ~np.isnan(p_value)
+    q_value[printed] = false_discovery_control(p_value[printed])
+    frame = pd.DataFrame(
+        {
+            "predictor": np.repeat(np.array(schema.feature_names, object)[wanted], method.shape[1]),
+            "response": schema.response_names * wanted.size,
+            "estimate": estimate,
+            "std_error": std_error,
+            "lower": estimate - margin,
+            "upper": estimate + margin,
+            "p_value": p_value,
+            "q_value": q_value,
+            "reason": fits.reason[wanted].ravel().tolist(),
+            "method": method[wanted].ravel().tolist(),
+        }
     )
-    responses = planner.all_at_once()
-    if responses.size:
-        _require_feasible(wanted.size, planner.seconds_each(wanted, responses))
-        # The matrices are small, and threads would only wait on each other.
-        with threadpool_limits(1, "blas"), progress_bar(progress, "effects", wanted.size) as bar:
-            for predictor in wanted.tolist():
-                planner.one(predictor, responses)
-                bar.update()
-    frame = _frame(planner, schema, wanted, level)
-    if message := _caution(frame, planner, schema):
+    if message := _caution(frame, fits.table, schema):
         warnings.warn(message, DataWarning, stacklevel=2)
     return frame
 
 
-def _positions(predictors: Any, schema: Schema) -> Ints:
+def regressions(model: Any, data: Dataset, wanted: Ints) -> Regressions:
+    """Set up the regressions of some predictors, from the little that they need of a model."""
+    factors = parameters.penalty_factors(model.fitted_params_["penalty_factor"], data.schema)
+    table = Table(data, model.weight_type == "frequency")
+    return Regressions(table, wanted, np.flatnonzero(~factors.all(axis=0)), data.schema.source)
+
+
+def positions(predictors: Any, schema: Schema) -> Ints:
+    """Return the design columns behind some names or positions of columns, or of modalities."""
     every = np.arange(schema.source.size)
     if predictors is None:
         return every
@@ -133,60 +146,23 @@ def _positions(predictors: Any, schema: Schema) -> Ints:
     return np.unique(np.concatenate([lookup[key] for key in given]))
 
 
-def _require_feasible(count: int, seconds_each: float) -> None:
-    most = max(1, int(_MAX_SECONDS / seconds_each))
-    if count > most:
-        raise SizeError(
-            f"Effects of {count:,} predictors would take about {count * seconds_each / 60:.0f} "
-            f"minutes. Pass at most {most:,} at a time, as predictors=[...]."
-        )
-
-
-def _frame(planner: Planner, schema: Schema, wanted: Ints, level: float) -> pd.DataFrame:
-    from statsmodels.stats.multitest import fdrcorrection
-
-    effects, scale, p = planner.effects, planner.table.scale, planner.p
-    reason = effects.reason[wanted].ravel()
-    unit = np.where(reason > 0, np.nan, np.outer(1 / scale[wanted], scale[p:]).ravel())
-    estimate, variance, carriers = effects.numbers[:, wanted].reshape(3, -1)
-    estimate, std_error, freedom = estimate * unit, np.sqrt(variance) * unit, carriers - 1
-    margin = stdtrit(freedom, (1 + level) / 2) * std_error
-    p_value = 2 * stdtr(freedom, -np.abs(estimate / std_error))
-    q_value = p_value.copy()
-    q_value[reason == 0] = fdrcorrection(p_value[reason == 0])[1]
-    return pd.DataFrame(
-        {
-            "predictor": np.repeat(np.array(schema.feature_names, object)[wanted], scale.size - p),
-            "response": schema.response_names * wanted.size,
-            "estimate": estimate,
-            "std_error": std_error,
-            "lower": estimate - margin,
-            "upper": estimate + margin,
-            "p_value": p_value,
-            "q_value": q_value,
-            "reason": [_REASONS[Reason(code)] for code in reason.tolist()],
-        }
-    )
-
-
-def _caution(frame: pd.DataFrame, planner: Planner, schema: Schema) -> str:
+def _caution(frame: pd.DataFrame, table: Table, schema: Schema) -> str:
     refused = frame[frame["reason"] != ""]
     notes = []
     if len(refused):
-        causes = refused.groupby("reason", sort=False)["predictor"].unique()
+        # A response that has no estimate at all is the one at fault, if another has some.
+        barren = ~refused["response"].isin(frame["response"][frame["reason"] == ""])
+        at_fault = refused["predictor"].mask(
+            barren & (len(refused) < len(frame)), refused["response"]
+        )
+        causes = at_fault.groupby(refused["reason"], sort=False).unique()
         notes.append(
             f"{len(refused):,} of {len(frame):,} effects have no estimate: "
             + "; ".join(f"{reason} ({listing(names, 4)})" for reason, names in causes.items())
             + "."
         )
-    rare = np.flatnonzero((planner.table.varies & ~planner.usable)[: planner.p])
+    rare = np.flatnonzero((table.varies & ~table.usable)[: table.p])
     if rare.size:
         names = listing(schema.feature_names[j] for j in rare)
         notes.append(f"No effect is adjusted for {names}, observed in fewer than {MIN_ROWS} rows.")
-    if planner.driving_responses:
-        names = listing(schema.response_names[k] for k in sorted(planner.driving_responses))
-        notes.append(
-            f"Who is missing depends on {names}. The estimates allow for that through a normal "
-            "model, and can be biased if columns are far from normal: transform skewed ones."
-        )
     return " ".join(notes)

@@ -1,142 +1,91 @@
 """The standardised columns of [X, Y] on which effects are estimated."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from multidiscom._typing import Floats, Ints, Mask
+from multidiscom.inference import reasons
 from multidiscom.inputs import Dataset
-from multidiscom.moments.sample import Sample, Standardized
+from multidiscom.inputs.patterns import unique_rows
 
-COLLINEAR = 1e-9  # the unexplained share of a column's variance that counts as none
-
-
-@dataclass(frozen=True)
-class Units:
-    """How rows add up to independent units: subjects, or groups of them."""
-
-    weight: Floats  # of each row within its unit
-    copies: Floats  # of each unit
-    starts: Ints  # each unit's first row
-    grouped: bool
-
-    @classmethod
-    def of(cls, weight: Floats, frequencies: bool, groups: Ints | None) -> "Units":
-        """Describe rows that are sorted by group."""
-        if groups is not None:
-            starts = np.flatnonzero(np.diff(groups, prepend=-1))
-            return cls(weight, np.ones(starts.size), starts, True)
-        ones, starts = np.ones_like(weight), np.arange(weight.size)
-        return cls(ones, weight, starts, False) if frequencies else cls(weight, ones, starts, False)
-
-    def total(self, values: Floats, units: slice = slice(None)) -> Floats:
-        """Add up, by unit, the values of the rows of some consecutive units."""
-        values = values * self.weight[self.rows(units), None]
-        starts = self.starts[units]
-        return np.add.reduceat(values, starts - starts[0]) if self.grouped else values
-
-    def rows(self, units: slice) -> slice:
-        """Return the rows of some consecutive units."""
-        first, end, _ = units.indices(self.starts.size)
-        return slice(self.starts[first], self.starts[end] if end < self.starts.size else None)
+NEGLIGIBLE = 1e-9  # the unexplained share of a column's variance that counts as none
 
 
-@dataclass(frozen=True)
 class Table:
-    """Predictors, responses and last a constant, one to a row, with zeros for missing cells."""
+    """Predictors and then responses, one to a row of `values`, with zeros for missing cells.
 
-    values: Floats  # (p + q + 1, n)
-    observed: Mask
-    weight: Floats  # sums to the number of subjects
-    subjects: Floats  # that each row stands for
-    units: Units
-    scale: Floats
-    varies: Mask
-    n_predictors: int
+    A unit is what is independent of the rest: a subject, or a group. `members` adds up weighted
+    rows by unit, and under frequency weights a unit stands for several `copies`.
+    """
 
-    @classmethod
-    def of(cls, data: Dataset, frequencies: bool = False) -> "Table":
-        """Standardise the rows that have weight."""
+    def __init__(self, data: Dataset, frequencies: bool) -> None:
         weight = np.ones(len(data.X)) if data.weight is None else data.weight
-        useful = weight > 0
-        if not np.isnan(data.X).any():  # then a row with no response says nothing of the slopes
-            useful &= ~np.isnan(data.Y).all(axis=1)
-        rows, groups = np.flatnonzero(useful), None
-        if data.groups is not None:
-            groups = pd.factorize(data.groups[rows])[0]
-            rows, groups = rows[np.argsort(groups, kind="stable")], np.sort(groups)
-        sample = Sample.of(data.X[rows], data.Y[rows], weight[rows])
-        standard = Standardized.of(sample, data.X.shape[1], frequencies)
-        weight = weight[rows] * (sample.size(frequencies) / weight[rows].sum())
-        ones = np.ones(rows.size)
-        return cls(
-            np.vstack((standard.values.T / standard.ones, ones)).copy(order="C"),
-            np.vstack((standard.observed[standard.pattern].T, ones > 0)).copy(order="C"),
-            weight,
-            weight if frequencies else ones,
-            Units.of(weight, frequencies, groups),
-            standard.scale,
-            standard.varies,
-            data.X.shape[1],
-        )
+        rows = np.flatnonzero(weight > 0)
+        cells, weight = np.hstack((data.X, data.Y))[rows].T.copy(), weight[rows]
+        if not frequencies:  # so that the weights sum to Kish's effective number of subjects
+            weight = weight / weight.max()
+            weight *= weight.sum() / (weight @ weight)
+        self.p, self.weight, self.observed = data.X.shape[1], weight, ~np.isnan(cells)
+        self.subjects = weight if frequencies else np.ones(rows.size)
 
-    def on(self, rows: Mask) -> "Table":
-        """Keep some rows, on the same scales."""
-        values, weight = self.values[:, rows], self.weight[rows]
-        units = self.units
-        groups = np.searchsorted(units.starts, np.flatnonzero(rows), "right")
-        return replace(
-            self,
-            values=values,
-            observed=self.observed[:, rows],
-            weight=weight,
-            subjects=self.subjects[rows],
-            units=Units.of(
-                weight, bool((units.weight == 1).all()), groups if units.grouped else None
-            ),
-            varies=np.ptp(values[:-1], axis=1) > 0,
-        )
+        total = np.maximum(self.observed @ weight, 1e-300)
+        mean = np.nan_to_num(cells) @ weight / total
+        values = np.nan_to_num(cells - mean[:, None])
+        spread = np.sqrt(values**2 @ weight / total)
+        self.varies = np.fmax.reduce(cells, 1) - np.fmin.reduce(cells, 1) > 1e-14 * np.abs(mean)
+        self.scale = np.where(self.varies, spread, 1.0)
+        self.values = values * (self.varies / self.scale)[:, None]
+        self.units = np.outer(1 / self.scale[: self.p], self.scale[self.p :])  # of the slopes
+        self.counts = self.observed @ self.subjects
+        self.usable = self.varies & (self.counts >= reasons.MIN_ROWS)
 
-    @property
-    def constant(self) -> int:
-        """The position of the constant column."""
-        return len(self.values) - 1
+        self.grouped, order = data.groups is not None, np.arange(rows.size)
+        self.unit = order if data.groups is None else pd.factorize(data.groups[rows])[0]
+        self.copies = np.ones(self.unit.max() + 1) if self.grouped else self.subjects
+        self.members = csr_array((weight / self.copies[self.unit], (self.unit, order)))
 
-    def pair_counts(self, columns: Ints) -> Floats:
-        """Return the number of subjects that have each pair of some columns."""
-        observed = self.observed[columns]
-        return observed * self.subjects @ observed.T
+    def having(self, columns: Ints | list[int]) -> Mask:
+        """Return the rows that have all of some columns."""
+        return np.logical_and.reduce(self.observed[columns])
 
-    def dependencies(self, columns: Ints) -> dict[int, list[int]]:
-        """Map each column that is a linear function of earlier ones to those it depends on."""
-        values, observed = self.values[columns], self.observed[columns]
-        shared = observed.all(axis=0)
-        if shared.sum() > len(columns) + 2:
-            values = values[:, shared]
-        values = values - values.mean(axis=1, keepdims=True)
-        gram = values @ values.T / values.shape[1]
-        try:
-            if np.linalg.cholesky(gram).diagonal().min() ** 2 > COLLINEAR:
-                return {}
-        except np.linalg.LinAlgError:
-            pass
-        found, basis, inverse = {}, np.zeros(len(gram), bool), np.zeros_like(gram)
-        for c, column in enumerate(columns.tolist()):
-            slopes = inverse @ gram[c]
-            left = gram[c, c] - slopes @ gram[c]
-            if left > COLLINEAR:
-                slopes[c], basis[c] = -1.0, True
-                inverse[: c + 1, : c + 1] += np.outer(slopes[: c + 1], slopes[: c + 1] / left)
-                continue
-            others = columns[basis & (np.abs(slopes) > 1e-5)]
-            # A relation may hold only in the rows that have everything, as when a site has no scan.
-            if others.size and self._is_function_of(column, others):
-                found[column] = others.tolist()
-        return found
+    def rarest_pair(self, columns: Ints, rows: Mask) -> float:
+        """Return the fewest subjects, among some rows, that have any two of some columns."""
+        observed = self.observed[columns].astype(float)
+        return float((observed * (self.subjects * rows) @ observed.T).min())
 
-    def _is_function_of(self, column: int, others: Ints) -> bool:
-        rows = self.observed[np.r_[column, others]].all(axis=0)
-        design, target = self.values[np.r_[self.constant, others]][:, rows].T, self.values[column]
-        errors = target[rows] - design @ np.linalg.lstsq(design, target[rows])[0]
-        return bool(errors @ errors <= 10 * COLLINEAR * rows.sum())
+    def dependencies(self, columns: Ints, rows: Mask) -> tuple[dict[int, Ints], set[int]]:
+        """Find the columns that are linear functions of earlier ones, in some rows.
+
+        Returns a map from each to those it depends on, and the columns in relations that hold
+        only where another column is observed, as when a site has no scans.
+        """
+        values, observed = self.values[columns][:, rows], self.observed[columns][:, rows]
+        shared, found, confounded = observed.all(axis=0), dict[int, Ints](), set[int]()
+        for among in [shared] if shared.sum() > len(columns) + 2 else unique_rows(observed)[0]:
+            whole = np.flatnonzero(observed[:, among].all(axis=1))
+            centred = values[whole] - values[whole][:, among].mean(axis=1, keepdims=True)
+            for relation in _relations(centred[:, among] @ centred[:, among].T / among.sum()):
+                involved = whole[np.abs(relation) > 1e-5]
+                misfit = (relation @ centred) ** 2 * observed[involved].all(axis=0)
+                if misfit.mean() <= 10 * NEGLIGIBLE:
+                    found[int(columns[involved[-1]])] = columns[involved[:-1]]
+                elif (observed @ misfit).min() <= 10 * NEGLIGIBLE * misfit.size:
+                    confounded.update(columns[involved].tolist())
+        return found, confounded
+
+
+def _relations(gram: Floats) -> Iterator[Floats]:
+    """Yield, for each column that depends on earlier ones, a combination that is zero."""
+    if np.linalg.eigvalsh(gram)[0] > NEGLIGIBLE:
+        return
+    inverse = np.zeros_like(gram)
+    for c, products in enumerate(gram):
+        relation = -inverse @ products
+        relation[c] = 1.0
+        if (left := relation @ products) > NEGLIGIBLE:
+            inverse += np.outer(relation, relation / left)
+        else:
+            yield relation

@@ -97,6 +97,64 @@ def _total(
     return total
 
 
+@kernel
+def _missing_information(
+    blocks: Floats,
+    missing: Ints,
+    starts: Ints,
+    offsets: Ints,
+    forms: Floats,
+    filled: Floats,
+    pattern: Ints,
+    weight: Floats,
+) -> Floats:
+    """Return, for each Λ, the sum of V Λ z z' over rows and of w V Λ V / 2 over patterns."""
+    result, pull = np.zeros_like(forms), np.empty(filled.shape[1])
+    for t in range(len(forms)):
+        form, total = forms[t], result[t]
+        for i in range(pattern.size):
+            g = pattern[i]
+            first, size = starts[g], starts[g + 1] - starts[g]
+            for a in range(size):
+                entry, column = 0.0, missing[first + a]
+                for j in range(pull.size):
+                    entry += form[column, j] * filled[i, j]
+                pull[a] = entry
+            for a in range(size):
+                entry, column, row = 0.0, missing[first + a], blocks[offsets[g] + a * size :]
+                for b in range(size):
+                    entry += row[b] * pull[b]
+                for j in range(pull.size):
+                    total[column, j] += entry * filled[i, j]
+        for g in range(weight.size):
+            first, size = starts[g], starts[g + 1] - starts[g]
+            for c in range(size):
+                for a in range(size):
+                    entry, column, row = 0.0, missing[first + a], blocks[offsets[g] + c * size :]
+                    for b in range(size):
+                        entry += form[column, missing[first + b]] * row[b]
+                    pull[a] = 0.5 * weight[g] * entry
+                for a in range(size):
+                    entry, row = 0.0, blocks[offsets[g] + a * size :]
+                    for b in range(size):
+                        entry += row[b] * pull[b]
+                    total[missing[first + a], missing[first + c]] += entry
+    return result
+
+
+@kernel
+def _traces(blocks: Floats, missing: Ints, starts: Ints, offsets: Ints, forms: Floats) -> Floats:
+    traces = np.zeros((starts.size - 1, len(forms)))
+    for t in range(len(forms)):
+        for g in range(starts.size - 1):
+            first, size = starts[g], starts[g + 1] - starts[g]
+            for a in range(size):
+                for b in range(size):
+                    entry = forms[t, missing[first + a], missing[first + b]]
+                    traces[g, t] += entry * blocks[offsets[g] + a * size + b]
+    return traces
+
+
 @dataclass(frozen=True)
 class DenseSpread:
     """The V_g, each a square block over its pattern's missing columns, packed end to end."""
@@ -118,6 +176,17 @@ class DenseSpread:
     def total(self, weight: Floats, rows: Ints, columns: Ints) -> Floats:
         """Return a block of the weighted sum of the V_g."""
         return self.whole(weight)[np.ix_(rows, columns)]
+
+    def traces(self, forms: Floats) -> Floats:
+        """Return the trace of V_g Λ for every pattern and symmetric matrix Λ."""
+        return _traces(*self.packed, forms)
+
+    def missing_information(self, forms: Floats, filled: Rows) -> Floats:
+        """Return the change in the rows' expected cross-products as Σ moves by each Σ Λ Σ."""
+        half = _missing_information(
+            *self.packed, forms, filled.values, filled.pattern, filled.weight
+        )
+        return half + half.transpose(0, 2, 1)
 
     def on(self, index: Ints) -> "DenseSpread":
         """Return itself: problems with a full covariance are narrow, and keep every predictor."""
@@ -183,23 +252,48 @@ def fit_dense(data: Standardized) -> DenseNormal:
     typical = float(np.median(data.column_weight[data.varies]))
     pseudo_rows = _pseudo_rows(correlation, typical)
     model = DenseNormal(np.zeros(size), _shrink(correlation, pseudo_rows / (typical + pseudo_rows)))
-    anderson = Anderson(size * (size + 1))
     share = pseudo_rows / (data.size + pseudo_rows)
-    for _ in range(_MAX_STEPS):
+    return maximise(
+        data,
+        model,
+        lambda covariance: _shrink(covariance, share),
+        lambda _, step: np.abs(step).max() < 0.01 / np.sqrt(data.size),
+        0.5 * share,
+        _MAX_STEPS,
+    )[0]
+
+
+def maximise(
+    data: Rows,
+    model: DenseNormal,
+    regularise: Callable[[Floats], Floats],
+    converged: Callable[[DenseNormal, Floats], bool],
+    floor: float,
+    max_steps: int,
+) -> tuple[DenseNormal, bool]:
+    """Run EM from a model, and return where it ends and whether it converged.
+
+    `regularise` turns the expected covariance into the next one. `converged` sees a model and the
+    step from it, the mean's above the covariance's. An extrapolated covariance is taken only if
+    its eigenvalues exceed `floor`.
+    """
+    size = model.mean.size
+    anderson, least = Anderson(size * (size + 1)), floor * np.eye(size)
+    for _ in range(max_steps):
         mean, covariance = _expected(data, model)
-        start = np.vstack((model.mean, model.covariance))
-        end = np.vstack((mean, _shrink(covariance, share)))
-        model = DenseNormal(end[0], end[1:])
-        if np.abs(end - start).max() < 0.01 / np.sqrt(data.size):
-            break
+        start = np.concatenate((model.mean[None], model.covariance))
+        end = np.concatenate((mean[None], regularise(covariance)))
+        if converged(model, end - start):
+            return DenseNormal(end[0], end[1:]), True
         proposal = anderson.propose(start.ravel(), end.ravel())
         if proposal is not None:
             guess = proposal.reshape(end.shape)
-            if invert(guess[1:] - 0.5 * share * np.eye(size)) is None:
+            if invert(guess[1:] - least) is None:
                 anderson.forget()
             else:
-                model = DenseNormal(guess[0], guess[1:])
-    return model
+                end = guess
+        model = DenseNormal(end[0], end[1:])
+    return model, False
 
 
 def _expected(data: Rows, model: DenseNormal) -> tuple[Floats, Floats]:

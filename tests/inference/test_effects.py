@@ -8,9 +8,8 @@ from numpy.testing import assert_allclose
 from scipy.stats import false_discovery_control
 from sklearn.exceptions import NotFittedError
 
-from multidiscom import DataWarning, InputError, MultiDISCOM, SizeError, infer
-from multidiscom.inference import effects, plans
-from multidiscom.inference.controls import Controls
+from multidiscom import DataWarning, InputError, MultiDISCOM, infer
+from multidiscom.inference.missingness import Missingness
 from multidiscom.inference.table import Table
 from multidiscom.inputs import prepare
 from multidiscom.study import Design, simulate
@@ -46,7 +45,8 @@ def test_complete_data_give_least_squares():
     X, Y, _ = complete(n=3000)
     X = X * [1, 10, 0.1, 1, 1, 1] + 100
     table = run(X, Y, level=0.9)
-    assert list(table) == ["predictor", "response", *NUMBERS, "reason"]
+    assert list(table) == ["predictor", "response", *NUMBERS, "reason", "method"]
+    assert set(table.method) == {"least squares"}
     assert list(table.predictor[:3]) == ["x0", "x0", "x1"]
     for k in range(2):
         ols, ours = sm.OLS(Y[:, k], sm.add_constant(X)), table[k::2]
@@ -108,8 +108,8 @@ def test_a_missing_block_gives_the_closed_form_and_its_jackknife():
     X, Y, _ = complete(n=500, p=4)
     y = Y[:, 0]
     X[y > 0.5, 2:] = np.nan
-    with pytest.warns(DataWarning, match="depends on 'y"):
-        table = run(X, y)
+    table = run(X, y)
+    assert set(table.method) == {"likelihood"}
     slopes = monotone_slopes(X[:, :2], X[:, 2:], y, np.ones(len(y)))
     left_out = np.array([monotone_slopes(X[:, :2], X[:, 2:], y, 1 - row) for row in np.eye(len(y))])
     std_error = np.sqrt(len(y) - 1) * left_out.std(axis=0)
@@ -118,9 +118,7 @@ def test_a_missing_block_gives_the_closed_form_and_its_jackknife():
 
 
 @pytest.mark.parametrize("driver", ["response", "other response", "extremes"])
-def test_missingness_that_follows_a_response_leaves_no_bias(driver, monkeypatch):
-    # Each response is fitted alone, so the other is modelled only if it is found to matter.
-    monkeypatch.setattr(plans, "_LARGE", 0)
+def test_missingness_that_follows_a_response_leaves_no_bias(driver):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(6000, 90))
     X[:, 3] += X[:, 0]
@@ -129,7 +127,7 @@ def test_missingness_that_follows_a_response_leaves_no_bias(driver, monkeypatch)
     nothing_missing = sm.OLS(Y[:, 0], sm.add_constant(X)).fit().params[[1, 4, 8]]
     lost = {"response": Y[:, 0] > 0, "other response": Y[:, 1] > 0, "extremes": abs(Y[:, 1]) > 2}
     X[lost[driver], 2:5] = np.nan
-    table = refused(X, Y, predictors=[0, 3, 7])[::2]
+    table = run(X, Y, predictors=[0, 3, 7])[::2]
     assert_allclose((table.estimate - nothing_missing) / table.std_error, 0, atol=2.5)
     assert table.std_error.max() < 0.07
 
@@ -139,17 +137,17 @@ def test_drivers_of_missingness_are_traced_through_other_missing_columns():
     X = rng.normal(size=X.shape)
     X[X[:, 7] > 0.5, 5] = np.nan
     X[X[:, 5] > 0.5, 2] = X[rng.random(len(X)) < 0.3, 9] = np.nan
-    controls = Controls(Table.of(prepare(X, Y)), np.ones(22, bool))
-    assert controls.drivers([2]) == {5, 7}
-    assert controls.drivers([9, 0]) == set()
+    missingness = Missingness(Table(prepare(X, Y), frequencies=False))
+    assert missingness.drivers([2]) == [5, 7]
+    assert missingness.drivers([9, 0]) == []
 
 
 def test_a_large_dense_problem_uses_complete_rows_unless_a_response_decides_which():
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(1000, 100))
-    y = X @ rng.uniform(1, 2, 100) + rng.normal(size=1000)
+    X = rng.normal(size=(1000, 210))
+    y = X @ rng.uniform(1, 2, 210) + rng.normal(size=1000)
     by_predictor, by_response, kept = X.copy(), X.copy(), X[:, 0] < 0.5
-    by_predictor[~kept, 95:] = by_response[y > 5, 95:] = np.nan
+    by_predictor[~kept, 205:] = by_response[y > 5, 205:] = np.nan
     oracle = sm.OLS(y[kept], sm.add_constant(X[kept])).fit(cov_type="HC2")
     table = run(by_predictor, y)
     assert_allclose(table[["estimate", "std_error"]].T, [oracle.params[1:], oracle.bse[1:]])
@@ -239,7 +237,7 @@ def test_duplicate_exact_and_constant_responses():
     assert "constant" in table.reason.iloc[3]
 
 
-def test_bad_arguments_and_oversized_jobs_are_refused(monkeypatch):
+def test_bad_arguments_are_refused():
     X, Y, _ = complete(n=60, p=50)
     with pytest.raises(InputError, match="between 0 and 1"):
         run(X, Y, level=95)
@@ -249,6 +247,3 @@ def test_bad_arguments_and_oversized_jobs_are_refused(monkeypatch):
         infer("model.npz", X, Y)
     with pytest.raises(NotFittedError):
         infer(MultiDISCOM(), X, Y)
-    monkeypatch.setattr(effects, "_MAX_SECONDS", 0.01)
-    with pytest.raises(SizeError, match=r"predictors=\[\.\.\.\]"):
-        run(X, Y)

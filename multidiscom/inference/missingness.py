@@ -1,0 +1,180 @@
+"""What decides who is missing, and the weights that undo it.
+
+The normal likelihood estimates second moments consistently, whatever the distribution, if cells
+are missing completely at random. Where a column's absence has drivers, each row that has such
+columns is split: a share is kept, and the rest is treated as if it lacked them. Shares inverse to
+the chance of having them make the absence completely random again.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtri
+
+from multidiscom._lazy import lazy
+from multidiscom._typing import Floats, Ints, Mask
+from multidiscom.inference import reasons
+from multidiscom.inference.table import NEGLIGIBLE, Table
+
+_MAX_DRIVERS = 10
+_FALSE_ALARM = 0.005  # of each search for a driver, and for a departure from normality
+_NO_CHANCE, _MIN_EXCLUDED = 0.01, 25
+_LEAST_CHANCE = 0.05  # as a share of the mean chance: it caps the weights
+
+
+@dataclass(frozen=True)
+class Split:
+    """The share of each row that is `kept` whole, and the share that is `blanked`."""
+
+    kept: Floats
+    blanked: Floats | None = None
+    logistic: tuple[tuple[Floats, Mask, Floats], ...] = ()  # features, outcome and chance
+
+    @property
+    def used(self) -> Mask:
+        """The rows that count at all."""
+        return self.kept > 0 if self.blanked is None else self.kept + self.blanked > 0
+
+
+class Missingness:
+    """The drivers of each column's absence, found when first asked for."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self._drivers: dict[bytes, list[int]] = {}
+        self._chances: dict[tuple[bytes, ...], tuple[Floats, Floats]] = {}
+        self._normal: dict[tuple[int, ...], bool] = {}
+
+    @lazy
+    def _shapes(self) -> Floats:
+        """Three centred Legendre polynomials of each column's ranks, zero where it is missing."""
+        table = self.table
+        shapes = np.zeros((len(table.values), 3, table.weight.size))
+        for column in np.flatnonzero(table.usable):
+            rows = table.observed[column]
+            place = np.unique(table.values[column, rows], return_inverse=True)[1]
+            mass = np.bincount(place, table.weight[rows] / table.weight[rows].sum())
+            cubic = np.polynomial.legendre.legvander(2 * mass.cumsum() - mass - 1, 3)[:, 1:]
+            shapes[column][:, rows] = (cubic - mass @ cubic)[place].T
+        return shapes
+
+    def _logistic(self, outcome: Mask, rows: Mask, drivers: list[int]) -> tuple[Floats, Floats]:
+        """Return features, which are zero outside `rows`, and each row's fitted chance."""
+        from sklearn.linear_model import LogisticRegression
+
+        key = (outcome.tobytes(), rows.tobytes(), np.array(drivers).tobytes())
+        if key not in self._chances:
+            weight = self.table.weight * rows
+            features = np.vstack((np.ones(rows.size), *self._shapes[drivers])).T
+            chance = np.full(rows.size, weight @ outcome / max(weight.sum(), 1e-300))
+            if drivers and outcome[rows].any() and not outcome[rows].all():
+                fit = LogisticRegression(C=100, solver="newton-cholesky", tol=1e-8)
+                chance = fit.fit(features, outcome, weight).predict_proba(features)[:, 1]
+            if len(self._chances) > 64:
+                self._chances.clear()
+            self._chances[key] = features * rows[:, None], chance
+        return self._chances[key]
+
+    def drivers_of(self, column: int) -> list[int]:
+        """Return the columns that predict whether one is observed, by forward score tests."""
+        table, seen = self.table, self.table.observed[column]
+        if (key := seen.tobytes()) in self._drivers:
+            return self._drivers[key]
+        drivers = self._drivers[key] = []
+        if table.subjects @ ~seen < max(5, 0.02 * table.subjects.sum()):
+            return drivers
+        shapes = self._shapes.reshape(-1, seen.size)
+        threshold = chdtri(1, _FALSE_ALARM / len(shapes))
+        while len(drivers) < _MAX_DRIVERS:
+            rows = table.having(drivers)
+            features, chance = self._logistic(seen, rows, drivers)
+            residual = (seen - chance) * rows
+            spread = chance * (1 - chance) * rows * table.weight**2 / table.subjects
+            cross = shapes @ (features * spread[:, None])
+            inverse = np.linalg.pinv(features.T * spread @ features, 1e-10, hermitian=True)
+            variance = np.einsum("fn,fn,n->f", shapes, shapes, spread)
+            variance -= (cross @ inverse * cross).sum(axis=1)
+            if table.grouped:
+                totals = (table.members * residual) @ shapes.T
+                variance = np.maximum(variance, len(totals) * totals.var(axis=0))
+            # The one keeps a few rows, as in a rare level, from passing for evidence.
+            statistic = (shapes @ (table.weight * residual)) ** 2 / (variance + 1)
+            sides = np.array([rows & seen, rows & ~seen]).T * table.subjects[:, None]
+            allowed = (table.observed @ sides >= 0.5 * sides.sum(axis=0)).all(axis=1)
+            allowed[drivers] = False
+            statistic = statistic.reshape(-1, 3).max(axis=1) * allowed
+            if statistic.max() <= threshold:
+                break
+            drivers.append(int(statistic.astype(np.float32).argmax()))
+        return drivers
+
+    def drivers(self, columns: list[int]) -> list[int]:
+        """Return the drivers of some columns, and theirs in turn."""
+        found = {driver for column in columns for driver in self.drivers_of(column)}
+        return sorted(found) if found <= set(columns) else self.drivers([*{*columns, *found}])
+
+    def split(self, columns: Ints, drivers: list[int], explaining: dict[int, list[int]]) -> Split:
+        """Weigh the rows for a regression, given each response's selected predictors."""
+        table = self.table
+        driven = [c for c in columns.tolist() if self.drivers_of(c)]
+        complete, predictors = table.having(driven + drivers), [c for c in drivers if c < table.p]
+        if predictors != drivers and (split := self._weighted(complete, drivers, predictors)):
+            return split
+        given = {c: [d for d in drivers if d != c] for c in driven}
+        for k in columns[columns >= table.p].tolist() if driven else ():
+            steady = [c for c in explaining[k] if not self.drivers_of(c)]
+            given[k] = sorted({*given.get(k, predictors), *steady})
+        if all(self._looks_normal(*item) for item in given.items()):
+            return Split(np.ones(complete.size))
+        if predictors != drivers:
+            raise reasons.NoEstimateError(reasons.NO_OVERLAP)
+        # A choice of rows by their predictors leaves the regression as it was.
+        return Split(complete.astype(float))
+
+    def _weighted(self, complete: Mask, drivers: list[int], predictors: list[int]) -> Split | None:
+        """Return shares inverse to the chance of being complete, unless some have no chance."""
+        table = self.table
+        steady = [c for c in drivers if not self.drivers_of(c)]
+        eligible = table.having(steady)
+        eligible &= self._logistic(complete, eligible, predictors)[1] > _NO_CHANCE
+        # Drivers that are themselves driven are observed first, and then the other columns.
+        known = eligible & table.having(drivers)
+        stages, chance = [], np.ones(complete.size)
+        for outcome, rows, given in ((known, eligible, steady), (complete, known, drivers)):
+            features, stage = self._logistic(outcome, rows, given)
+            stages.append((features, outcome, stage))
+            chance = chance * stage
+        kept, excluded = complete & eligible, table.subjects * (known & (chance < _NO_CHANCE))
+        if not kept.any() or (
+            excluded.sum() >= _MIN_EXCLUDED and excluded @ kept <= 2 * _NO_CHANCE * excluded.sum()
+        ):
+            return None
+        chance = np.maximum(chance, _LEAST_CHANCE * np.average(kept, weights=table.weight))
+        share = kept * chance[kept].min() / chance
+        return Split(share, eligible - share, tuple(stages))
+
+    def _looks_normal(self, column: int, given: list[int]) -> bool:
+        """Test a column's residuals for skew, tails, curvature and changing spread."""
+        table, key = self.table, (column, *given)
+        if key not in self._normal:
+            rows = table.having(list(key))
+            weight = table.weight[rows] / table.weight[rows].sum()
+            shapes = self._shapes[given][:, :, rows].reshape(-1, weight.size).T
+            design = np.vstack((np.ones(weight.size), table.values[given][:, rows])).T
+            both, root = np.c_[table.values[column, rows], shapes], np.sqrt(weight)[:, None]
+            both -= design @ np.linalg.lstsq(root * design, root * both)[0]
+            r = both[:, :1] / np.sqrt(weight @ both[:, 0] ** 2 + NEGLIGIBLE)
+            shapes = shapes - weight @ shapes
+            terms = (np.sin(r), np.cos(r) - np.exp(-0.5), r * both[:, 1:], np.abs(r) * shapes)
+            squares = weight**2 / table.subjects[rows]
+            variances = np.r_[
+                squares.sum() * (np.sinh(1) - 1) / np.e,
+                squares.sum() * (np.cosh(1) - 1.5) / np.e,
+                squares @ both[:, 1:] ** 2,
+                squares @ shapes**2 * (1 - 2 / np.pi),
+            ]
+            statistics = (weight @ np.hstack(terms)) ** 2 / (variances + NEGLIGIBLE**2)
+            peers = table.p if column < table.p else len(table.values) - table.p
+            level = _FALSE_ALARM / (peers * statistics.size)
+            self._normal[key] = bool(statistics.max() <= chdtri(1, level))
+        return self._normal[key]

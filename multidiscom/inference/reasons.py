@@ -1,0 +1,19 @@
+"""Why an effect has no number."""
+
+MIN_ROWS = 10
+MIN_CARRIERS = 4
+
+FEW_ROWS = f"fewer than {MIN_ROWS} rows have both the predictor and the response"
+CONSTANT = "the predictor or the response is constant"
+COLLINEAR = "collinear with other predictors"
+APART = f"columns to adjust for are seen together in fewer than {MIN_ROWS} rows"
+DENSE = "too many predictors to adjust for with these rows"
+FEW_CARRIERS = f"it rests on fewer than {MIN_CARRIERS} subjects or groups"
+CONFOUNDED = "confounded with a missing pattern"
+EXACT = "the response is an exact function of the predictors"
+UNSTABLE = "the likelihood has no stable maximum"
+NO_OVERLAP = "a response rules some subjects out of being complete, and the data is not normal"
+
+
+class NoEstimateError(Exception):
+    """A regression cannot be fitted. The argument is the reason."""

@@ -1,0 +1,81 @@
+"""From each row's influence to each independent unit's, with degrees of freedom."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from multidiscom._typing import Floats, Mask
+from multidiscom.inference.missingness import Split
+from multidiscom.inference.table import NEGLIGIBLE, Table
+
+_EXACT_FIT = 1e-4
+
+
+def by_subject(table: Table, split: Split, influence: Floats) -> Floats:
+    """Join the kept and the blanked share of each row, allowing for the shares being estimated."""
+    flat = influence.reshape(-1, split.kept.size, influence[0].size)
+    joined = split.kept[:, None] * flat[0]
+    if split.blanked is not None:
+        joined += split.blanked[:, None] * flat[1]
+        gain = (table.weight * split.kept)[:, None] * (flat[0] - flat[1])
+        for features, outcome, chance in split.logistic:
+            information = features.T * (table.weight * chance * (1 - chance)) @ features
+            effect = np.linalg.lstsq(information, features.T * (1 - chance) @ gain, 1e-8)[0]
+            joined -= (outcome - chance)[:, None] * (features @ effect)
+    return joined.reshape(-1, *influence.shape[1:])
+
+
+def by_unit(
+    table: Table,
+    kept: Floats,
+    regressors: Floats,
+    unexplained: Floats,
+    answered: Mask,
+    influence: Floats,
+    lost: Floats,
+) -> tuple[Floats, Floats]:
+    """Return each unit's influence, corrected for leverage, and each slope's degrees of freedom.
+
+    `unexplained` is the part of each target that the other regressors leave. The degrees of
+    freedom are NaN where a unit that matters is fitted exactly, so that its error cannot be seen.
+    """
+    members, kept = table.members, kept * answered.any(axis=1)
+    design = np.c_[np.ones(kept.size), regressors]
+    gram = design.T * (table.weight * kept) @ design
+    whitened = design @ np.linalg.inv(np.linalg.cholesky(gram + NEGLIGIBLE * np.eye(len(gram)))).T
+    if table.grouped:
+        retained = np.transpose([_retained(members * kept, whitened, u) for u in unexplained.T])
+    else:
+        retained = 1 - (members @ (kept * (whitened**2).sum(axis=1)))[:, None]
+    retained, copies = retained.clip(NEGLIGIBLE, 1)[..., None], table.copies[:, None, None]
+
+    def total(values: Floats) -> Floats:
+        return (members @ values.reshape(kept.size, -1)).reshape(-1, *values.shape[1:])
+
+    def satterthwaite(shares: Floats, inflation: Floats | float = 1.0) -> Floats:
+        return (copies * shares).sum(0) ** 2 / ((copies * inflation * shares**2).sum(0) + 1e-300)
+
+    # HC2 with nothing lost, and toward the jackknife as the information itself grows uncertain.
+    influence = total(influence) / retained ** ((1 + lost) / 2)
+    squares = (kept**2 * table.weight / table.subjects)[:, None] * unexplained**2
+    shares = total(squares[..., None] * answered[:, None])
+    if table.grouped:
+        freedom = satterthwaite(shares)
+    else:
+        # The design does not show what incomplete rows add, so the influences have a say.
+        freedom = satterthwaite(shares, 1 / retained)
+        freedom += lost / 2 * (3 * satterthwaite(influence**2) - freedom)
+    hidden = (shares * (retained < _EXACT_FIT)).sum(axis=0) > 0.01 * shares.sum(axis=0)
+    return influence * np.sqrt(copies), np.where(hidden, np.nan, np.maximum(freedom, 1))
+
+
+def _retained(members: csr_array, whitened: Floats, unexplained: Floats) -> Floats:
+    """Return the share of the variance of each group's score that survives the fit.
+
+    As in CR2 this is under a working model: errors have a part of their own, and an equal one
+    that their group shares.
+    """
+    scores, sums = members @ (whitened * unexplained[:, None]), members @ whitened
+    own, shared = members @ unexplained**2, members @ unexplained
+    left = own - (scores**2).sum(axis=1) + shared**2 - 2 * shared * (scores * sums).sum(axis=1)
+    left += (scores @ (sums.T @ sums) * scores).sum(axis=1)
+    return (left + 1e-300) / (own + shared**2 + 1e-300)
