@@ -11,13 +11,13 @@ from multidiscom import limits
 from multidiscom.exceptions import InputError, SizeError
 from multidiscom.inputs import expressions, joining, splines, wilkinson
 from multidiscom.inputs.columns import find_levels, label
-from multidiscom.inputs.dataset import Dataset
 from multidiscom.inputs.messages import listing
 from multidiscom.inputs.modalities import declared_modalities, positions
-from multidiscom.inputs.schema import prepare
+from multidiscom.inputs.schema import Dataset
 from multidiscom.inputs.splines import Basis
 from multidiscom.inputs.tables import as_columns, as_frame, as_table, column_names
 from multidiscom.inputs.terms import Terms, numbers, title, variables_of
+from multidiscom.inputs.training import prepare
 
 _MAX_NEW_COLUMNS = 50_000
 
