@@ -3,7 +3,10 @@
 The estimates count only what a fit is sure to hold, so that one which could run is not refused.
 """
 
+from collections.abc import Iterator
+from contextlib import suppress
 from math import prod
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +16,13 @@ from multidiscom.inputs import Dataset
 from multidiscom.inputs.patterns import unique_rows
 
 _NEVER_REFUSED = 1e8  # bytes
+_OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# By controller, which version 2 leaves blank: the files of the cap and of the memory in use, and
+# the prefix of the statistics that include child groups.
+_CGROUP_FILES = {
+    "": ("memory.max", "memory.current", ""),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
+}
 _STREAM = "Use fit_chunks, which holds one chunk of rows at a time."
 _FEWER_COLUMNS = "Screen the predictors first, or use fewer folds."
 _STRAY_CELLS = (
@@ -54,10 +64,35 @@ class Job(NamedTuple):
 
 
 def available_memory() -> int:
-    """Return the bytes that can be had without swapping."""
+    """Return the bytes that can be had without swapping, or passing a container's cap."""
     import psutil
 
-    return psutil.virtual_memory().available
+    return min([psutil.virtual_memory().available, *_room_under_caps()])
+
+
+def _room_under_caps() -> Iterator[int]:
+    """Yield what is left under the cap of each Linux control group around this process."""
+    try:
+        memberships = [line.split(":", 2) for line in _OWN_CGROUPS.read_text().splitlines()]
+    except OSError:
+        return
+    for _, controllers, path in memberships:
+        for controller in _CGROUP_FILES.keys() & controllers.split(","):
+            cap, used, prefix = _CGROUP_FILES[controller]
+            # A batch job's cap may be on a parent, and a container sees its own group as the root.
+            own = Path(path.lstrip("/"))
+            for group in (own, *own.parents):
+                folder = _CGROUP_ROOT / controller / group
+                with suppress(OSError, ValueError):  # no such group, or a cap of "max"
+                    room = int((folder / cap).read_text()) - int((folder / used).read_text())
+                    yield max(room + _cached_files(folder, prefix), 0)
+
+
+def _cached_files(folder: Path, prefix: str) -> int:
+    """Return the bytes that count as used, but that the kernel gives back on demand."""
+    names = {f"{prefix}active_file", f"{prefix}inactive_file"}
+    lines = map(str.split, (folder / "memory.stat").read_text().splitlines())
+    return sum(int(size) for name, size in lines if name in names)
 
 
 def require_memory(task: str, needs: dict[str, float]) -> None:

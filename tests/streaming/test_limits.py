@@ -1,5 +1,6 @@
 import tracemalloc
 from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -64,3 +65,39 @@ def test_stray_cells_stop_an_endless_stream_early(memory):
         MultiDISCOM().fit_chunks(chunks(0.2, 1000))
     assert (read := next(numbers)) < 20
     assert MultiDISCOM().fit_chunks(chunks(0, read + 41)).n_samples_ == 40_000
+
+
+def version_2(cap):
+    stat = "anon 100\nactive_file 50\ninactive_file 150\n"
+    return {"memory.max": cap, "memory.current": 300, "memory.stat": stat}
+
+
+def version_1(cap):
+    stat = "inactive_file 1\ntotal_active_file 50\ntotal_inactive_file 150\n"
+    return {"memory.limit_in_bytes": cap, "memory.usage_in_bytes": 300, "memory.stat": stat}
+
+
+@pytest.mark.parametrize(
+    ("membership", "groups", "expected"),
+    [
+        ("0::/", {"": version_2(1000)}, 900),
+        ("0::/job/step", {"job": version_2(700), "job/step": version_2("max")}, 600),
+        ("0::/job/step", {"job": version_2(700), "job/step": version_2(500)}, 400),
+        ("5:cpu:/\n4:memory:/docker/abc\n0::/", {"memory": version_1(1000)}, 900),
+        ("4:memory:/job", {"memory": version_1(2**63), "memory/job": version_1(800)}, 700),
+        ("0::/", {"": version_2("max")}, 5000),
+        ("4:memory:/", {"memory": version_1(2**63)}, 5000),
+        (None, {}, 5000),
+    ],
+)
+def test_a_containers_cap_counts(tmp_path, monkeypatch, membership, groups, expected):
+    for group, files in groups.items():
+        (tmp_path / group).mkdir(parents=True, exist_ok=True)
+        for name, content in files.items():
+            (tmp_path / group / name).write_text(f"{content}".strip() + "\n")
+    if membership:
+        (tmp_path / "cgroup").write_text(membership + "\n")
+    monkeypatch.setattr(limits, "_OWN_CGROUPS", tmp_path / "cgroup")
+    monkeypatch.setattr(limits, "_CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=5000))
+    assert limits.available_memory() == expected
