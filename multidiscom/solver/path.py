@@ -13,6 +13,7 @@ from multidiscom.solver.precision import diagonal_start, precision_step, touches
 from multidiscom.solver.problem import Moments, Penalty
 
 NO_COEFFICIENTS = 1e100  # a level at which every penalised coefficient is zero
+_DIVERGED = 4  # times a response's variance
 _LEAD = 0.93  # predictors this near their threshold are admitted early, to save a round
 _MAX_ADMITTED = 400  # predictors at a time, which bounds the temporary blocks
 _SPARE_ROWS = 200  # of a growing Gram matrix, which every fold holds
@@ -66,7 +67,9 @@ class Solver:
         if initial is not None:
             start = diagonal_start(initial.residual.diagonal(), penalty.precision, penalty.floor)
             start = precision_step(initial.residual, penalty.precision, penalty.floor, start, 0.03)
-            if touches_bound(start.matrix, penalty.floor):
+            # With little noise the separate lassos can diverge, and end far worse than B = 0.
+            diverged = initial.residual.diagonal().max() > _DIVERGED
+            if diverged or touches_bound(start.matrix, penalty.floor):
                 coef, start = 0 * coef, diagonal_start(np.ones(q), penalty.precision, penalty.floor)
         else:
             start = _definite(np.eye(q) if precision is None else precision)

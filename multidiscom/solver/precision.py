@@ -15,6 +15,7 @@ from scipy.linalg import eigvalsh, lapack
 from multidiscom._jit import kernel
 from multidiscom._typing import Floats
 from multidiscom.exceptions import ConvergenceWarning, InputError
+from multidiscom.solver.dual_newton import dual_newton_step
 from multidiscom.solver.inverse import Precision, invert
 from multidiscom.solver.lasso import MAX_SWEEPS, larger, lasso, violation
 
@@ -148,10 +149,13 @@ def precision_step(
     start: Precision,
     tol: float,
     patient: bool = True,
+    final: bool = False,
 ) -> Precision:
     """Minimise tr[C R] - log det C + sum(penalty * |C|) to `tol`, never ending above `start`.
 
-    A nearly singular problem is slow. Unless `patient`, it is given up early.
+    A nearly singular problem is slow. Unless `patient`, it is given up early. A `final` one,
+    whose R will not change, is finished by Newton's method. Within the alternation that would
+    only hurry C towards the bound, before B has had its turn.
     """
     trace, cost, worst = assess_precision(start.matrix, start.covariance, residual, penalty, floor)
     if worst <= tol:
@@ -165,7 +169,10 @@ def precision_step(
     diagonal = start.matrix.diagonal().copy()
     step = tol * min(dual.diagonal().min(), 1.0)
     sweep = partial(_sweep_columns, dual, betas, diagonal, residual, penalty, floor)
-    for _ in range(6):
+    for attempt in range(6):
+        # A second attempt is ordinary. At the bound, a third means that the sweeps crawl.
+        if attempt == 2 and final and touches_bound(np.diag(diagonal), floor):
+            _tighten_bound(dual, betas, diagonal, residual, penalty, floor)
         settled = _settle(sweep, step)
         step *= 0.1
         found = invert(_primal(betas, diagonal))
@@ -177,6 +184,30 @@ def precision_step(
         if not (settled or patient) or (best is found and worst <= tol):
             break
     return best
+
+
+def _tighten_bound(
+    dual: Floats, betas: Floats, diagonal: Floats, residual: Floats, penalty: Floats, floor: Floats
+) -> None:
+    """Solve as the floor falls from 1 to its value, so that Newton's method always starts near.
+
+    The sweeps find the entries of W that are free to move, and Newton's method moves them.
+    """
+    eye = np.eye(len(dual), dtype=bool)
+    low = np.where(eye, residual + penalty, residual - penalty)
+    high = np.where(eye, np.inf, residual + penalty)
+    dual += eye
+    for level in np.geomspace(1, floor.min(), 2 + int(abs(np.log(floor.min())))):
+        eased = np.maximum(floor, level)
+        sweep = partial(_sweep_columns, dual, betas, diagonal, residual, penalty, eased)
+        # The squared Newton decrement to stop at: rough on the way, and rounding error at the end.
+        enough = 1e-2 if level > floor.min() else 1e-16
+        for _ in range(MAX_SWEEPS):
+            moved = sweep(1e-14, MAX_SWEEPS)
+            free = np.where(eye, diagonal * eased > AT_BOUND, (betas == 0) & (betas.T == 0))
+            decrement = dual_newton_step(dual, free, low, high, eased)
+            if max(decrement, (moved / level) ** 2) < enough:
+                break
 
 
 def _settle(sweep: Callable[[float, int], float], tol: float) -> bool:
@@ -196,8 +227,11 @@ def touches_bound(precision: Floats, floor: Floats) -> bool:
 
 
 def rounding(objective: float, precision: Floats) -> float:
-    """Return the rounding error in an objective, within which a rise means nothing."""
-    return 1e-14 * (abs(objective) + precision.trace())
+    """Return the rounding error in an objective, within which a rise means nothing.
+
+    Inverting a nearly singular covariance loses digits: with no noise, up to 1e-12 of tr C.
+    """
+    return 1e-14 * abs(objective) + 1e-11 * precision.trace()
 
 
 def diagonal_start(variance: Floats, penalty: Floats, floor: Floats) -> Precision:
@@ -250,7 +284,7 @@ def graphical_lasso(
     weights, floor = precision_penalty(penalty, scale, penalize_diagonal)
     found = diagonal_start(residual.diagonal(), weights, floor)
     for _ in range(100):
-        found = precision_step(residual, weights, floor, found, tol)
+        found = precision_step(residual, weights, floor, found, tol, final=True)
         worst = assess_precision(found.matrix, found.covariance, residual, weights, floor)[2]
         if worst <= tol:
             break

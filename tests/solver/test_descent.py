@@ -86,14 +86,12 @@ def test_an_indefinite_matrix_gives_the_bounded_optimum(seed, size):
     S = rng.uniform(-size, size, (5, 5))
     S = S + S.T
     np.fill_diagonal(S, rng.uniform(0.5, 1.5, 5))
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        C = graphical_lasso(S, 0.2, tol=1e-8)
+    C = graphical_lasso(S, 0.2, tol=1e-8)
     penalty = np.full((5, 5), 0.2)
     floor = conditions.floors(penalty, S.diagonal())
     assert (C.diagonal() * floor).max() == pytest.approx(1)
     violation = conditions.precision_violation(C, S - np.linalg.inv(C), penalty, floor)
-    # With correlations near three the solver may stop short of `tol`, but must then say so.
-    assert violation < 1e-6 or (size > 1 and caught[0].category is ConvergenceWarning)
+    assert violation < 1e-6
     V = cp.Variable((5, 5), symmetric=True)
     cost = cp.trace(S @ V) - cp.log_det(V) + 0.2 * cp.sum(cp.abs(V))
     theirs = cp.Problem(cp.Minimize(cost), [cp.diag(V) <= 1 / floor]).solve("CLARABEL")
