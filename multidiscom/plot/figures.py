@@ -156,7 +156,7 @@ def coefficients(
 ) -> Axes:
     """Draw the selected predictors' standardised coefficients as a heatmap, by modality.
 
-    A grey cell is exactly zero.
+    A white cell is exactly zero. The smallest effect has a tint.
 
     Parameters
     ----------
@@ -174,8 +174,6 @@ def coefficients(
     matplotlib.axes.Axes
         The axes drawn on.
     """
-    from matplotlib import colormaps
-
     rows, title, units = tables.coefficients(model, max_predictors, max_responses)
     predictors, responses = rows.drop_duplicates("predictor"), rows["response"].unique()
     height = max(3.5, 1.8 + ROW_INCHES * len(predictors))
@@ -183,12 +181,13 @@ def coefficients(
     if rows.empty:
         return style.say_empty(ax, "No predictor was selected.")
     effects = rows["standardized"].to_numpy().reshape(len(predictors), -1)
-    top, colours = np.abs(effects).max(), colormaps["RdBu_r"].with_extremes(bad=style.FAINT)
+    top, colours = np.abs(effects).max(), style.effect_colours()
     mesh = _cells(ax, np.ma.masked_equal(effects, 0), cmap=colours, vmin=-top, vmax=top)
+    mesh.set_edgecolor("0.92")
     style.name_columns(ax, responses)
     style.name_rows(ax, predictors["predictor"])
     style.name_groups(ax, predictors["modality"])
-    ax.figure.colorbar(mesh, ax=ax, shrink=min(1, 3.5 / height), label=f"{units}\n(grey: zero)")
+    ax.figure.colorbar(mesh, ax=ax, shrink=min(1, 3.5 / height), label=f"{units}\n(white: zero)")
     return ax
 
 
@@ -276,13 +275,15 @@ def forest(
         The result of `infer`.
     model : MultiDISCOM or MultiDISCOMCV, optional
         The fitted model. With it, effects are standardised, so that predictors in different
-        units can be compared. Without it, they are in the data's units.
+        units can be compared, and its covariates come last. Without it, they are in the data's
+        units.
     responses : str or list of str, optional
         Show only these responses.
     predictors : str or list of str, optional
-        Show only these predictors.
+        Show only these predictors. A factor's name, or a spline's, stands for all its columns.
     max_rows : int, default 30
-        The most intervals shown. Those with the smallest p-values are kept.
+        The most intervals shown. Those with the smallest p-values are kept, and covariates only
+        if there is room.
     fdr : float, default 0.05
         A marker is filled where `q_value` is at most this.
     ax : matplotlib.axes.Axes, optional

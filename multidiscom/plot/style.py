@@ -10,6 +10,7 @@ from multidiscom._typing import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.colors import Colormap
 
 # Okabe and Ito's colours, which stay distinct under colour blindness.
 PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
@@ -27,6 +28,15 @@ def prepare_axes(ax: Axes | None, title: str, width: float = 7.0, height: float 
     ax.set_title(literal(title), fontsize="medium")
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def effect_colours() -> Colormap:
+    """Blue to red without the pale middle, so that no effect is as light as a masked zero."""
+    from matplotlib import colormaps
+    from matplotlib.colors import ListedColormap
+
+    positions = np.r_[np.linspace(0, 0.42, 128), np.linspace(0.58, 1, 128)]
+    return ListedColormap(colormaps["RdBu_r"](positions)).with_extremes(bad="white")
 
 
 def literal(text: Any) -> str:

@@ -1,5 +1,6 @@
 """What each figure shows, as plain tables. Nothing here draws, so R draws the same content."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +14,9 @@ from multidiscom.report.layout import check_limits, split_patterns
 
 SETTING = ["moments", "penalty", "reweighted", "ridge", "alpha1", "alpha2", "alpha3"]
 STANDARD_UNITS = "SD of response per SD of predictor"
+
+# A level's brackets end a name, or one part of an interaction. The level may have brackets too.
+_LEVEL = re.compile(r"\[.*?\](?=:|$)")
 
 
 class Content(NamedTuple):
@@ -171,7 +175,8 @@ def forest(
     fdr: float = 0.05,
 ) -> Content:
     """One row per interval, grouped by response: `response`, `predictor`, `estimate`, `lower`,
-    `upper`, and whether it is `significant` at the false discovery rate `fdr`."""
+    `upper`, and whether it is `significant` at the false discovery rate `fdr`. The model's
+    covariates come after the other predictors, and are the first to be cut."""
     check_limits(max_rows=max_rows)
     if not 0 < fdr < 1:
         raise InputError(f"fdr must lie between 0 and 1, not {fdr!r}.")
@@ -182,16 +187,14 @@ def forest(
     table = inference.reset_index(drop=True)
     for column, wanted in [("response", responses), ("predictor", predictors)]:
         if wanted is not None:
-            chosen = [wanted] if isinstance(wanted, str) else list(wanted)
-            _positions(chosen, table[column].unique(), column)
-            table = table[table[column].isin(chosen)]
+            table = table[_is_named(table[column], wanted)]
     usable = table[np.isfinite(table[interval].to_numpy(dtype=float)).all(axis=1)]
     # The ratio to the width ranks p-values that are so small that they all became 0.
     ratio = usable["estimate"].abs() / (usable["upper"] - usable["lower"])
-    rows = usable.iloc[np.sort(np.lexsort((-ratio, usable["p_value"]))[:max_rows])]
-    rows = rows.iloc[
-        np.argsort(_positions(rows["response"], table["response"].unique()), stable=True)
-    ]
+    adjusted = usable["predictor"].isin([] if model is None else _covariates(model)).to_numpy()
+    kept = np.sort(np.lexsort((-ratio, usable["p_value"], adjusted))[:max_rows])
+    response = _positions(usable["response"], table["response"].unique())
+    rows = usable.iloc[kept[np.lexsort((adjusted[kept], response[kept]))]]
     rows = rows[["response", "predictor", *interval]].assign(significant=rows["q_value"] <= fdr)
     if model is not None:
         k = _positions(rows["response"], model.schema_.response_names, "response")
@@ -199,12 +202,26 @@ def forest(
         rows[interval] *= fitted.standard_units(model)[k, j][:, None]
     notes = []
     if len(rows) < len(usable):
-        notes.append(f"the {len(rows)} smallest p-values of {len(usable):,}")
+        order = ", covariates last" if adjusted.any() else ""
+        notes.append(f"the {len(rows)} smallest p-values of {len(usable):,}{order}")
     if len(usable) < len(table):
         notes.append(f"{len(table) - len(usable):,} left out for lack of an interval")
     title = "Estimates and confidence intervals" + (f"\n({'; '.join(notes)})" if notes else "")
     label = "units of response per unit of predictor" if model is None else STANDARD_UNITS
     return Content(rows.reset_index(drop=True), title, label)
+
+
+def _covariates(model: Any) -> np.ndarray:
+    return np.array(model.schema_.feature_names, dtype=object)[model.schema_.is_covariate]
+
+
+def _is_named(names: pd.Series, wanted: Sequence[str] | str) -> pd.Series:
+    """Whether each name is wanted, itself or as part of a whole: ``site[b]`` is of ``site``."""
+    chosen = [wanted] if isinstance(wanted, str) else list(wanted)
+    wholes = names.map(lambda name: _LEVEL.sub("", str(name)))
+    _positions(chosen, pd.concat([wholes, names]).unique(), str(names.name))
+    # A column that has the very name is meant alone.
+    return names.isin(chosen) | wholes.isin(set(chosen) - set(names))
 
 
 def _cut(**counts: tuple[int, int | np.integer]) -> str:

@@ -172,6 +172,35 @@ def test_forest_is_standardised_by_the_model(inference, model, data):
     )
 
 
+def test_zeros_are_lighter_than_any_effect(model, ax):
+    mesh = plot.coefficients(model, ax=ax).collections[0]
+    top = mesh.norm.vmax
+    effects = np.ma.masked_equal([0, *np.linspace(-top, top, 50), -1e-9, 1e-9], 0)
+    zero, *others = mesh.to_rgba(effects)[:, :3] @ [0.3, 0.59, 0.11]
+    assert zero > max(others) + 0.05
+
+
+def test_forest_leads_with_the_predictors_of_interest(inference, data):
+    model = MultiDISCOM(modalities=MODALITIES, covariates=["b", "f"]).fit(*data)
+    shown = tables.forest(inference, model, responses="z").rows["predictor"]
+    assert shown.tolist() == ["$a^$", "c", r"$\d$", "e", "b", "f"]
+    rows, title, _ = tables.forest(inference, model, max_rows=3)
+    assert set(rows["predictor"]) == {"e"} and "covariates last" in title
+
+
+def test_forest_takes_a_factor_as_a_whole(inference):
+    names = ["site[b]", "site[(1, 2]]", "site2[b]", "age", "site[b]:age", "age[2]"]
+    inference["predictor"] = np.repeat(names, 3)
+    for wanted, expected in [
+        ("site", names[:2]),
+        (["site[b]", "site2"], ["site[b]", "site2[b]"]),
+        ("site:age", ["site[b]:age"]),
+        ("age", ["age"]),
+    ]:
+        rows = tables.forest(inference, responses="z", predictors=wanted).rows
+        assert rows["predictor"].tolist() == expected
+
+
 def test_nothing_to_draw_is_said(data, inference):
     empty = MultiDISCOM(1e3, 1e3, modalities=MODALITIES).fit(*data)
     for draw, source, message in [
