@@ -1,7 +1,6 @@
 """Training data from a formula and raw tables."""
 
 from collections import defaultdict
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,14 @@ import pandas as pd
 from multidiscom import limits
 from multidiscom.exceptions import InputError, SizeError
 from multidiscom.inputs import expressions, joining, splines, wilkinson
+from multidiscom.inputs.codes import without_codes
 from multidiscom.inputs.columns import find_levels, label
 from multidiscom.inputs.messages import listing
 from multidiscom.inputs.modalities import declared_modalities, positions
+from multidiscom.inputs.rows import Rows
 from multidiscom.inputs.schema import Dataset
 from multidiscom.inputs.splines import Basis
-from multidiscom.inputs.tables import as_columns, as_frame, as_table, column_names
+from multidiscom.inputs.tables import Table, as_frame, as_table, column_names
 from multidiscom.inputs.terms import Terms, numbers, title, variables_of
 from multidiscom.inputs.training import prepare
 
@@ -30,10 +31,13 @@ def read_formula(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any
     """
     left, right = wilkinson.split(estimator.formula)
     responses = _responses(left)
-    table, outcomes, members, id_column = _raw_tables(X, y, estimator.id_column)
+    rows = _raw_rows(X, y, estimator.id_column)
+    table = _named(rows.X)
     reserved = [value for value in (sample_weight, groups) if isinstance(value, str)]
     _require_columns(reserved, table, or_index=True)
-    sample_weight, groups = (_per_row(value, table) for value in (sample_weight, groups))
+    weight = rows.weights(_per_row(sample_weight, table))
+    labels = rows.groups(_per_row(groups, table))
+    table = without_codes(table, estimator.missing)
 
     left_out = {*variables_of(responses), *reserved}
     predictors, mentioned = wilkinson.expand(right, [c for c in table if c not in left_out])
@@ -41,46 +45,48 @@ def read_formula(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any
     _require_columns([c for c in variables_of(mentioned) if c not in left_out], table, True)
     terms = _learn_terms(estimator.formula, responses, predictors, table)
     _require_room(terms, table)
+    if rows.Y is None:
+        _require_columns(variables_of(responses), table)
+    Y = _outcomes(terms, table if rows.Y is None else rows.Y, estimator.missing)
 
     term_of, names, values = zip(*terms.expand(table), strict=True)
     design = pd.DataFrame(np.column_stack(values), table.index, names, copy=False)
     adjusted = _covariate_terms(estimator.covariates, terms)
     covariates = [name for t, name in zip(term_of, names, strict=True) if t in adjusted]
-    modalities = members if estimator.modalities is None else estimator.modalities
+    modalities = (rows.members or None) if estimator.modalities is None else estimator.modalities
     if modalities is not None:
-        of_term = _term_modalities(modalities, terms, adjusted)
+        of_term = _term_modalities(modalities, terms, adjusted, table.columns.tolist())
         modalities = [of_term[t] for t in term_of]
-    if y is None:
-        _require_columns(variables_of(responses), table)
-    Y = _outcomes(terms, table if y is None else outcomes)
-    data = prepare(design, Y, modalities, covariates or None, sample_weight, groups)
-    return replace(data, schema=replace(data.schema, terms=terms, id_column=id_column))
+    return prepare(
+        design,
+        Y.set_axis(table.index),
+        modalities,
+        covariates,
+        weight,
+        labels,
+        missing=estimator.missing,
+        id_column=rows.id_column,
+        terms=terms,
+    )
 
 
-def _raw_tables(
-    X: Any, y: Any, id_column: str | None
-) -> tuple[pd.DataFrame, Any, dict[str, list[str]] | None, str | None]:
-    """X as one table, y in its order, the columns that each table of a dict gave, and the id."""
+def _raw_rows(X: Any, y: Any, id_column: str | None) -> Rows:
     joined = joining.is_dict_of_tables(X)
-    if not joined and column_names(X := as_table(X, "data")) is None:
-        raise InputError("A formula needs named columns. Pass data as a data frame.")
-    frames = joining.named_tables(X) if joined else {"data": X}
+    tables: dict[str, Any] = joining.named_tables(X) if joined else {"data": as_table(X, "data")}
     if id_column is None:
-        id_column = joining.find_id_column(list(frames.values()))
-    for name, frame in frames.items():
-        if id_column is not None and id_column not in (*frame.columns, frame.index.name):
-            raise InputError(f"Table {name!r} has no id column {id_column!r}. Check the spelling.")
-    frames = joining.qualify({k: joining.indexed_by(v, id_column) for k, v in frames.items()})
+        id_column = joining.find_id_column(list(tables.values()))
+    else:
+        for name, table in tables.items():
+            joining.require_id_column(table, id_column, f"Table {name!r}")
     if joining.is_dict_of_tables(y):
-        y = _raw_tables(y, None, id_column)[0]
-    elif y is not None:
-        y = joining.indexed_by(as_columns(y, "Y"), id_column)
-    table = joining.join(frames, y) if joined else frames["data"]
-    if y is not None:
-        y = joining.match_rows(y, "Y", table, joined=joined)
-        y = as_frame(y).set_axis(table.index)
-    members = {name: frame.columns.tolist() for name, frame in frames.items()}
-    return table, y, members if joined else None, id_column
+        y = Rows.of(y, None, id_column).X
+    return Rows.of(tables if joined else tables["data"], y, id_column)
+
+
+def _named(table: Table) -> pd.DataFrame:
+    if (names := column_names(table)) is None:
+        raise InputError("A formula needs named columns. Pass data as a data frame.")
+    return as_frame(table).set_axis(names, axis=1)
 
 
 def _per_row(values: Any, table: pd.DataFrame) -> Any:
@@ -108,18 +114,18 @@ def _responses(tree: Any) -> list[str]:
     return responses
 
 
-def _outcomes(terms: Terms, table: pd.DataFrame) -> pd.DataFrame | pd.Series:
+def _outcomes(terms: Terms, given: Table, missing: Any) -> pd.DataFrame | pd.Series:
     """The responses, from raw columns or as they are given."""
-    titles, names = [title(e) for e in terms.responses], column_names(table)
-    if names is None:
-        if titles != variables_of(terms.responses) or table.shape[1] != len(titles):
-            raise InputError(
-                f"y has no column names, so it cannot be matched to {listing(titles)}. Pass the "
-                "raw table as y, or None to take the responses from X."
-            )
-        table = table.set_axis(titles, axis=1)
-    elif names != titles:
-        table = terms.outcomes(table.set_axis(names, axis=1))
+    titles, names = [title(e) for e in terms.responses], column_names(given)
+    # Without names, y could as well be a column as its logarithm.
+    if names is None and (titles != variables_of(terms.responses) or given.shape[1] != len(titles)):
+        raise InputError(
+            f"y has no column names, so it cannot be matched to {listing(titles)}. Pass the raw "
+            "table as y, or None to take the responses from X."
+        )
+    table = without_codes(as_frame(given).set_axis(names or titles, axis=1), missing)
+    if table.columns.tolist() != titles:
+        table = terms.outcomes(table)
     return table.iloc[:, 0] if len(titles) == 1 else table
 
 
@@ -139,7 +145,7 @@ def _learn_terms(
     levels = {e: found for e in distinct if e not in logical and (found := _levels(e, table))}
     bases = {e: basis for e in distinct if (basis := _basis(e, table))}
     uncontrasted = _uncontrasted(predictors, logical | set(levels))
-    columns = table.columns.tolist()
+    columns = list(dict.fromkeys([*table.columns, *variables_of(responses)]))
     return Terms(formula, responses, predictors, levels, columns, uncontrasted, bases)
 
 
@@ -232,15 +238,17 @@ def _parts(name: str) -> frozenset[str]:
     return frozenset(name.replace(" ", "").split(":"))
 
 
-def _term_modalities(modalities: Any, terms: Terms, adjusted: set[int]) -> list[str]:
+def _term_modalities(
+    modalities: Any, terms: Terms, adjusted: set[int], columns: list[str]
+) -> list[str]:
     """Each term's modality. One that spans several is observed only when all are: ``a:b``."""
     penalised = {v for t, names in enumerate(terms.variables) if t not in adjusted for v in names}
     exempt = {v for t in adjusted for v in terms.variables[t]}
-    optional = [name not in penalised or name in exempt for name in terms.columns]
+    optional = [name not in penalised or name in exempt for name in columns]
     names, codes = declared_modalities(
-        modalities, terms.columns, positions(optional, terms.columns, "covariates")
+        modalities, columns, positions(optional, columns, "covariates")
     )
-    code = dict(zip(terms.columns, codes.tolist(), strict=True))
+    code = dict(zip(columns, codes.tolist(), strict=True))
     return [
         ":".join(names[k] for k in sorted({code[name] for name in variables}))
         for variables in terms.variables

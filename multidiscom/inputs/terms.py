@@ -31,7 +31,7 @@ class Terms:
     levels : dict of str to list of str
         The levels of each expression that is a factor, reference first.
     columns : list of str
-        Every column of the training table, used or not.
+        Every raw column of the training data, used or not.
     uncontrasted : list of list of str, or None
         For each term, the factors and truth values that get a column for every level. None, in
         files of the first release, means the factors whose term's rest is not itself a term.
