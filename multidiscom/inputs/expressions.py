@@ -154,7 +154,7 @@ def evaluate(node: ast.expr, column: Callable[[str], Floats]) -> Floats:
     if (name := column_of(node)) is not None:
         return column(name)
     match node:
-        case ast.Constant(int(number) | float(number)):
+        case ast.Constant(int(number) | float(number)) if number < 1e308:
             return np.array(float(number))
         case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if (
             type(op) in _OPERATORS

@@ -43,8 +43,9 @@ def read_formula(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any
     predictors, mentioned = wilkinson.expand(right, [c for c in table if c not in left_out])
     # A misspelt "- name" would leave the column in the model.
     _require_columns([c for c in variables_of(mentioned) if c not in left_out], table, True)
+    _require_room(len(predictors), table)
     terms = _learn_terms(estimator.formula, responses, predictors, table)
-    _require_room(terms, table)
+    _require_room(terms.width(), table)
     if rows.Y is None:
         _require_columns(variables_of(responses), table)
     Y = _outcomes(terms, table if rows.Y is None else rows.Y, estimator.missing)
@@ -199,12 +200,12 @@ def _basis(expression: str, table: pd.DataFrame) -> Basis | None:
         raise InputError(f"{title(expression)} {error}") from None
 
 
-def _require_room(terms: Terms, table: pd.DataFrame) -> None:
-    (n_rows, n_raw), width = table.shape, terms.width()
+def _require_room(width: int, table: pd.DataFrame) -> None:
+    n_rows, n_raw = table.shape
     if width > n_raw + _MAX_NEW_COLUMNS:
         raise SizeError(
-            f"The formula makes {width:,} columns, over {_MAX_NEW_COLUMNS:,} more than the data "
-            "has. Cross fewer columns, or factors with fewer levels."
+            f"The formula makes at least {width:,} columns, over {_MAX_NEW_COLUMNS:,} more than "
+            "the data has. Cross fewer columns, or factors with fewer levels."
         )
     limits.require_memory(
         f"The formula's design of {n_rows:,} rows and {width:,} columns",
