@@ -5,7 +5,9 @@ line in `COMMANDS`. Only the one that is asked for is imported.
 """
 
 import argparse
+import io
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -14,9 +16,17 @@ from typing import NoReturn
 
 COMMANDS = {
     "demo": "fit the NHANES example, and compare it with complete cases and mean imputation",
+    "diagnose": "check tables before a fit: their gaps, sample sizes and doubtful columns",
     "fit": "fit a model to tables, and write its results to a folder",
+    "compare": "score the model and its rivals on the same held-out subjects",
     "predict": "predict the responses of new subjects from a saved model",
     "study": "run the paper's simulation study, and show it beside the published tables",
+}
+# The library's messages give their remedies as Python.
+_IN_A_SHELL = {
+    r"\bmissing=": "--missing=CODE or --missing COLUMN=CODE; --missing COLUMN= if it has none",
+    r"declare (it|the column) categorical": "--categorical COLUMN",
+    r"make it the index": "--id COLUMN",
 }
 
 
@@ -44,12 +54,18 @@ def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
 def say(kind: str, message: object) -> None:
     """Print one line to standard error, which leaves standard output to results."""
     text = " ".join(str(message).splitlines())
+    remedies = [option for words, option in _IN_A_SHELL.items() if re.search(words, text)]
+    if remedies and "--missing" not in text:
+        text += f" (On the command line: {'; '.join(remedies)}.)"
     print(f"multidiscom: {kind}: {text}", file=sys.stderr)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     argv = sys.argv[1:] if argv is None else argv
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         return _run(_parser(argv).parse_args(argv))
     except KeyboardInterrupt:
@@ -69,6 +85,8 @@ def _run(args: argparse.Namespace) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except InputError as error:
         say("error", error)
+    except MemoryError:
+        say("error", "out of memory. Use fewer columns, or fit a Parquet folder in chunks.")
     except OSError as error:
         say("error", f"{error.filename}: {error.strerror}" if error.filename else error)
     return 1

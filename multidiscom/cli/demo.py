@@ -2,6 +2,7 @@
 
 import argparse
 
+from multidiscom.cli import options
 from multidiscom.datasets import load_nhanes
 from multidiscom.estimators import MultiDISCOMCV
 from multidiscom.study.comparison import compare
@@ -15,7 +16,7 @@ METHODS = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--folds", type=int, default=5, help="outer folds of the comparison (default: 5)"
+        "--folds", type=options.folds, default=5, help="outer folds of the comparison (default: 5)"
     )
 
 

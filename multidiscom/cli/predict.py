@@ -5,14 +5,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from multidiscom.cli import say
+from multidiscom.cli import options, say
+from multidiscom.cli.codes import Codes
 from multidiscom.cli.reading import add_table_arguments, read_tables, table_paths
-from multidiscom.cli.writing import require_new, write_table
+from multidiscom.cli.results import MODEL
+from multidiscom.cli.visits import joined
+from multidiscom.cli.writing import require_new, require_writable, write_table
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Schema
 from multidiscom.inputs.columns import label
-from multidiscom.inputs.files import index_by_id
-from multidiscom.inputs.joining import join, qualify
+from multidiscom.inputs.files.request import index_by_id
 from multidiscom.inputs.messages import listing
 from multidiscom.inputs.terms import variables_of
 from multidiscom.persistence import load
@@ -30,15 +32,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--force", action="store_true", help="replace the file if it exists")
     parser.add_argument(
-        "--interval", type=float, metavar="LEVEL", help="add prediction intervals, such as 0.9"
+        "--interval", type=options.level, metavar="LEVEL", help="of prediction intervals, as 0.9"
     )
 
 
 def run(args: argparse.Namespace) -> None:
     """Write a row of predictions for every subject."""
-    require_new([args.out] if args.out else [], args.force)
-    model = load(args.model / "model.npz" if args.model.is_dir() else args.model)
-    X = _read(args, model.schema_)
+    if args.out:
+        require_new([args.out], args.force)
+        require_writable(args.out)
+    model = load(args.model / MODEL if args.model.is_dir() else args.model)
+    X, labels = _read(args, model.schema_)
     results = {"": model.predict(X)}
     if args.interval is not None:
         results["_lower"], results["_upper"] = model.predict_interval(X, level=args.interval)
@@ -47,12 +51,13 @@ def run(args: argparse.Namespace) -> None:
         for k, response in enumerate(model.schema_.response_names)
         for suffix, values in results.items()
     ]
-    write_table(pd.concat([X.index.to_frame(index=False), *columns], axis=1), args.out)
+    write_table(pd.concat([labels, *columns], axis=1), args.out)
 
 
-def _read(args: argparse.Namespace, schema: Schema) -> pd.DataFrame:
+def _read(args: argparse.Namespace, schema: Schema) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The predictors, and the columns that say whose each row is."""
     id_column = args.id
-    if id_column is None and len(args.tables) > 1:
+    if id_column is None and (len(args.tables) > 1 or args.transpose or args.visit):
         id_column = schema.id_column
     groups, levels = _raw_columns(schema)
     needed = {name for names in groups.values() for name in names}
@@ -62,18 +67,39 @@ def _read(args: argparse.Namespace, schema: Schema) -> pd.DataFrame:
         short |= {name.removeprefix(prefix): name for name in needed if name.startswith(prefix)}
     # Level 01 must not become the number 1 just because no new subject has level 3a.
     as_text = {name for name, full in short.items() if _are_text(levels.get(full, []))}
-    unused = []
+    ids = [] if schema.id_column is None else [schema.id_column]
+    visit = [] if args.visit is None else [args.visit]
+    labels = [*ids, *visit]
+    codes, unused = Codes(args.missing), []
+    options.matching(codes.column_lists, {*short, *schema.response_names}, "--missing")
+
+    def missing(*names: str) -> list[str]:
+        # A value label would hide the fit's codes from the model.
+        fitted = schema.missing or []
+        if isinstance(fitted, dict):
+            fitted = next((fitted[name] for name in names if name in fitted), [])
+        return [*map(label, fitted), *codes.of(*names)]
 
     def wanted(name: str) -> bool:
-        keep = schema.input_names is None or name in short or name == schema.id_column
+        keep = schema.input_names is None or name in short or name in labels
         if not keep and name not in schema.response_names:
             unused.append(name)
         return keep
 
-    tables = read_tables(args, id_column, wanted, {*as_text, schema.id_column or ""})
-    X = join(qualify(tables, needed))
+    tables = read_tables(
+        args,
+        id_column,
+        missing,
+        is_factor=lambda _, name: name in as_text,
+        wanted=wanted,
+        text_columns={*as_text, *ids},
+        expected={*short, *visit, *schema.response_names},
+    )
+    X = joined(tables, args.visit, needed)[0]
     if id_column is None and schema.id_column in X.columns:
         X = index_by_id(X, str(schema.id_column))
+    rows = X[visit].reset_index(allow_duplicates=True)
+    X = X.drop(columns=[name for name in labels if name not in needed], errors="ignore")
     absent = [modality for modality, names in groups.items() if not X.columns.isin(names).any()]
     if schema.input_names is None:
         say("note", "the model was fitted on unnamed columns, so they are matched by position")
@@ -82,7 +108,7 @@ def _read(args: argparse.Namespace, schema: Schema) -> pd.DataFrame:
     elif absent:
         ignored = f"; columns not used: {listing(unused)}" if unused else ""
         say("warning", f"predicting without {listing(absent)}, which no table has{ignored}")
-    return X
+    return X, rows
 
 
 def _raw_columns(schema: Schema) -> tuple[dict[str, list[str]], dict[str, list[str]]]:

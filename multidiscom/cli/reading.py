@@ -3,12 +3,19 @@
 import argparse
 import re
 from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from multidiscom.cli import options
 from multidiscom.exceptions import InputError
 from multidiscom.inputs.files import read_table
+from multidiscom.inputs.files.opening import COMPRESSED
+from multidiscom.inputs.messages import listing
+
+_EVERY_TABLE = "*"
 
 
 def add_table_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,24 +24,33 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
         "tables",
         nargs="+",
         metavar="TABLE",
-        help="a CSV, TSV, Parquet or Excel file; with several, each is a modality, named after "
-        "its file or given as NAME=FILE",
+        help="a text, Excel, Parquet, Stata, SPSS or SAS file; with several, each is a modality, "
+        "named after its file or given as NAME=FILE",
     )
-    group = parser.add_argument_group("reading tables")
-    group.add_argument("--id", metavar="COLUMN", help="the subject ids, which join the tables")
-    group.add_argument(
+    add = parser.add_argument_group("reading tables").add_argument
+    add("--id", metavar="COLUMN", help="the subject ids, which join the tables and may repeat")
+    add("--visit", metavar="COLUMN", help="joins tables that each have several rows per subject")
+    add(
         "--missing",
         action="append",
         default=[],
-        metavar="TEXT",
-        help="another spelling of a missing value, as in --missing=-999; repeatable",
+        metavar="[COLUMNS=]CODE",
+        help="a text or number that means missing, as in --missing=-999 or --missing age=99; "
+        "COLUMNS= alone says that they have no code; repeatable",
     )
-    group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ','")
-    group.add_argument(
-        "--skip-rows", type=int, default=0, metavar="N", help="rows above the header"
+    add(
+        "--transpose",
+        action="append",
+        nargs="?",
+        const=_EVERY_TABLE,
+        default=[],
+        metavar="NAME",
+        help="a table whose subjects are in columns; repeatable (with no name: every table)",
     )
-    group.add_argument("--sheet", metavar="NAME", help="the sheet of an Excel workbook")
-    group.add_argument("--encoding", default="utf-8-sig", help="of text files (default: UTF-8)")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ','")
+    add("--skip-rows", type=options.rows, default=0, metavar="N", help="rows above the header")
+    add("--sheet", metavar="NAME", help="the sheet of an Excel workbook")
+    add("--encoding", help="of the text (default: UTF-8, or what the file declares)")
 
 
 def table_paths(arguments: list[str]) -> dict[str, Path]:
@@ -43,7 +59,8 @@ def table_paths(arguments: list[str]) -> dict[str, Path]:
     for argument in arguments:
         name, _, file = argument.partition("=")
         if not file or Path(argument).exists():
-            name, file = Path(argument).stem, argument
+            path, file = Path(argument), argument
+            name = Path(path.stem).stem if path.suffix.lower() in COMPRESSED else path.stem
         if name in paths:
             raise InputError(f"Two tables are named {name!r}. Name them apart, as NAME=FILE.")
         paths[name] = Path(file)
@@ -53,30 +70,63 @@ def table_paths(arguments: list[str]) -> dict[str, Path]:
 def read_tables(
     args: argparse.Namespace,
     id_column: str | None,
-    wanted: Callable[[str], bool] | None,
-    text_columns: Collection[str],
+    missing: Callable[..., Collection[str]],
+    is_factor: Callable[..., bool | None],
+    **choice: Any,
 ) -> dict[str, pd.DataFrame]:
-    """Read every table, by name."""
+    """Read every table, by name. `choice` has more arguments of `read_table`.
+
+    `missing` and `is_factor` are given both of a column's names, such as mri.size and size.
+    """
     paths = table_paths(args.tables)
-    if len(paths) > 1 and id_column is None:
-        raise InputError("Several tables are joined by subject. Name the id column with --id.")
+    if id_column is None and (len(paths) > 1 or args.visit is not None):
+        raise InputError("Tables are joined by subject. Name the id column with --id.")
+    transposed = _transposed(args.transpose, paths)
+
+    def in_table(table: str, rule: Callable[..., Any], name: str) -> Any:
+        return rule(f"{table}.{name}", name)
+
     tables = {
         name: read_table(
             path,
             id_column,
-            wanted=wanted,
-            text_columns=text_columns,
-            missing=args.missing,
+            missing=partial(in_table, name, missing),
+            is_factor=partial(in_table, name, is_factor),
+            transpose=name in transposed,
             decimal=args.decimal,
             skip_rows=args.skip_rows,
             sheet=args.sheet,
             encoding=args.encoding,
+            **choice,
         )
         for name, path in paths.items()
     }
     if len(tables) > 1:
+        _require_subjects_in_rows(tables)
         _require_same_spelling(tables)
     return tables
+
+
+def _transposed(given: list[str], paths: dict[str, Path]) -> set[str]:
+    """The tables that --transpose gives by name or by file."""
+    names = set()
+    for text in given:
+        found = {n for n, path in paths.items() if text in (n, _EVERY_TABLE) or Path(text) == path}
+        if not found:
+            raise InputError(f"--transpose: no table is {text!r}. Choose from {listing(paths)}.")
+        names |= found
+    return names
+
+
+def _require_subjects_in_rows(tables: dict[str, pd.DataFrame]) -> None:
+    # An assay is usually named after the clinical table, so the later one is the suspect.
+    for name, table in reversed(tables.items()):
+        for other, rows in tables.items():
+            if other != name and 2 * table.columns.isin(rows.index).sum() > max(table.shape[1], 2):
+                raise InputError(
+                    f"The columns of table {name!r} are the ids of table {other!r}. If its "
+                    f"subjects are in columns, pass --transpose {name}."
+                )
 
 
 def _require_same_spelling(tables: dict[str, pd.DataFrame]) -> None:

@@ -3,15 +3,19 @@
 import re
 import sys
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
+from typing import IO
 
 import pandas as pd
 
 from multidiscom.exceptions import InputError
-from multidiscom.inputs.files import EXCEL, PARQUET, optional_module
+from multidiscom.inputs.files import BINARY, EXCEL, PARQUET
+from multidiscom.inputs.files.opening import optional_module
 from multidiscom.persistence import atomic_write
 
 _FORMULA = re.compile(r"(?![-+][\d.]+\Z)\s*[=+\-@]")
+_EXCEL_ROWS, _EXCEL_COLUMNS = 1_048_576, 16_384
 
 
 def require_new(paths: Iterable[Path], force: bool) -> None:
@@ -19,6 +23,12 @@ def require_new(paths: Iterable[Path], force: bool) -> None:
     for path in paths:
         if path.exists() and not force:
             raise InputError(f"{path} already exists. Choose another --out, or pass --force.")
+
+
+def require_writable(path: Path) -> None:
+    """Refuse an extension that promises a format which is not written."""
+    if (suffix := path.suffix.lower()) in BINARY and suffix not in (*PARQUET, *EXCEL):
+        raise InputError(f"{suffix} files are not written. Use .csv, .tsv, .parquet or .xlsx.")
 
 
 def write_table(table: pd.DataFrame, path: Path | None) -> None:
@@ -32,15 +42,26 @@ def write_table(table: pd.DataFrame, path: Path | None) -> None:
             optional_module("pyarrow")
             table.to_parquet(file, index=False)
         elif suffix in EXCEL:
-            optional_module("openpyxl")
-            with pd.ExcelWriter(file, engine="openpyxl") as writer:
-                table.to_excel(writer, index=False)
-                for row in writer.book.active.iter_rows():
-                    for cell in row:
-                        if isinstance(cell.value, str):
-                            cell.data_type = "s"
+            _write_workbook(table, file)
         else:
             _quoted(table).to_csv(file, index=False, sep="\t" if suffix == ".tsv" else ",")
+
+
+def _write_workbook(table: pd.DataFrame, file: IO[bytes]) -> None:
+    illegal = optional_module("openpyxl.cell.cell").ILLEGAL_CHARACTERS_RE
+    if len(table) >= _EXCEL_ROWS or table.shape[1] > _EXCEL_COLUMNS:
+        raise InputError("The table is too large for Excel. Write .csv or .parquet.")
+    for text in chain(table.columns, table.select_dtypes(exclude="number").to_numpy().flat):
+        if isinstance(text, str) and illegal.search(text):
+            raise InputError(
+                f"Excel cannot hold the control character in {text!r}. Remove it, or write .csv."
+            )
+    with pd.ExcelWriter(file, engine="openpyxl") as writer:
+        table.to_excel(writer, index=False)
+        for row in writer.book.active.iter_rows():
+            for cell in row:
+                if isinstance(cell.value, str):
+                    cell.data_type = "s"
 
 
 def _quoted(table: pd.DataFrame) -> pd.DataFrame:

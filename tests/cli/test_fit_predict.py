@@ -14,28 +14,7 @@ from multidiscom.cli import main
 FIXED = "--id id --lambda-b 0.05 --lambda-c 0.1 --out out"
 FIT = f"fit data.csv --responses u,v {FIXED}"
 
-
-@pytest.fixture(autouse=True)
-def data(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    rng = np.random.default_rng(0)
-    ids = pd.Index([f"{i:03}" for i in range(60)], name="id")
-    data = pd.DataFrame(rng.normal(size=(60, 4)), ids, ["age", "mri_a", "mri_b", "pet_a"])
-    data["site"] = rng.choice(["north", "south"], 60)
-    data["u"] = data.mri_a + data.age + rng.normal(size=60)
-    data["v"] = data.pet_a + rng.normal(size=60)
-    data.loc[:"019", "pet_a"] = np.nan
-    data.to_csv("data.csv")
-    return data
-
-
-@pytest.fixture
-def run(capsys):
-    def run(command, status=0):
-        assert main(command.split()) == status
-        return capsys.readouterr()
-
-    return run
+pytestmark = pytest.mark.usefixtures("data")
 
 
 def table(text):
@@ -129,6 +108,13 @@ def test_names_that_look_like_formulas_are_written_as_text(data, run):
         ("fit data.csv --responses u --out out", "Pass it as --id"),
         ("fit data.csv other.csv --responses u --out out", "--id"),
         (f"fit data.csv other.csv --responses u {FIXED}", "'001' in table 'data' is written '1'"),
+        (f"{FIT} --missing agee=9", "--missing: no available column matches 'agee'"),
+        (f"{FIT} --transpose rna", "no table is 'rna'"),
+        (f"{FIT} --visit week", "no table has the column 'week'"),
+        (f"{FIT} --level 0.9", "--infer"),
+        (f"{FIT} --encoding rot13", "cannot be decoded"),
+        ("compare data.csv --id id --responses u --weights age", "take no weights"),
+        ("predict out data.csv --out new.dta", "not written"),
         ("predict data.csv data.csv", "not a multidiscom model"),
     ],
 )
@@ -139,7 +125,35 @@ def test_a_users_error_is_one_line(run, tmp_path, command, message):
     assert not (tmp_path / "out").exists()
 
 
-def test_a_wrong_option_is_one_line(capsys):
+@pytest.mark.parametrize(
+    "command",
+    [
+        "fit data.csv",
+        *(f"{FIT} --{option}" for option in ("seed -1", "seed 4294967296", "jobs 0", "cv 1")),
+        *(f"{FIT} --{option}" for option in ("ridge nan", "lambda-c inf", "skip-rows -1")),
+        "predict out data.csv --interval 95",
+        "compare data.csv --responses u --repeats 0",
+        "demo --folds 1",
+    ],
+)
+def test_a_wrong_option_is_one_line(capsys, command):
     with pytest.raises(SystemExit, match="2"):
-        main(["fit", "data.csv"])
+        main(command.split())
     assert capsys.readouterr().err.count("\n") == 1
+
+
+def test_a_control_character_is_refused_by_excel_alone(data, run, tmp_path):
+    data.rename(index={"000": "a\x01b"}).to_csv("data.csv")
+    run(FIT)
+    assert table(run("predict out data.csv").out).index[0] == "a\x01b"
+    assert r"'a\x01b'" in run("predict out data.csv --out new.xlsx", status=1).err
+    assert not (tmp_path / "new.xlsx").exists()
+
+
+def test_output_is_utf8_under_any_code_page(data, monkeypatch):
+    data.rename(columns={"u": "Aβ"}).to_csv("data.csv")
+    for command in (f"fit data.csv --responses Aβ,v {FIXED}", "predict out data.csv"):
+        monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(printed := io.BytesIO(), "cp1252"))
+        assert main(command.split()) == 0
+        sys.stdout.flush()
+        assert "Aβ" in printed.getvalue().decode()

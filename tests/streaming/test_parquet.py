@@ -51,6 +51,15 @@ def test_memory_does_not_grow_with_the_rows(tmp_path, monkeypatch):
     assert peak < values.nbytes / 4
 
 
+def test_a_stored_index_is_not_a_predictor(table, assert_same_fit, tmp_path):
+    parts = table[:200], table[200:].query("a > -1")
+    for k, part in enumerate(parts):
+        part.to_parquet(tmp_path / f"{k}.parquet")
+    whole = pd.concat(parts)
+    expected = MultiDISCOM(tol=1e-10).fit(whole.drop(columns=RESPONSES), whole[RESPONSES])
+    assert_same_fit(MultiDISCOM(tol=1e-10).fit_chunks(tmp_path, RESPONSES), expected)
+
+
 def test_unreadable_sources(table, tmp_path):
     with pytest.raises(FileNotFoundError):
         MultiDISCOM().fit_chunks(tmp_path / "absent", "u")

@@ -1,0 +1,214 @@
+"""The choice of responses, predictors and modalities, which every analysis shares."""
+
+import argparse
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from multidiscom.cli import identifiers, options, say
+from multidiscom.cli.codes import Codes
+from multidiscom.cli.reading import add_table_arguments, read_tables
+from multidiscom.cli.visits import Tables, joined
+from multidiscom.exceptions import InputError
+from multidiscom.inputs.codes import Missing
+from multidiscom.inputs.messages import listing
+
+
+def add_data_arguments(parser: argparse.ArgumentParser) -> None:
+    """The tables, and the options that give their columns a part."""
+    add_table_arguments(parser)
+    add = parser.add_argument_group(
+        "columns", "COLUMNS is a comma-separated list of names or patterns, such as age,'mri_*'"
+    ).add_argument
+    listed: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMNS"}
+    add("--responses", required=True, help="the outcomes", **listed)
+    add(
+        "--modality",
+        help="a modality's columns; repeatable (default: one per table, or the columns of a "
+        "single table that go missing together)",
+        **{**listed, "metavar": "NAME=COLUMNS"},
+    )
+    add("--covariates", help="predictors to leave unpenalised", **listed)
+    add("--categorical", help="factors that are coded as numbers", **listed)
+    add("--numeric", help="numbers to keep as such, although each has a value label", **listed)
+    add("--ignore", help="columns that are not predictors", **listed)
+    add("--weights", metavar="COLUMN", help="sample weights")
+    add(
+        "--weight-type",
+        choices=["sampling", "frequency"],
+        default="sampling",
+        help="whether only the weights' ratios matter (the default), or they count repeated rows",
+    )
+    add("--groups", metavar="COLUMN", help="rows that are not independent (default: repeated ids)")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The part that each column plays. `per_row` names the weights and groups, by argument."""
+
+    responses: list[str]
+    predictors: list[str]
+    modalities: dict[str, list[str]] | None
+    covariates: list[str]
+    factors: list[str]
+    per_row: dict[str, str]
+    id_column: str | None
+    missing: Missing
+    weight_type: str
+
+    @property
+    def all_modalities(self) -> dict[str, list[str]] | None:
+        """The modalities, with one for the covariates that are in none, as a fit has."""
+        if self.modalities is None:
+            return None
+        listed = {name for names in self.modalities.values() for name in names}
+        rest = [name for name in self.covariates if name not in listed]
+        own = self.modalities.get("covariates", [])
+        return self.modalities | ({"covariates": [*own, *rest]} if rest else {})
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The estimators' parameters that describe the data."""
+        names = ("modalities", "id_column", "missing", "weight_type")
+        return {"covariates": self.covariates or None} | {n: getattr(self, n) for n in names}
+
+
+@dataclass(frozen=True)
+class Data:
+    """The arguments of an analysis. X is a dict of tables if the library can join them itself."""
+
+    X: pd.DataFrame | Tables
+    Y: pd.DataFrame
+    per_row: dict[str, pd.Series]
+    choice: Choice
+
+
+def read_data(args: argparse.Namespace) -> Data:
+    """Read the tables whole, and divide their columns."""
+    tables, id_column = _read(args)
+    table, named = joined(tables, args.visit)
+    short_names = {c: c.removeprefix(f"{name}.") for name, own in named.items() for c in own}
+    choice = choose(args, table, id_column, named, short_names)
+    table = table.astype(dict.fromkeys(choice.factors, "category")) if choice.factors else table
+    per_row = {key: table[name] for key, name in choice.per_row.items()}
+    if not table.index.is_unique:
+        per_row.setdefault("groups", table.index.to_series())
+    X, Y = table[choice.predictors], table[choice.responses]
+    if len(named) == 1 or not table.index.is_unique or args.visit is not None:
+        return Data(X, Y, per_row, choice)
+    # Given the tables apart, the library can say how many ids of each are matched.
+    parts = {
+        name: X.loc[own.index, used]
+        for name, own in named.items()
+        if len(used := own.columns.intersection(X.columns, sort=False))
+    }
+    answered = [own.index for own in named.values() if own.columns.isin(Y.columns).any()]
+    return Data(parts, Y.loc[answered[0].append(answered[1:]).unique()], per_row, choice)
+
+
+def _read(args: argparse.Namespace) -> tuple[Tables, str | None]:
+    """The tables without the ignored columns, and the name of their ids."""
+    skipped = []
+
+    def wanted(name: str) -> bool:
+        if ignored := options.selects(args.ignore, name):
+            skipped.append(name)
+        return not ignored
+
+    single = [name for name in (args.weights, args.groups, args.visit) if name is not None]
+    numbers = [*args.responses, *args.numeric, *single]
+    lists = [*numbers, *args.covariates, *args.categorical, *args.ignore]
+    lists += [text.partition("=")[2] for text in args.modality] + Codes(args.missing).column_lists
+
+    def is_factor(*names: str) -> bool | None:
+        if options.selects(args.categorical, *names):
+            return True
+        return False if options.selects(numbers, *names) else None
+
+    tables = read_tables(
+        args,
+        args.id,
+        Codes(args.missing).of,
+        is_factor,
+        wanted=wanted,
+        text_columns=[args.groups] if args.groups else [],
+        # Among several tables, tau and Tau may well be two columns.
+        expected=[*lists, *options.patterns(lists, ())] if len(args.tables) == 1 else single,
+    )
+    # A misspelt name would leave its column among the predictors.
+    options.matching(args.ignore, skipped, "--ignore")
+    ids = next(iter(tables.values())).index
+    return tables, None if ids.dtype.kind == "i" else str(ids.name)
+
+
+def choose(
+    args: argparse.Namespace,
+    table: pd.DataFrame,
+    id_column: str | None,
+    tables: Tables,
+    short_names: dict[str, str],
+) -> Choice:
+    """Give each column of a table, or of its first rows, its part. It joins `tables`, if any."""
+    responses = _responses(args.responses, table)
+    per_row = {
+        argument: options.one_column(column, table.columns, option)
+        for argument, column, option in [
+            ("sample_weight", args.weights, "--weights"),
+            ("groups", args.groups, "--groups"),
+        ]
+        if column is not None and (argument, column) != ("groups", id_column)
+    }
+    others = table.columns.drop([*responses, *per_row.values()])
+    covariates = options.matching(args.covariates, others, "--covariates")
+    modalities = _modalities(args.modality, tables, others)
+    members = [name for names in (modalities or {}).values() for name in names]
+    if args.visit not in (*covariates, *members):
+        others = others.drop([args.visit], errors="ignore")
+    if modalities is not None:
+        if not (used := others.isin([*covariates, *members])).all():
+            say("note", f"in no modality, so not used: {listing(others[~used])}")
+        others = others[used]
+    if others.empty:
+        raise InputError("No column is left to be a predictor.")
+    factors = options.matching(args.categorical, others, "--categorical")
+    options.matching(args.numeric, others, "--numeric")
+    codes = Codes(args.missing)
+    options.matching(codes.column_lists, {*table.columns, *short_names.values()}, "--missing")
+
+    # A column that was asked for by its own name is no oversight.
+    lists = [*args.covariates, *args.numeric, *(text.partition("=")[2] for text in args.modality)]
+    meant = [*options.patterns(lists, others), *factors]
+    identifiers.check_predictors(table[others.difference(meant, sort=False)], id_column is not None)
+    missing = codes.parameter([*others, *responses], short_names)
+    return Choice(
+        responses, list(others), modalities, covariates, factors, per_row, id_column, missing,
+        args.weight_type,
+    )  # fmt: skip
+
+
+def _responses(lists: list[str], table: pd.DataFrame) -> list[str]:
+    for name in options.patterns(lists, table.columns):
+        if name not in table.columns and (
+            name in table.index or table.iloc[:, :1].isin([name]).any(axis=None)
+        ):
+            raise InputError(
+                f"--responses: {name!r} is a row. If the subjects are in columns, pass --transpose."
+            )
+    return options.matching(lists, table.columns, "--responses")
+
+
+def _modalities(
+    declared: list[str], tables: Tables, columns: pd.Index
+) -> dict[str, list[str]] | None:
+    if not declared:
+        members = {name: [c for c in table if c in columns] for name, table in tables.items()}
+        return {name: kept for name, kept in members.items() if kept} if len(tables) > 1 else None
+    modalities: dict[str, list[str]] = {}
+    for text in declared:
+        name, _, patterns = text.partition("=")
+        if not name or not patterns:
+            raise InputError(f"--modality takes NAME=COLUMNS, such as mri='mri_*'; got {text!r}.")
+        found = options.matching([patterns], columns, f"--modality {name}")
+        modalities.setdefault(name, []).extend(found)
+    return modalities

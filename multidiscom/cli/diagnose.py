@@ -1,0 +1,17 @@
+"""``multidiscom diagnose``: what can be learnt about the tables before any fit."""
+
+import argparse
+
+from multidiscom.cli.columns import add_data_arguments, read_data
+from multidiscom.report.diagnosis import diagnose
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the options."""
+    add_data_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    """Print the report."""
+    data = read_data(args)
+    print(diagnose(data.X, data.Y, data.choice.all_modalities))
