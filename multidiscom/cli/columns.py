@@ -12,6 +12,7 @@ from multidiscom.cli.reading import add_table_arguments, read_tables
 from multidiscom.cli.visits import Tables, joined
 from multidiscom.exceptions import InputError
 from multidiscom.inputs.codes import Missing
+from multidiscom.inputs.files.request import with_types
 from multidiscom.inputs.messages import listing
 
 
@@ -90,7 +91,7 @@ def read_data(args: argparse.Namespace) -> Data:
     table, named = joined(tables, args.visit)
     short_names = {c: c.removeprefix(f"{name}.") for name, own in named.items() for c in own}
     choice = choose(args, table, id_column, named, short_names)
-    table = table.astype(dict.fromkeys(choice.factors, "category")) if choice.factors else table
+    table = with_types(table, dict.fromkeys(choice.factors, "category"))
     per_row = {key: table[name] for key, name in choice.per_row.items()}
     if not table.index.is_unique:
         per_row.setdefault("groups", table.index.to_series())

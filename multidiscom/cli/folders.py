@@ -1,6 +1,7 @@
 """A Parquet folder named on the command line, which is fitted without being held in memory."""
 
 import argparse
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from multidiscom.cli.codes import Codes
 from multidiscom.cli.columns import choose
 from multidiscom.cli.reading import table_paths
 from multidiscom.exceptions import InputError
-from multidiscom.inputs.files.request import as_missing, no_id_column
+from multidiscom.inputs.files.request import as_missing, no_id_column, with_types
 from multidiscom.streaming.parquet import Parquet
 
 
@@ -35,7 +36,7 @@ def fit_folder(model: Any, folder: Parquet, args: argparse.Namespace) -> None:
     choice, codes = choose(args, head, id_column, {}, {}), Codes(args.missing)
     ids = [] if id_column is None else [id_column]
 
-    def chunks(columns: list[str]) -> Any:
+    def chunks(columns: list[str]) -> Iterator[pd.DataFrame]:
         for chunk in folder.chunks(columns):
             yield as_missing(chunk, lambda name: () if name in ids else codes.of(name))
 
@@ -49,7 +50,7 @@ def fit_folder(model: Any, folder: Parquet, args: argparse.Namespace) -> None:
         per_row["groups"] = ids[0]
     used = [*ids, *choice.predictors, *choice.responses, *choice.per_row.values()]
     model.set_params(**choice.parameters)
-    model.fit_chunks((chunk.astype(dtypes) for chunk in chunks(used)), choice.responses, **per_row)
+    model.fit_chunks((with_types(c, dtypes) for c in chunks(used)), choice.responses, **per_row)
 
 
 def _repeats(folder: Parquet, id_column: str) -> bool:

@@ -84,6 +84,7 @@ def test_forms_of_a_table_give_the_clean_result(tmp_path, text):
         ("Baseline, 2020\n" + CLEAN, "--skip-rows 1"),
         ("Baseline,,2020,\n" + CLEAN, "--skip-rows 1"),
         (CLEAN.replace("70,m,", "70"), "Row 3 has 2 cells"),
+        (CLEAN.replace("\n7,70,m,", "\n\n\n \n\n7,70"), "Row 7 has 2 cells"),
         (CLEAN.replace("1.25", "1,25"), "Row 2 has 5 cells"),
         (CLEAN.replace("61", "unknown"), "'age' should hold numbers, but row '007' has 'unknown'"),
         (CLEAN.replace("61", '"1,061"'), "'1,061'"),
@@ -185,6 +186,10 @@ def test_a_zip_file_holds_one_table(tmp_path):
     with zipfile.ZipFile(tmp_path / "t.zip", "a") as archive:
         archive.writestr("u.csv", CLEAN)
     with pytest.raises(InputError, match=r"one table, not 't\.csv', 'u\.csv'"):
+        design(tmp_path / "t.zip")
+    with zipfile.ZipFile(tmp_path / "t.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("t.csv", "1,2\n" * 5_000_000)
+    with pytest.raises(SizeError, match="200 times its size"):
         design(tmp_path / "t.zip")
 
 

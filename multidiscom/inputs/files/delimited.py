@@ -91,7 +91,7 @@ def _records(text: str, separator: str, skip_rows: int) -> Iterator[_Record]:
     source: list[str] = []
 
     def lines() -> Iterator[str]:
-        for match in re.finditer(r".*\n|.+", text):
+        for match in re.finditer(r"\n+|.*\n|.+", text):
             if len(line := match[0]) > MAX_COLUMNS and line.count(separator) > MAX_COLUMNS:
                 raise SizeError(f"A row has more than {MAX_COLUMNS:,} cells. Keep fewer columns.")
             source.append(line)
@@ -99,7 +99,9 @@ def _records(text: str, separator: str, skip_rows: int) -> Iterator[_Record]:
 
     row = 0
     try:
-        for row, cells in enumerate(_cells(lines(), separator), 1):
+        for cells in _cells(lines(), separator):
+            # A run of empty lines comes as one.
+            row += 1 if cells else len(source[0])
             if row > skip_rows and any(map(str.strip, cells)):
                 yield _Record(row, cells, "".join(source).removesuffix("\n"))
             source.clear()

@@ -48,8 +48,16 @@ def require_room_for_text(size: int, packed_size: int) -> None:
     require_memory(f"Reading {size / 1e6:,.0f} MB of text", {_REMEDY: 4 * size})
 
 
-def _only_member(file: IO[bytes]) -> IO[bytes]:
+def bounded_zip(file: IO[bytes]) -> zipfile.ZipFile:
+    """An archive whose declared sizes, past which it is never read, are within the limits."""
     archive = zipfile.ZipFile(file)
+    parts = archive.infolist()
+    require_room_for_text(sum(p.file_size for p in parts), sum(p.compress_size for p in parts))
+    return archive
+
+
+def _only_member(file: IO[bytes]) -> IO[bytes]:
+    archive = bounded_zip(file)
     # macOS adds a folder of its own.
     names = [n for n in archive.namelist() if not n.endswith("/") and not n.startswith("__MACOSX")]
     if len(names) != 1:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from multidiscom.exceptions import InputError
 from multidiscom.inputs.files.opening import optional_module, require_room_for_cells
-from multidiscom.inputs.files.request import Request
+from multidiscom.inputs.files.request import Request, with_types
 
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
@@ -93,7 +93,7 @@ class ParquetFiles:
         parts = list(self.frames(names))
         if not self.n_rows:
             raise InputError("The table is empty.")
-        frame = pd.concat(parts).infer_objects().astype(_factors(parts)).rename(columns=index)
+        frame = with_types(pd.concat(parts).infer_objects(), _factors(parts)).rename(columns=index)
         if request.transpose and "" in frame.columns and frame[""].dtype.kind == "i":
             frame = frame.drop(columns="")
         return request.select(frame), request

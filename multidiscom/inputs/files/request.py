@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
 from multidiscom.exceptions import InputError
+from multidiscom.inputs.codes import without_codes
 from multidiscom.inputs.columns import label
 from multidiscom.inputs.messages import listing
 
@@ -90,19 +92,24 @@ class Request:
 
 
 def as_missing(frame: pd.DataFrame, codes: Callable[[str], Collection[str]]) -> pd.DataFrame:
-    """Blank the cells that hold one of their column's codes, as text or as the number it spells."""
+    """Blank each column's codes. Columns that share theirs are done together, which is faster."""
     sharing: dict[tuple[str, ...], list[str]] = {}
     for name in frame.columns:
         if texts := tuple(codes(name)):
             sharing.setdefault(texts, []).append(name)
     if not sharing:
         return frame
-    blanked = []
-    for texts, names in sharing.items():
-        numbers = pd.to_numeric(pd.Series(texts), errors="coerce").dropna()
-        blanked.append(frame[names].mask(frame[names].isin([*texts, *numbers])))
+    blanked = [without_codes(frame[names], texts) for texts, names in sharing.items()]
     others = frame.drop(columns=[name for names in sharing.values() for name in names])
     return pd.concat([others, *blanked], axis=1)[frame.columns]
+
+
+def with_types(frame: pd.DataFrame, dtypes: Mapping[str, Any]) -> pd.DataFrame:
+    """Like `astype`, which would take a wide table apart into single columns."""
+    frame = frame.copy(deep=False)
+    for name, dtype in dtypes.items():
+        frame[name] = frame[name].astype(dtype)
+    return frame
 
 
 def no_id_column(id_column: str, names: Collection[str]) -> InputError:

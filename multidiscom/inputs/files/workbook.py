@@ -3,13 +3,12 @@
 import csv
 import io
 import warnings
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from multidiscom.exceptions import InputError, SizeError
-from multidiscom.inputs.files.opening import DAMAGED, optional_module, require_room_for_text
+from multidiscom.inputs.files.opening import DAMAGED, bounded_zip, optional_module
 from multidiscom.inputs.messages import listing
 
 # A sheet may span this many cells, or a hundred times as many as it fills.
@@ -62,8 +61,7 @@ def _chosen(path: Path, name: str | None) -> _Sheet:
         # They are about styles and extensions, which would be lost only on saving.
         warnings.filterwarnings("ignore", module="openpyxl")
         try:
-            for part in zipfile.ZipFile(file).infolist():
-                require_room_for_text(part.file_size, part.compress_size)
+            bounded_zip(file)
             book = openpyxl.load_workbook(file, read_only=True, keep_links=False)
             sheets = [_stored(page) for page in book.worksheets if name in (None, page.title)]
         except InputError:
