@@ -161,6 +161,12 @@ def choose(
         if column is not None and (argument, column) != ("groups", id_column)
     }
     others = table.columns.drop([*responses, *per_row.values()])
+    # A column that was asked for by its own name is no oversight.
+    lists = [*args.covariates, *args.numeric, *(text.partition("=")[2] for text in args.modality)]
+    meant = options.patterns([*lists, *args.categorical], others)
+    if remarks := identifiers.remarks(table, others.difference(meant, sort=False)):
+        say("note", f"taken for remarks, so not used: {listing(remarks)}")
+        others = others.drop(remarks)
     covariates = options.matching(args.covariates, others, "--covariates")
     modalities = _modalities(args.modality, tables, others)
     members = [name for names in (modalities or {}).values() for name in names]
@@ -176,11 +182,8 @@ def choose(
     options.matching(args.numeric, others, "--numeric")
     codes = Codes(args.missing)
     options.matching(codes.column_lists, {*table.columns, *short_names.values()}, "--missing")
-
-    # A column that was asked for by its own name is no oversight.
-    lists = [*args.covariates, *args.numeric, *(text.partition("=")[2] for text in args.modality)]
-    meant = [*options.patterns(lists, others), *factors]
-    identifiers.check_predictors(table[others.difference(meant, sort=False)], id_column is not None)
+    unnamed = others.difference([*meant, *factors], sort=False)
+    identifiers.check_predictors(table[unnamed], id_column is not None)
     missing = codes.parameter([*others, *responses], short_names)
     return Choice(
         responses, list(others), modalities, covariates, factors, per_row, id_column, missing,

@@ -1,4 +1,4 @@
-"""Columns of ids that were left among the predictors."""
+"""Columns of ids or remarks that were left among the predictors."""
 
 import re
 import warnings
@@ -15,8 +15,15 @@ _ID_NAME = re.compile(
     r"|subject|patient|participant|sample|barcode|identifier|seqn|mrn|index|unnamed: 0)"
     r"|.*[a-z](ID|Id)"
 )
+_REMARKS = re.compile(r"(.*[\W_])?(remarks?|comments?|notes?)", re.IGNORECASE)
 _REMEDY = "Pass it as --id or --ignore; if it is a factor, as --categorical."
 _MIN_ROWS = 20  # below which a count can be sorted or consecutive by chance
+
+
+def remarks(table: pd.DataFrame, names: pd.Index) -> list[str]:
+    """Those of these columns that hold words, under a name such as Notes or mri_comment."""
+    named = table[list(filter(_REMARKS.fullmatch, names))]
+    return list(named.select_dtypes(exclude=["number", "bool", "category"]))
 
 
 def check_predictors(X: pd.DataFrame, has_ids: bool) -> None:

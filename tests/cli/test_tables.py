@@ -123,6 +123,14 @@ def test_a_counter_is_named_and_measurements_are_not(data, run):
     assert "warning" not in run(f"fit data.csv --id id {FIXED} --covariates nr").err
 
 
+def test_remarks_are_not_a_factor_unless_asked(data, run):
+    data.assign(Remarks=["checked", "redo", None] * 20).to_csv("data.csv")
+    assert "not used: 'Remarks'" in run(f"fit data.csv --id id {FIXED}").err
+    assert_saved(library(data))
+    run(f"fit data.csv --id id {FIXED} --categorical Remarks")
+    assert "Remarks[redo]" in load("out/model.npz").schema_.feature_names
+
+
 @pytest.fixture
 def visits(data):
     """Three visits of 20 subjects, whose age is measured once."""
