@@ -137,10 +137,14 @@ def _read(args: argparse.Namespace) -> tuple[Tables, str | None]:
         # Among several tables, tau and Tau may well be two columns.
         expected=[*lists, *options.patterns(lists, ())] if len(args.tables) == 1 else single,
     )
-    # A misspelt name would leave its column among the predictors.
-    options.matching(args.ignore, skipped, "--ignore")
     ids = next(iter(tables.values())).index
-    return tables, None if ids.dtype.kind == "i" else str(ids.name)
+    id_column = None if ids.dtype.kind == "i" else str(ids.name)
+    # A misspelt name would leave its column among the predictors.
+    options.matching(args.ignore, [*skipped, *filter(None, [id_column])], "--ignore")
+    for name, table in tables.items():
+        if args.visit is None and len(repeated := table.index[table.index.duplicated()].unique()):
+            say("note", f"ids repeat in {name!r}, so its rows are visits: {listing(repeated, 3)}")
+    return tables, id_column
 
 
 def choose(

@@ -123,6 +123,14 @@ def test_a_counter_is_named_and_measurements_are_not(data, run):
     assert "warning" not in run(f"fit data.csv --id id {FIXED} --covariates nr").err
 
 
+@pytest.mark.parametrize("option", ["", "--id id", "--ignore id"])
+def test_a_stored_index_gives_the_ids(data, run, option):
+    data.to_parquet("data.parquet")
+    run(f"fit data.parquet {FIXED} {option}")
+    assert_saved(library(data))
+    assert list(predicted(run("predict out data.csv")).index) == list(data.index)
+
+
 def test_remarks_are_not_a_factor_unless_asked(data, run):
     data.assign(Remarks=["checked", "redo", None] * 20).to_csv("data.csv")
     assert "not used: 'Remarks'" in run(f"fit data.csv --id id {FIXED}").err
@@ -142,7 +150,7 @@ def visits(data):
 
 def test_repeated_ids_are_the_groups(visits, run):
     visits.drop(columns="age").to_csv("visits.csv")
-    run(f"fit visits.csv base.csv --id id {TUNED}")
+    assert "ids repeat in 'visits'" in run(f"fit visits.csv base.csv --id id {TUNED}").err
     X = visits[["mri_a", "mri_b", "pet_a", "site", "week", "age"]].reset_index(drop=True)
     model = MultiDISCOMCV(modalities=[0] * 5 + [1], **QUICK)
     assert_saved(model.fit(X, visits[["u", "v"]].to_numpy(), groups=visits.index.to_numpy()))
