@@ -33,6 +33,14 @@ def infer_modalities(values: Floats) -> tuple[list[str], Ints]:
     return ["all"] if n_blocks == 1 else [f"modality_{k + 1}" for k in range(n_blocks)], codes
 
 
+def infer_from_patterns(observed: Mask, counts: Ints) -> tuple[list[str], Ints]:
+    """The same from patterns of observed cells and their counts, by an even sample of the rows."""
+    order, n = np.lexsort(observed.T), counts.sum()
+    rows = np.linspace(0, n - 1, min(n, _MAX_ROWS)).round()
+    chosen = order[np.searchsorted(np.cumsum(counts[order]), rows, side="right")]
+    return infer_modalities(np.where(observed[chosen], 0.0, np.nan))
+
+
 def _cluster(patterns: Mask, counts: Ints) -> Ints:
     """Group column patterns around centres: the rows that most of a block's columns lack."""
     n = patterns.shape[1]

@@ -1,20 +1,73 @@
 """Codes that stand for a missing value, such as -999."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from multidiscom._typing import Mask
+from multidiscom._typing import Floats, Mask
 from multidiscom.exceptions import InputError
 from multidiscom.inputs.columns import as_number, label
-from multidiscom.inputs.messages import listing
+from multidiscom.inputs.messages import Finding, listing
 from multidiscom.inputs.tables import Table, as_frame
 
 Codes: TypeAlias = list[float | str]
 Missing: TypeAlias = Codes | dict[str, Codes] | None
+
+# Runs of 7, 8 or 9, and runs of 9 that end in 6, 7 or 8, as surveys write "refused" or "not asked".
+_POSITIVE = [
+    *(int(digit * k) for digit in "789" for k in range(1, 10)),
+    *(10**k - last for k in range(2, 10) for last in (2, 3, 4)),
+    *(float(f"{digit * k}.{digit * m}") for digit in "89" for k in (2, 3, 4) for m in (1, 2)),
+]
+_CODES = [-1, -4, *_POSITIVE, *(-code for code in _POSITIVE)]
+USUAL_CODES = np.unique(np.r_[_CODES, np.array(_CODES, dtype=np.float32)])
+
+
+def is_unmistakable(codes: Any) -> Any:
+    """Whether usual codes are too odd to be a ceiling or a count, as 99 and -1 are not."""
+    return (codes > 100) | (codes < -10)
+
+
+def has_no_codes(missing: Missing, name: str) -> bool:
+    """Whether the user has said that all of a column's values are real."""
+    return (missing.get(name) if isinstance(missing, dict) else missing) == []
+
+
+def code_text(value: float) -> str:
+    """A number as it would be typed in `missing`."""
+    return f"{value:.6g}" if np.isin(value, USUAL_CODES) and value % 1 else label(float(value))
+
+
+def codes_in_new_data(
+    values: Floats, names: Sequence[str], bounds: Mapping[str, list[float]], missing: Missing
+) -> Iterator[Finding]:
+    """Name the usual codes that lie well outside the `bounds` of the training data."""
+    seen = ~np.isnan(values)
+    lowest = values.min(axis=0, where=seen, initial=0)
+    highest = values.max(axis=0, where=seen, initial=0)
+    places: dict[bool, list[str]] = {True: [], False: []}
+    for j, end in np.argwhere(np.isin(ends := np.c_[lowest, highest], USUAL_CODES)).tolist():
+        name, code = names[j], ends[j, end]
+        if name not in bounds or has_no_codes(missing, name) or -2 < code < 10:
+            continue
+        bound, long = abs(bounds[name][end]), bool(is_unmistakable(code))
+        typical = code < 0 or set(code_text(code)) <= set("9.")
+        # A skewed column can pass its bound, and land on a code once by chance.
+        evident = (values[:, j] == code).sum() > 1 or (typical and abs(code) > 8 * bound)
+        if abs(code) > 2 * bound and (evident or (long and typical)):
+            places[bool(evident and long)].append(f"{code_text(code)} in {name!r}")
+    for certain, found in places.items():
+        if found:
+            yield Finding(
+                "These values lie far outside the training data, and "
+                f"{'are' if certain else 'may be'} codes for a missing value: "
+                f"{listing(found, show=str)}. Write NaN in their place, or declare them with "
+                "missing= when fitting; there, [] says that a column has no codes.",
+                certain,
+            )
 
 
 def declared_codes(missing: Any, columns: Sequence[str]) -> Missing:

@@ -1,6 +1,7 @@
 """Columns of any type as float64: numbers as they are, factors as treatment indicators."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
@@ -15,7 +16,19 @@ from multidiscom.inputs.messages import listing, show
 from multidiscom.inputs.tables import Table, as_frame, row_index
 
 _NUMBER_LIKE = re.compile(r"[-+−<>=≤≥~$€£('\s]*[\d.,'’\s]*\d\.?([eE][-+]?\d+)?[-%$€£)\s]*")
+_BEYOND_LIMIT = re.compile(r"[<>≤≥].*|(below|under) .*|.*\b(l?lo[dq]|uloq|b[dq]l|blq)", re.I)
 _MAX_TEXT_LEVELS = 100
+_RARE = 10  # rows
+_STRAY = (
+    "Correct it or, if it means missing, declare it with missing=; if the column is a predictor "
+    "with levels, declare it categorical."
+)
+_CENSORED = (
+    "That is a value beyond a detection limit: it is known to be extreme, so leaving it out "
+    "would bias the fit. For a predictor, write the limit in its place, and add a 0/1 column "
+    "that marks those rows. For a response, the limit in its place is sound only if few rows "
+    "are beyond it; otherwise use a censored regression."
+)
 
 
 class _CellTypeError(InputError, TypeError):
@@ -97,6 +110,22 @@ def coded_levels(levels: list[str]) -> list[str]:
     return levels[1:] or levels
 
 
+def common_reference(levels: list[str], counts: Sequence[int]) -> list[str]:
+    """Put the commonest level first if the first is rare, since every contrast would rest on it."""
+    commonest = int(np.argmax(counts))
+    if counts[0] >= _RARE or counts[commonest] < max(_RARE, 4 * counts[0]):
+        return levels
+    return [levels[commonest], *levels[:commonest], *levels[commonest + 1 :]]
+
+
+def level_counts(column: pd.Series, levels: list[str]) -> list[int]:
+    """The number of rows that have each level."""
+    counts: Counter[str] = Counter()
+    for value, count in column.value_counts(sort=False).items():
+        counts[label(value)] += count
+    return [counts[level] for level in levels]
+
+
 def design_columns(names: list[str], levels: Mapping[str, list[str]]) -> tuple[list[str], Ints]:
     """The design columns' names, and the position of the input column behind each."""
     if not levels:
@@ -152,12 +181,16 @@ def parsed_numbers(column: pd.Series, name: str) -> Floats:
     codes, values = _distinct(column, name)
     numbers = [as_number(value) for value in values]
     if None in numbers:
-        stray = numbers.index(None)
+        strays = [k for k, number in enumerate(numbers) if number is None]
+        limits = [k for k in strays if _BEYOND_LIMIT.fullmatch(str(values[k]).strip())]
+        # With no plain number beside them, "<50" and ">65" are more likely bands.
+        censored = bool(limits) and len(strays) < len(values)
+        stray = limits[0] if censored else strays[0]
         row = column.index[np.argmax(codes == stray)]
+        remedy = _CENSORED if censored else _STRAY
         raise InputError(
             f"Column {name!r} should hold numbers, but row {show(row)} has {show(values[stray])}. "
-            "Correct it or make it a missing value; if the column is a predictor with levels, "
-            "declare it categorical."
+            + remedy
         )
     return np.array([*numbers, np.nan])[codes]
 

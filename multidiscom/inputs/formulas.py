@@ -10,15 +10,15 @@ from multidiscom import limits
 from multidiscom.exceptions import InputError, SizeError
 from multidiscom.inputs import expressions, joining, splines, wilkinson
 from multidiscom.inputs.codes import without_codes
-from multidiscom.inputs.columns import find_levels, label
+from multidiscom.inputs.columns import common_reference, find_levels, label, level_counts
 from multidiscom.inputs.messages import listing
 from multidiscom.inputs.modalities import declared_modalities, positions
 from multidiscom.inputs.rows import Rows
 from multidiscom.inputs.schema import Dataset
 from multidiscom.inputs.splines import Basis
-from multidiscom.inputs.tables import Table, as_frame, as_table, column_names
+from multidiscom.inputs.tables import Table, as_frame, column_names
 from multidiscom.inputs.terms import Terms, numbers, title, variables_of
-from multidiscom.inputs.training import prepare
+from multidiscom.inputs.training import prepare, training_rows
 
 _MAX_NEW_COLUMNS = 50_000
 
@@ -68,20 +68,16 @@ def read_formula(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any
         missing=estimator.missing,
         id_column=rows.id_column,
         terms=terms,
+        raw=rows,
     )
 
 
 def _raw_rows(X: Any, y: Any, id_column: str | None) -> Rows:
-    joined = joining.is_dict_of_tables(X)
-    tables: dict[str, Any] = joining.named_tables(X) if joined else {"data": as_table(X, "data")}
-    if id_column is None:
-        id_column = joining.find_id_column(list(tables.values()))
-    else:
-        for name, table in tables.items():
-            joining.require_id_column(table, id_column, f"Table {name!r}")
+    # Y may be the raw table itself, so the columns that it shares with X say nothing of ids.
+    rows = training_rows(X, None, id_column)
     if joining.is_dict_of_tables(y):
-        y = Rows.of(y, None, id_column).X
-    return Rows.of(tables if joined else tables["data"], y, id_column)
+        y = Rows.of(y, None, rows.id_column).X
+    return rows if y is None else Rows.of(X, y, rows.id_column)
 
 
 def _named(table: Table) -> pd.DataFrame:
@@ -185,7 +181,9 @@ def _levels(expression: str, table: pd.DataFrame) -> list[str]:
         raise InputError(f"Column {name!r} has no values to make levels of. Remove its term.")
     if reference is not None and label(reference) not in levels:
         raise InputError(f"{name!r} has no level {reference!r}. Choose from {listing(levels)}.")
-    return sorted(levels, key=lambda level: reference is None or level != label(reference))
+    if reference is None and levels:
+        return common_reference(levels, level_counts(column, levels))
+    return sorted(levels, key=lambda level: level != label(reference))
 
 
 def _basis(expression: str, table: pd.DataFrame) -> Basis | None:

@@ -9,7 +9,8 @@ import pandas as pd
 from scipy import sparse
 
 from multidiscom.exceptions import InputError
-from multidiscom.inputs.messages import listing
+from multidiscom.inputs.ids import id_findings, subject_ids
+from multidiscom.inputs.messages import listing, report
 from multidiscom.inputs.tables import Table, as_columns, as_native, is_default, row_index
 
 
@@ -54,6 +55,15 @@ def find_id_column(frames: list[pd.DataFrame]) -> str | None:
                 "Make the id the index (set_index), or give the other columns distinct names."
             )
         keys = distinct
+    for frame in frames if keys else ():
+        ids = frame[keys[0]].dropna()
+        if not ids.is_unique:
+            raise InputError(
+                f"The tables share the column {keys[0]!r}, whose values repeat: "
+                f"{listing(ids[ids.duplicated()].unique(), 3)}. If it holds subjects with several "
+                "rows, pass it as id_column, and they become the groups. If not, such as a "
+                "response left in X, keep it in one table."
+            )
     return keys[0] if keys else None
 
 
@@ -116,22 +126,62 @@ def ids_by_table(frames: dict[str, pd.DataFrame], responses: Table | None) -> di
     return indexes
 
 
-def join(frames: dict[str, pd.DataFrame], responses: Table | None = None) -> pd.DataFrame:
-    """Join side by side: a row for every subject of any table, in order of first appearance."""
-    subjects = _all_subjects(ids_by_table(frames, responses))
-    return pd.concat([_padded(frame, subjects) for frame in frames.values()], axis=1)
+def join(
+    frames: dict[str, pd.DataFrame], responses: Table | None = None, *, training: bool = False
+) -> pd.DataFrame:
+    """Check the tables' ids, and join them. Only new subjects may all be in one table each."""
+    ids = ids_by_table(frames, responses)
+    table = side_by_side(frames, ids)
+    report(id_findings(ids, training))
+    return table
 
 
-def _padded(frame: pd.DataFrame, subjects: pd.Index) -> pd.DataFrame:
-    return frame.set_axis(subjects) if frame.index.equals(subjects) else frame.reindex(subjects)
+def side_by_side(frames: dict[str, pd.DataFrame], ids: dict[str, pd.Index]) -> pd.DataFrame:
+    """A row for every id of any table, in order of first appearance.
+
+    If some tables are indexed by subject and visit, the others' rows are repeated for each visit.
+    """
+    per_visit = {role: index for role, index in ids.items() if index.nlevels > 1}
+    if per_visit and "Y" in ids.keys() - per_visit.keys():
+        raise InputError(
+            f"Y has a row per subject, and {next(iter(per_visit))} a row per visit. Give that "
+            "table a row per subject too, or index Y by subject and visit."
+        )
+    rows = _all_subjects(per_visit or ids)
+    parts = [_padded(frame, rows, f"table {name!r}") for name, frame in frames.items()]
+    return pd.concat(parts, axis=1)
+
+
+def _padded(frame: pd.DataFrame, rows: pd.Index, role: str) -> pd.DataFrame:
+    if frame.index.equals(rows):
+        return frame.set_axis(rows)
+    if frame.index.nlevels == rows.nlevels:
+        return frame.reindex(rows)
+    if frame.index.nlevels > 1 or is_default(frame.index):
+        raise InputError(
+            f"The rows are indexed by {listing(rows.names)}, so {role} must be too, or else by "
+            "the subject's id alone."
+        )
+    require_ids(frame.index, role)
+    return frame.reindex(subject_ids(rows, frame.index.name)).set_axis(rows)  # type: ignore[arg-type]
 
 
 def _all_subjects(indexes: dict[str, pd.Index]) -> pd.Index:
-    for role, index in indexes.items():
-        require_ids(index, role)
     first, *others = indexes.values()
-    if all(index.equals(first) for index in others):
+    in_step = all(index.equals(first) for index in others)
+    for role, index in indexes.items():
+        # Tables that list the same ids in the same order pair their rows off, repeated or not.
+        require_ids(index, role, repeats=in_step)
+    if in_step:
         return first
+    for role, index in indexes.items():
+        if index.nlevels != first.nlevels or (
+            index.names != first.names and set(index.names) == set(first.names)
+        ):
+            raise InputError(
+                f"The index of {role} has the levels {listing(index.names)}, and that of "
+                f"{next(iter(indexes))} {listing(first.names)}. Index both the same way."
+            )
     unlabelled = [role for role, index in indexes.items() if is_default(index)]
     # Row numbers are ids only when the other tables were cut from the one that has them.
     whole = max(indexes.values(), key=len)
@@ -163,12 +213,12 @@ def _is_subset(index: pd.Index, whole: pd.Index) -> bool:
     return index.name is None and len(index) < len(whole) and bool(index.isin(whole).all())
 
 
-def require_ids(index: pd.Index, role: str) -> None:
+def require_ids(index: pd.Index, role: str, repeats: bool = False) -> None:
     """Refuse ids that cannot identify a row."""
     if index.nlevels == 1 and index.hasnans:
         row = int(np.flatnonzero(index.isna())[0])
         raise InputError(f"Row {row} of {role} has no id. Fill it in or remove the row.")
-    if not index.is_unique:
+    if not (repeats or index.is_unique):
         raise InputError(
             f"Duplicate ids in {role}: {listing(index[index.duplicated()].unique())}. "
             "Keep one row per subject, or index the rows by subject and visit."
@@ -183,6 +233,8 @@ def match_rows(table: Table, role: str, X: Table, *, joined: bool) -> Table:
     ids, subjects = row_index(table), row_index(X)
     if ids is not None and subjects is not None and not ids.equals(subjects):
         assert isinstance(table, pd.DataFrame)
+        if joined and ids.nlevels < subjects.nlevels and not is_default(ids):
+            return _padded(table, subjects, role)
         labelled = not is_default(ids) and not is_default(subjects)
         if labelled or (joined and len(ids) < len(subjects) and _is_subset(ids, subjects)):
             require_ids(subjects, "X")

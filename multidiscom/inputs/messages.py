@@ -1,8 +1,32 @@
-"""Wording shared by the input errors."""
+"""Wording shared by the input errors, and findings that become errors or warnings."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from multidiscom.exceptions import DataWarning, InputError
+
+
+class Finding(NamedTuple):
+    """Something about the data. It is fatal if it is certainly a mistake."""
+
+    text: str
+    fatal: bool = False
+
+
+def refuse(findings: Iterable[Finding]) -> None:
+    """Raise one error with all the fatal findings, if there are any."""
+    if fatal := [finding.text for finding in findings if finding.fatal]:
+        raise InputError(" ".join(fatal))
+
+
+def report(findings: Iterable[Finding], stacklevel: int = 4) -> None:
+    """Refuse the fatal findings, or else warn of each of the others."""
+    refuse(findings := list(findings))
+    for finding in findings:
+        warnings.warn(finding.text, DataWarning, stacklevel=stacklevel)
 
 
 def show(item: object) -> str:
@@ -10,7 +34,7 @@ def show(item: object) -> str:
     return repr(item.item() if isinstance(item, np.generic) else item)
 
 
-def listing(items: Iterable[object], limit: int = 8) -> str:
+def listing(items: Iterable[object], limit: int = 8, show: Callable[[Any], str] = show) -> str:
     """Quote the first few items and count the rest."""
     items = list(items)
     shown = ", ".join(show(item) for item in items[:limit])

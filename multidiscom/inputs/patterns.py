@@ -37,26 +37,32 @@ def unique_rows(mask: Mask) -> tuple[Mask, Ints]:
     return mask[example], inverse
 
 
-def modality_presence(data: Dataset, rows: slice = slice(None)) -> Mask:
+def any_by_modality(cells: Mask, modality: Ints) -> Mask:
+    """Whether each row has a true cell in each modality. Columns past the predictors are unread."""
+    found = np.empty((len(cells), modality.max() + 1), dtype=bool)
+    for k in range(found.shape[1]):
+        columns = np.flatnonzero(modality == k)
+        first, last = columns[0], columns[-1]
+        adjacent = last - first + 1 == len(columns)
+        block = cells[:, first : last + 1] if adjacent else cells.take(columns, axis=1)
+        found[:, k] = block.any(axis=1)
+    return found
+
+
+def modality_presence(data: Dataset) -> Mask:
     """An (n, K) mask of the modalities of which each row has any cell."""
-    modality = data.schema.modality
-    n_modalities = len(data.schema.modality_names)
-    missing = np.isnan(data.X[rows])
-    present = np.ones((len(missing), n_modalities), dtype=bool)
-    if missing.any():
-        for k in range(n_modalities):
-            columns = np.flatnonzero(modality == k)
-            first, last = columns[0], columns[-1]
-            adjacent = last - first + 1 == len(columns)
-            block = missing[:, first : last + 1] if adjacent else missing.take(columns, axis=1)
-            present[:, k] = ~block.all(axis=1)
-    return present
+    return any_by_modality(~np.isnan(data.X), data.schema.modality)
 
 
 def pattern_table(data: Dataset) -> pd.DataFrame:
     """A row per pattern, commonest first: whether each modality is present, and the count `n`."""
-    patterns, inverse = unique_rows(modality_presence(data))
-    counts = np.bincount(inverse)
+    return count_patterns(modality_presence(data), data.schema.modality_names)
+
+
+def count_patterns(present: Mask, names: list[str], n_rows: Ints | None = None) -> pd.DataFrame:
+    """The `pattern_table` of a mask of modalities, whose rows each stand for `n_rows`."""
+    patterns, inverse = unique_rows(present)
+    counts = np.bincount(inverse, n_rows).astype(np.intp)
     order = np.lexsort((*~patterns.T[::-1], -counts))
-    columns = dict(zip(data.schema.modality_names, patterns[order].T, strict=True))
+    columns = dict(zip(names, patterns[order].T, strict=True))
     return pd.DataFrame({**columns, "n": counts[order]})

@@ -55,7 +55,8 @@ class Rows:
         table, members, ids = first, {}, {}
         if joined:
             tables = joining.qualify(tables, known)
-            table, ids = joining.join(tables, Y), joining.ids_by_table(tables, Y)
+            ids = joining.ids_by_table(tables, Y)
+            table = joining.side_by_side(tables, ids)
             members = {name: frame.columns.tolist() for name, frame in tables.items()}
         table = as_table(table, "X")
         if Y is not None:

@@ -1,6 +1,7 @@
 """What the columns mean, and the validated data that every later stage reads."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,12 +11,13 @@ import pandas as pd
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import joining
-from multidiscom.inputs.codes import Missing, without_codes
+from multidiscom.inputs.codes import Missing, codes_in_new_data, without_codes
 from multidiscom.inputs.columns import design_columns, require_finite, to_floats
-from multidiscom.inputs.messages import listing
+from multidiscom.inputs.ids import id_findings, repeated_subjects
+from multidiscom.inputs.messages import Finding, listing, report
 from multidiscom.inputs.rows import Rows
 from multidiscom.inputs.tables import Table, as_frame, as_native, column_names, row_index
-from multidiscom.inputs.terms import Terms
+from multidiscom.inputs.terms import Terms, variables_of
 
 
 @dataclass
@@ -44,6 +46,8 @@ class Schema:
         For a fit from a formula, how raw columns become the columns of X and Y.
     missing : list, dict of str to list, or None
         The codes that mean missing, in all raw columns or in each.
+    bounds : dict of str to list of float, or None
+        By column, 0 or a signed power of two below and above its training values.
     """
 
     input_names: list[str] | None
@@ -57,6 +61,7 @@ class Schema:
     id_column: str | None = None
     terms: Terms | None = None
     missing: Missing = None
+    bounds: dict[str, list[float]] | None = None
 
     @property
     def n_inputs(self) -> int:
@@ -72,6 +77,11 @@ class Schema:
     def feature_names(self) -> list[str]:
         """The names of the p design columns. A factor's are ``name[level]``."""
         return design_columns(self.input_labels, self.levels)[0]
+
+    @cached_property
+    def column_names(self) -> list[str]:
+        """The names of the design columns, and then of the responses."""
+        return [*self.feature_names, *self.response_names]
 
     @cached_property
     def source(self) -> Ints:
@@ -102,18 +112,27 @@ class Schema:
         rows = self._rows(X, native_responses(Y))
         assert rows.Y is not None
         design, responses = self._design(rows.X), self._responses(rows.Y)
-        return Dataset.of(self, rows, design, responses, sample_weight, groups)
+        data = Dataset.of(self, rows, design, responses, sample_weight, groups)
+        self._check_codes(data.Y, self.response_names)
+        return data
+
+    def _check_codes(self, values: Floats, names: list[str]) -> None:
+        if self.bounds:
+            report(codes_in_new_data(values, names, self.bounds, self.missing), stacklevel=6)
 
     def _rows(self, X: Any, Y: Any) -> Rows:
         if self.input_names is None and joining.is_dict_of_tables(X):
             raise InputError("The model was fitted on one array, so pass X as one array too.")
         known = self.terms.columns if self.terms else self.input_labels
-        return Rows.of(X, Y, self.id_column, set(known))
+        rows = Rows.of(X, Y, self.id_column, set(known))
+        report(id_findings(rows.ids, training=False), stacklevel=5)
+        return rows
 
     def _design(self, table: Table) -> Floats:
         names = column_names(table)
         if self.terms and names:
             raw = without_codes(as_frame(table).set_axis(names, axis=1), self.missing)
+            self._check_codes(*transformed_columns(table, self, self.column_names))
             table = self.terms.design(raw)
             names = column_names(table)
         elif self.terms:
@@ -129,6 +148,7 @@ class Schema:
             table = without_codes(table, self.missing, self.input_labels)
         design = to_floats(table, self.input_labels, self.levels)
         require_finite(design, self.feature_names, table, "X")
+        self._check_codes(design, self.feature_names)
         return design
 
     def _select(self, frame: pd.DataFrame) -> pd.DataFrame:
@@ -184,11 +204,13 @@ class Dataset:
     weight : ndarray of shape (n,) or None
         Non-negative sample weights.
     groups : ndarray of shape (n,) or None
-        Labels of rows that belong in the same fold.
+        Labels of rows that belong in the same fold: those given, or else repeated ids.
     index : pandas.Index or None
         The rows' ids, if the input had any.
     schema : Schema
         What the columns mean.
+    findings : list of Finding
+        What the checks of training data found.
     """
 
     X: Floats
@@ -197,6 +219,7 @@ class Dataset:
     groups: np.ndarray | None
     index: pd.Index | None
     schema: Schema
+    findings: list[Finding] = field(default_factory=list)
 
     @classmethod
     def of(
@@ -211,7 +234,10 @@ class Dataset:
         """Put the responses, weights and groups beside the design."""
         Y = _response_values(responses, schema)
         weight, labels = rows.weights(sample_weight), rows.groups(groups)
-        return cls(design, Y, weight, labels, row_index(rows.X), schema)
+        index = row_index(rows.X)
+        if labels is None:
+            labels = repeated_subjects(index, schema.id_column, design, Y)
+        return cls(design, Y, weight, labels, index, schema)
 
 
 def native_responses(Y: Any) -> Any:
@@ -229,6 +255,18 @@ def _response_values(responses: Table, schema: Schema) -> Floats:
     Y = to_floats(responses, names, {})
     require_finite(Y, names, responses, "Y")
     return Y
+
+
+def transformed_columns(
+    table: Table | None, schema: Schema, exclude: Collection[str]
+) -> tuple[Floats, list[str]]:
+    """The numeric columns of a raw table that the schema's formula reads, and their names."""
+    raw, terms = pd.DataFrame(table).rename(columns=str), schema.terms
+    assert terms is not None
+    read = {name for names in (*terms.variables, variables_of(terms.responses)) for name in names}
+    read -= {*exclude, *variables_of(list(terms.levels))}
+    names = [str(c) for c, dtype in raw.dtypes.items() if c in read and dtype.kind in "fiu"]
+    return to_floats(without_codes(raw[names], schema.missing), names, {}), names
 
 
 def numbered(prefix: str, count: int) -> list[str]:

@@ -1,8 +1,8 @@
 """One array or data frame, of any supported library, as NumPy or pandas."""
 
-import sys
 from typing import Any, TypeAlias
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -38,6 +38,8 @@ def as_columns(data: Any, role: str) -> Table:
 
 def as_native(data: Any, role: str) -> np.ndarray | pd.DataFrame | pd.Series:
     """Return `data` as a NumPy or pandas object of the same shape."""
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return pd.DataFrame(data)
     if type(data) is np.ndarray or isinstance(data, pd.DataFrame | pd.Series):
         return data
     if sparse.issparse(data):
@@ -45,11 +47,8 @@ def as_native(data: Any, role: str) -> np.ndarray | pd.DataFrame | pd.Series:
             f"{role} is a sparse matrix, whose empty cells could mean zero or missing. "
             f"Pass {role}.toarray(), with NaN for missing values."
         )
-    polars = sys.modules.get("polars")
-    if polars and isinstance(data, polars.DataFrame):
-        return pd.DataFrame({column.name: _from_polars(column) for column in data})
-    if polars and isinstance(data, polars.Series):
-        return pd.Series(_from_polars(data), name=data.name or None)
+    if (labelled := _from_other_library(data)) is not None:
+        return labelled
     if isinstance(data, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(data), np.nan, data.data)
     try:
@@ -59,19 +58,34 @@ def as_native(data: Any, role: str) -> np.ndarray | pd.DataFrame | pd.Series:
             f"The rows of {role} differ in length. Write NaN for a missing value."
         ) from None
     if array.ndim == 0:
-        raise InputError(
-            f"{role} must be an array or a pandas or polars data frame, not {type(data).__name__}."
-        )
+        raise InputError(f"{role} must be an array or a data frame, not {type(data).__name__}.")
     # NumPy turns every cell of a list into text when one is.
     return np.asarray(data, dtype=object) if array.dtype.kind == "U" else array
 
 
-def _from_polars(column: Any) -> Any:
-    # Column by column, because DataFrame.to_pandas needs pyarrow.
-    polars = sys.modules["polars"]
-    if column.dtype == polars.Enum:
+def _from_other_library(data: Any) -> pd.DataFrame | pd.Series | None:
+    """Whatever has named columns keeps their names, so that it is never matched by position."""
+    table = nw.from_native(data, pass_through=True, allow_series=True)
+    if isinstance(table, nw.Series):
+        return pd.Series(_values(table), name=table.name or None)
+    if isinstance(table, nw.LazyFrame):
+        table = table.collect()
+    elif table is data and hasattr(data, "__arrow_c_stream__"):
+        table = nw.from_arrow(data, backend="pyarrow")
+    if not isinstance(table, nw.DataFrame):
+        return None
+    if not table.implementation.is_polars():
+        return table.to_pandas()
+    # Polars' own to_pandas needs pyarrow.
+    if table.columns and set(table.schema.values()) == {nw.Float64()}:
+        return pd.DataFrame(table.to_numpy(), columns=table.columns)
+    return pd.DataFrame({column.name: _values(column) for column in table.iter_columns()})
+
+
+def _values(column: nw.Series) -> Any:
+    if isinstance(column.dtype, nw.Enum):
         return pd.Categorical(column.to_list(), categories=list(column.dtype.categories))
-    if column.dtype == polars.Categorical:
+    if column.dtype == nw.Categorical:
         return pd.Categorical(column.to_list())
     return column.to_numpy()
 

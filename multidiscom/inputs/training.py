@@ -1,5 +1,6 @@
 """Learning from the training data what its columns mean."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,15 +8,31 @@ import pandas as pd
 
 from multidiscom._typing import Floats, Ints
 from multidiscom.exceptions import InputError
-from multidiscom.inputs import joining
+from multidiscom.inputs import checks, joining
 from multidiscom.inputs.blocks import infer_modalities
 from multidiscom.inputs.codes import declared_codes, without_codes
-from multidiscom.inputs.columns import design_columns, find_levels, require_finite, to_floats
-from multidiscom.inputs.messages import listing
+from multidiscom.inputs.columns import (
+    common_reference,
+    design_columns,
+    find_levels,
+    level_counts,
+    require_finite,
+    to_floats,
+)
+from multidiscom.inputs.extremes import coarse_bounds, code_findings
+from multidiscom.inputs.ids import id_findings
+from multidiscom.inputs.messages import refuse, report
 from multidiscom.inputs.modalities import declared_modalities, positions
 from multidiscom.inputs.rows import Rows
-from multidiscom.inputs.schema import Dataset, Schema, native_responses, numbered
-from multidiscom.inputs.tables import as_frame, as_table, column_names
+from multidiscom.inputs.schema import (
+    Dataset,
+    Schema,
+    native_responses,
+    numbered,
+    transformed_columns,
+)
+from multidiscom.inputs.summaries import ColumnSummary
+from multidiscom.inputs.tables import Table, as_frame, as_native, as_table, column_names
 from multidiscom.inputs.terms import Terms
 
 
@@ -30,6 +47,7 @@ def prepare(
     missing: Any = None,
     id_column: str | None = None,
     terms: Terms | None = None,
+    raw: Rows | None = None,
     partial: bool = False,
 ) -> Dataset:
     """Validate training data, and convert it to aligned arrays.
@@ -54,6 +72,8 @@ def prepare(
     terms : Terms or None
         The formula that X and Y were computed by. `missing` is then about its raw columns, which
         the caller has passed through `without_codes`, and is only recorded for new data.
+    raw : Rows or None
+        The tables that the formula read, whose ids and transformed columns are checked too.
     partial : bool, default False
         Whether more rows will follow through `Schema.align`. If so, the checks that concern the
         whole sample are left to the caller, and factors keep declared levels not yet seen.
@@ -61,6 +81,7 @@ def prepare(
     Returns
     -------
     Dataset
+        With the `findings` that may be real, for `warn_about`.
 
     Raises
     ------
@@ -68,17 +89,68 @@ def prepare(
         If the data cannot be used.
     """
     Y = native_responses(Y)
-    X = joining.named_tables(X) if joining.is_dict_of_tables(X) else as_table(X, "X")
-    id_column = _id_column(X, Y, id_column)
-    rows = Rows.of(X, Y, id_column)
-    assert rows.Y is not None
+    rows, single = training_rows(X, Y, id_column), Y.ndim == 1
+    data = learn(
+        rows, single, modalities, covariates, sample_weight, groups, missing, terms, partial
+    )
+    if partial:
+        return data
+    data = checked(data, raw or rows)[0]
+    refuse(data.findings)
+    return data
 
+
+def warn_about(data: Dataset) -> None:
+    """Give a warning for each finding about the training data."""
+    report(data.findings, stacklevel=5)
+
+
+def training_rows(X: Any, Y: Any, id_column: str | None) -> Rows:
+    """Find the ids, and put the raw tables' rows in step. Y may be None."""
+    Y = None if Y is None else as_native(Y, "Y")
+    X = joining.named_tables(X) if joining.is_dict_of_tables(X) else as_table(X, "X")
+    return Rows.of(X, Y, _id_column(X, Y, id_column))
+
+
+def checked(data: Dataset, rows: Rows) -> tuple[Dataset, ColumnSummary]:
+    """Add what the checks find, fatal or not, and the bounds that new data is checked against."""
+    schema = data.schema
+    summary = ColumnSummary.of((data.X, data.Y), data.weight, data.index)
+    checks.require_sample(summary, schema)
+    findings = [
+        *id_findings(rows.ids, training=True),
+        *checks.findings(summary, schema, checks.namesake_differences(data.X, data.Y, schema)),
+    ]
+    bounds = coarse_bounds(summary, schema.column_names)
+    for table in (rows.X, rows.Y) if schema.terms else ():
+        values, names = transformed_columns(table, schema, exclude=bounds)
+        if names:
+            unseen = ColumnSummary.of([values], index=data.index)
+            # A transformation can tame a lone high value, but cannot give a code a meaning.
+            findings += code_findings(unseen, names, schema.missing)
+            bounds |= coarse_bounds(unseen, names)
+    return replace(data, schema=replace(schema, bounds=bounds), findings=findings), summary
+
+
+def learn(
+    rows: Rows,
+    single: bool,
+    modalities: Any,
+    covariates: Any,
+    sample_weight: Any,
+    groups: Any,
+    missing: Any,
+    terms: Terms | None = None,
+    partial: bool = False,
+) -> Dataset:
+    """`prepare`, but for its checks. `single` says whether Y was one-dimensional."""
+    assert rows.Y is not None
     input_names, given = column_names(rows.X), column_names(rows.Y)
     names = input_names or numbered("x", rows.X.shape[1])
-    response_names = given or (["y"] if Y.ndim == 1 else numbered("y", rows.Y.shape[1]))
+    response_names = given or (["y"] if single else numbered("y", rows.Y.shape[1]))
     missing = declared_codes(missing, terms.columns if terms else [*names, *response_names])
     table = rows.X if terms else without_codes(rows.X, missing, names)
-    levels = find_levels(table, names, keep_unused=partial)
+    levels = find_levels(table, names, keep_unused=True) if partial else _levels(table, names)
     design = to_floats(table, names, levels)
     feature_names, source = design_columns(names, levels)
     require_finite(design, feature_names, table, "X")
@@ -103,15 +175,20 @@ def prepare(
         input_covariates=unpenalised.tolist(),
         response_names=response_names,
         named_responses=given is not None,
-        single_response=Y.ndim == 1,
-        id_column=id_column,
+        single_response=single,
+        id_column=rows.id_column,
         terms=terms,
         missing=missing,
     )
-    data = Dataset.of(schema, rows, design, rows.Y, sample_weight, groups)
-    if not partial:
-        _require_sample(data)
-    return data
+    return Dataset.of(schema, rows, design, rows.Y, sample_weight, groups)
+
+
+def _levels(table: Table, names: list[str]) -> dict[str, list[str]]:
+    levels, place = find_levels(table, names), {name: j for j, name in enumerate(names)}
+    return {
+        name: common_reference(found, level_counts(as_frame(table).iloc[:, place[name]], found))
+        for name, found in levels.items()
+    }
 
 
 def _id_column(X: Any, Y: Any, named: str | None) -> str | None:
@@ -133,19 +210,3 @@ def _one_column_each(design: Floats, source: Ints) -> Floats:
     """The design with one indicator for each factor."""
     first = np.unique(source, return_index=True)[1]
     return design if first.size == source.size else design[:, first]
-
-
-def _require_sample(data: Dataset) -> None:
-    if len(data.X) < 2:
-        raise InputError("X has 1 sample, and a fit needs at least 2.")
-    missing = np.isnan(data.Y)
-    if data.weight is not None:
-        if not data.weight.any():
-            raise InputError("Every sample_weight is zero. Give some rows a positive weight.")
-        missing = missing[data.weight > 0]
-    unseen = np.flatnonzero(missing.all(axis=0))
-    if unseen.size:
-        raise InputError(
-            "These responses are never observed (NaN in every row that counts): "
-            f"{listing(data.schema.response_names[k] for k in unseen)}. Remove them from Y."
-        )

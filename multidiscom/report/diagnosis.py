@@ -9,10 +9,13 @@ import pandas as pd
 
 from multidiscom._typing import Mask
 from multidiscom.exceptions import InputError
-from multidiscom.inputs import Dataset, prepare
-from multidiscom.inputs.degenerate import degenerate_columns, never_together
+from multidiscom.inputs import Dataset, Schema, training
+from multidiscom.inputs.degenerate import degenerate_columns, unpaired_modalities
+from multidiscom.inputs.ids import id_matches
 from multidiscom.inputs.messages import listing
 from multidiscom.inputs.patterns import modality_presence, pack_rows, pattern_table, unique_rows
+from multidiscom.inputs.schema import native_responses
+from multidiscom.inputs.summaries import ColumnSummary
 from multidiscom.report.layout import Page, Section, pattern_section
 from multidiscom.report.missingness import missingness_evidence
 
@@ -45,8 +48,17 @@ class Diagnosis(Page):
         `share` there, its `share_elsewhere`, and a Bonferroni-adjusted `p_value`.
     gaps : DataFrame
         Likewise, the ranges of a variable in which nobody at all has a modality.
+    id_matches : DataFrame
+        For each `table` of a dict, and Y: its number of `ids`, and how many are `matched` in
+        another table.
+    n_groups : int or None
+        The number of groups, or of subjects if ids repeat. The other tables count rows.
+    errors : list of str
+        What a fit would refuse.
+    fit_warnings : list of str
+        What a fit would warn of.
     warnings : list of str
-        The findings in words. Empty if there are none.
+        All the findings in words, those two lists first. Empty if there are none.
     """
 
     patterns: pd.DataFrame
@@ -56,25 +68,27 @@ class Diagnosis(Page):
     degenerate: pd.DataFrame
     dependence: pd.DataFrame
     gaps: pd.DataFrame
+    id_matches: pd.DataFrame
+    n_groups: int | None
+    errors: list[str]
+    fit_warnings: list[str]
 
     @property
     def warnings(self) -> list[str]:
-        return [*self._structure_warnings(), *self._gap_warnings(), *self._dependence_warnings()]
+        return [
+            *self.errors,
+            *self.fit_warnings,
+            *self._size_warnings(),
+            *self._gap_warnings(),
+            *self._dependence_warnings(),
+        ]
 
-    def _structure_warnings(self) -> Iterator[str]:
-        if not self.never_together.empty:
-            yield (
-                "No subject has both modalities of these pairs: "
-                f"{listing(self.never_together.itertuples(index=False, name=None))}. "
-                "The data cannot show how the two are correlated."
-            )
+    def _size_warnings(self) -> Iterator[str]:
         for row in self.sample_sizes[~self.sample_sizes["met"]].itertuples():
             yield (
                 f"{row.quantity} is {row.n:,} ({row.columns}), and the paper's Condition A2 asks "
                 f"for {row.required}. Moments from so few subjects are unreliable."
             )
-        for (role, problem), rows in self.degenerate.groupby(["role", "problem"], sort=False):
-            yield f"These {role}s are {problem}: {listing(rows['column'])}."
 
     def _gap_warnings(self) -> Iterator[str]:
         for name, rows in self.gaps.groupby("missing", sort=False):
@@ -105,22 +119,44 @@ class Diagnosis(Page):
             )
 
     def _sections(self) -> Iterator[Section]:
+        if not self.id_matches.empty:
+            yield Section("Ids that each table shares with another", self.id_matches)
+        if self.n_groups is not None:
+            note = (
+                f"{self.patterns['n'].sum():,} rows belong to {self.n_groups:,} groups. The counts "
+                "below are of rows, and the tests of missingness take one row of each group."
+            )
+            yield Section("Groups", notes=(note,))
         yield pattern_section(self.patterns, MAX_ROWS)
         yield _pair_section(self.pair_counts)
         sizes = self.sample_sizes.assign(met=np.where(self.sample_sizes["met"], "yes", "NO"))
         yield Section("Fewest subjects behind a moment, against the paper's Condition A2", sizes)
-        notes = [f"- {warning}" for warning in self.warnings] or [
+        if self.errors:
+            yield Section("A fit would be refused", notes=tuple(f"- {e}" for e in self.errors))
+        notes = [f"- {warning}" for warning in self.warnings[len(self.errors) :]] or [
             "None. No test can rule out missingness that depends on the unseen values themselves."
         ]
         yield Section("Warnings", notes=tuple(notes))
 
 
-def diagnose(X: Any, Y: Any, modalities: Any = None, *, alpha: float = 0.05) -> Diagnosis:
-    """Check a data set before any fit: its gaps, its sample sizes and its degenerate columns.
+def diagnose(
+    X: Any,
+    Y: Any,
+    modalities: Any = None,
+    *,
+    groups: Any = None,
+    missing: Any = None,
+    id_column: str | None = None,
+    alpha: float = 0.05,
+) -> Diagnosis:
+    """Check a data set before any fit: its ids, gaps, sample sizes and doubtful columns.
+
+    The report has the errors and warnings that a fit would give about the data.
 
     To see whether missingness depends on observed values, the absence of each modality and each
     response is tested against every predictor and response. The tests are Fisher's exact test at
-    each decile, and for a range in which nobody has a modality. They assume independent rows.
+    each decile, and for a range in which nobody has a modality. They need independent rows,
+    so they take one row of each group, drawn with a fixed seed.
 
     Parameters
     ----------
@@ -131,6 +167,10 @@ def diagnose(X: Any, Y: Any, modalities: Any = None, *, alpha: float = 0.05) -> 
     modalities : dict or list, optional
         Each modality's columns, or each column's modality. By default, the tables of a dict `X`,
         or else the columns that go missing together.
+    groups : array of shape (n,), optional
+        Labels of rows that belong together. By default, ids that repeat.
+    missing, id_column : optional
+        As in `MultiDISCOM`.
     alpha : float, default 0.05
         If values are missing completely at random, the chance of any warning to the contrary is
         at most this, over all the tests together.
@@ -150,16 +190,36 @@ def diagnose(X: Any, Y: Any, modalities: Any = None, *, alpha: float = 0.05) -> 
     """
     if not 0 < alpha < 1:
         raise InputError(f"alpha must lie between 0 and 1, not {alpha!r}.")
-    data = prepare(X, Y, modalities)
+    Y = native_responses(Y)
+    rows = training.training_rows(X, Y, id_column)
+    data = training.learn(rows, Y.ndim == 1, modalities, None, None, groups, missing)
+    data, summary = training.checked(data, rows)
+    independent = _one_row_per_group(data)
     names, present = data.schema.modality_names, modality_presence(data).astype(float)
+    unpaired = [(names[a], names[b]) for a, b in unpaired_modalities(summary, data.schema.modality)]
     return Diagnosis(
         pattern_table(data),
         pd.DataFrame((present.T @ present).astype(int), index=names, columns=names),
         _sample_sizes(data),
-        pd.DataFrame(never_together(data), columns=["modality_1", "modality_2"]),
-        _degenerate(data),
-        *missingness_evidence(data, alpha),
+        pd.DataFrame(unpaired, columns=["modality_1", "modality_2"]),
+        _degenerate(summary, data.schema),
+        *missingness_evidence(independent, alpha),
+        id_matches(rows.ids),
+        None if independent is data else len(independent.X),
+        [finding.text for finding in data.findings if finding.fatal],
+        [finding.text for finding in data.findings if not finding.fatal],
     )
+
+
+def _one_row_per_group(data: Dataset) -> Dataset:
+    if data.groups is None:
+        return data
+    # A group's first row is often its baseline, where nothing is missing yet.
+    order = np.random.default_rng(0).permutation(len(data.X))
+    rows = order[~pd.Series(data.groups[order]).duplicated().to_numpy()]
+    if rows.size == order.size:
+        return data
+    return Dataset(data.X[rows], data.Y[rows], None, None, None, data.schema)
 
 
 class _Observed:
@@ -206,20 +266,15 @@ def _sample_sizes(data: Dataset) -> pd.DataFrame:
     return table.assign(met=table["n"] >= table["required"])
 
 
-def _degenerate(data: Dataset) -> pd.DataFrame:
+def _degenerate(summary: ColumnSummary, schema: Schema) -> pd.DataFrame:
+    empty, constant, copies = degenerate_columns(summary)
+    p, names = schema.modality.size, schema.column_names
     rows: list[tuple[str, str, str, str | None]] = []
-    for role, values, names in [
-        ("predictor", data.X, data.schema.feature_names),
-        ("response", data.Y, data.schema.response_names),
-    ]:
-        empty, constant, copies = degenerate_columns(values)
-        rows += [(names[j], role, "all missing", None) for j in empty]
-        rows += [(names[j], role, "constant", None) for j in constant]
-        rows += [
-            (names[j], role, "copies of earlier ones", names[first])
-            for first, *others in copies
-            for j in others
-        ]
+    for role, part in (("predictor", range(p)), ("response", range(p, len(names)))):
+        rows += [(names[j], role, "all missing", None) for j in empty.tolist() if j in part]
+        rows += [(names[j], role, "constant", None) for j in constant.tolist() if j in part]
+        for same in ([names[j] for j in columns if j in part] for columns in copies):
+            rows += [(name, role, "copies of earlier ones", same[0]) for name in same[1:]]
     return pd.DataFrame(rows, columns=["column", "role", "problem", "copy_of"])
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +13,14 @@ from multidiscom.exceptions import InputError, SizeError
 from multidiscom.inputs import Dataset, Schema
 from multidiscom.inputs.codes import without_codes
 from multidiscom.inputs.columns import label
+from multidiscom.inputs.ids import are_surely_ids, subject_ids
 from multidiscom.inputs.messages import listing
 from multidiscom.inputs.modalities import positions
 from multidiscom.inputs.tables import Table, as_frame, as_native, as_table, column_names
 from multidiscom.limits import Job, require_memory
 from multidiscom.streaming.folds import Dealer
 from multidiscom.streaming.levels import Levels
+from multidiscom.streaming.subjects import Subjects
 from multidiscom.streaming.tally import Tally
 
 _MAX_FOLDS = 100
@@ -66,6 +68,8 @@ class Roles:
         if table.ndim and not len(table):
             return None
         table = as_table(table, "Each chunk")
+        if isinstance(table, pd.DataFrame) and isinstance(self.groups, str):
+            table = _with_level(table, self.groups)
         labels = as_frame(table).columns.tolist()
         where = {
             role: _find(columns, labels, role)
@@ -83,6 +87,13 @@ class Roles:
         taken = {role: _take(table, found) for role, found in where.items()}
         Y = given[1] if paired else taken.pop("responses")
         return Chunk(_take(table, np.atleast_1d(predictors)), Y, **taken)
+
+
+def _with_level(frame: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Copy a level of the index to a column, if `name` is one."""
+    if name in frame.columns or name not in frame.index.names:
+        return frame
+    return frame.assign(**{name: frame.index.get_level_values(name)})
 
 
 def _find(columns: Any, labels: list[Any], role: str) -> Ints | int:
@@ -116,6 +127,7 @@ class Reader:
     template: Schema
     dealer: Dealer | None  # None if the folds are given, or there are none
     job: Job
+    by_id: bool  # whether the ids are the groups
 
     def tally(self, chunk: Chunk, number: int, start: int) -> Tally:
         """Tally a chunk, which has `start` rows before it."""
@@ -128,13 +140,25 @@ class Reader:
         data = schema.align(
             chunk.X, chunk.Y, chunk.sample_weight, chunk.folds if given else chunk.groups
         )
-        return Tally.of(data, levels, self._folds(data, start), number)
+        ids = self._ids(data)
+        if given:
+            labels = data.groups
+        elif chunk.groups is not None:
+            labels = ids = data.groups
+        else:
+            labels = ids if self.by_id else None
+        if self.by_id and (ids is None or pd.isna(ids).any()):
+            raise InputError("Some rows have no id. Fill it in, or remove them.")
+        if data.index is None:
+            data = replace(data, index=pd.RangeIndex(start, start + len(data.X)))
+        folds = self._folds(labels, start, len(data.X))
+        return Tally.of(data, levels, folds, Subjects.of(ids), number)
 
     def join(self, tallies: Sequence[Tally]) -> Tally:
         """Add up tallies, and stop as soon as the sum is too large to fit."""
         total = Tally.join(tallies)
         _require_few(len(total.samples))
-        needs = self.job.needs(total.kept_rows, len(total.counts))
+        needs = self.job.needs(total.kept_rows, total.n_patterns)
         require_memory(f"A fit to just the {total.n_rows:,} rows read so far", needs)
         return total
 
@@ -153,15 +177,21 @@ class Reader:
         frame = as_frame(table).set_axis(names, axis=1)
         return frame.drop(columns=template.id_column) if template.id_column in names else frame
 
-    def _folds(self, data: Dataset, start: int) -> dict[str, Ints | slice]:
+    def _ids(self, data: Dataset) -> np.ndarray | None:
+        if data.index is None:
+            return None
+        ids = subject_ids(data.index, self.template.id_column)
+        return np.asarray(ids) if self.by_id or are_surely_ids(ids) else None
+
+    def _folds(self, labels: Any, start: int, n_rows: int) -> dict[str, Ints | slice]:
         if not self.job.n_folds:
             return {"": slice(None)}
         if self.dealer is None:
-            folds = data.groups
-        elif data.groups is None:
-            folds = self.dealer.by_position(start, len(data.X))
+            folds = labels
+        elif labels is None:
+            folds = self.dealer.by_position(start, n_rows)
         else:
-            folds = self.dealer.by_group(data.groups)
+            folds = self.dealer.by_group(labels)
         codes, names = pd.factorize(folds)
         _require_few(len(names))
         return {label(name): np.flatnonzero(codes == k) for k, name in enumerate(names)}

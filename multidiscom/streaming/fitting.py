@@ -13,10 +13,13 @@ import numpy as np
 from tqdm import tqdm
 
 from multidiscom.exceptions import DataWarning, InputError
-from multidiscom.inputs import Schema, prepare
+from multidiscom.inputs import Schema, checks, prepare
+from multidiscom.inputs.blocks import infer_from_patterns
 from multidiscom.inputs.census import Census
+from multidiscom.inputs.extremes import coarse_bounds
+from multidiscom.inputs.messages import report
+from multidiscom.inputs.patterns import any_by_modality, count_patterns
 from multidiscom.limits import Job
-from multidiscom.streaming import sample_checks
 from multidiscom.streaming.chunks import Chunk, Reader, Roles, naming
 from multidiscom.streaming.folds import Dealer
 from multidiscom.streaming.levels import settled
@@ -115,7 +118,7 @@ class _Plan:
         if first is None:
             raise InputError(_NO_ROWS)
         with naming(first[0]):
-            reader = self._reader(self._describe()(first[1]))
+            reader = self._reader(*self._describe()(first[1]))
         chunks = chain(iter([first]), chunks)  # type: ignore[assignment]
         del first
         tallies: list[Tally] = []
@@ -127,26 +130,31 @@ class _Plan:
                 start += tallies[-1].n_rows
                 bar.update(tallies[-1].n_rows)
                 # Adding up only once the total has doubled keeps the work linear in the rows.
-                total, *new = (tally.kept_rows + len(tally.counts) for tally in tallies)
+                total, *new = (tally.kept_rows + tally.n_patterns for tally in tallies)
                 if sum(new) > max(total, _SMALL):
                     tallies = [reader.join(tallies)]
-        return self._finish(reader.join(tallies))
+        return self._finish(reader.join(tallies), reader)
 
     def read_partitions(self, partitions: Any) -> Reading:
-        template = partitions.first_schema(self._describe())
-        if template is None:
+        first = partitions.describe_first(self._describe())
+        if first is None:
             raise InputError(_NO_ROWS)
-        by_position = self.dealer is not None and not self.grouped
-        return self._finish(partitions.tally(self._reader(template), by_position))
+        reader = self._reader(*first)
+        return self._finish(partitions.tally(reader, self._by_position(reader)), reader)
 
-    def _describe(self) -> "partial[Schema]":
+    def _by_position(self, reader: Reader) -> bool:
+        return self.dealer is not None and not (self.grouped or reader.by_id)
+
+    def _describe(self) -> "partial[tuple[Schema, bool]]":
         names = ("modalities", "covariates", "missing", "id_column")
         return partial(_template, **{name: getattr(self.estimator, name) for name in names})
 
-    def _reader(self, template: Schema) -> Reader:
+    def _reader(self, template: Schema, ids_repeat: bool) -> Reader:
         job = Job.of(self.estimator, template.modality.size, len(template.response_names))
         n_folds = self.dealer.n_folds if self.dealer else 2 * self.folded
-        return Reader(template, self.dealer, job._replace(n_folds=n_folds))
+        return Reader(
+            template, self.dealer, job._replace(n_folds=n_folds), ids_repeat and not self.grouped
+        )
 
     def _progress(self, n_rows: int | None) -> tqdm:
         wanted = getattr(self.estimator, "progress", "auto")
@@ -160,13 +168,26 @@ class _Plan:
             leave=False,
         )
 
-    def _finish(self, tally: Tally) -> Reading:
-        occurs = tally.extremes[1, : tally.schema.modality.size] == 1
-        tally = tally.recoded(settled(tally.schema, occurs))
+    def _finish(self, tally: Tally, reader: Reader) -> Reading:
+        tally = tally.recoded(settled(tally.schema, tally.summary.n_nonzero))
+        schema, summary, subjects = tally.schema, tally.summary, tally.subjects
         if self.estimator.modalities is None:
-            tally = replace(tally, schema=sample_checks.with_inferred_modalities(tally))
-        census = Census(sample_checks.check(tally), tally.n_rows, self.weighted, self.grouped)
-        return tally.schema, self._splits(tally), census
+            first = np.unique(schema.source, return_index=True)[1]
+            names, codes = infer_from_patterns(summary.observed[:, first], summary.counts)
+            schema = replace(schema, modality_names=names, input_modality=codes.tolist())
+        checks.require_sample(summary, schema)
+        if subjects.repeat and self._by_position(reader):
+            raise InputError(
+                "Some ids have several rows, though none has in the first chunk, so they fell in "
+                "different folds. Pass the id column as groups=, or sort the rows by id."
+            )
+        report(checks.findings(summary, schema, tally.differences), stacklevel=6)
+        schema = replace(schema, bounds=coarse_bounds(summary, schema.column_names))
+        present = any_by_modality(summary.observed, schema.modality)
+        patterns = count_patterns(present, schema.modality_names, summary.counts)
+        n_groups = subjects.number if subjects.repeat else None
+        census = Census(patterns, tally.n_rows, self.weighted, subjects.repeat, n_groups)
+        return schema, self._splits(tally), census
 
     def _splits(self, tally: Tally) -> Splits:
         parts = [tally.samples[fold] for fold in sorted(tally.samples)]
@@ -189,5 +210,7 @@ def _split(source: Iterable[Any], roles: Roles) -> Iterator[tuple[int, Chunk]]:
             yield number, chunk
 
 
-def _template(chunk: Chunk, **settings: Any) -> Schema:
-    return prepare(chunk.X, chunk.Y, partial=True, **settings).schema
+def _template(chunk: Chunk, **settings: Any) -> tuple[Schema, bool]:
+    """What the columns mean, and whether the chunk's ids repeat."""
+    data = prepare(chunk.X, chunk.Y, partial=True, **settings)
+    return data.schema, data.groups is not None

@@ -12,7 +12,7 @@ import pandas as pd
 
 from multidiscom._typing import Ints, Mask
 from multidiscom.inputs import Schema
-from multidiscom.inputs.columns import coded_levels, find_levels
+from multidiscom.inputs.columns import coded_levels, common_reference, find_levels
 
 
 @dataclass(frozen=True)
@@ -87,10 +87,11 @@ def _columns(schema: Schema) -> list[tuple[str, str | None]]:
     ]
 
 
-def settled(schema: Schema, occurs: Mask) -> Schema:
-    """Drop the levels whose indicators are never one, and make the first left the reference."""
-    levels: dict[str, list[str]] = {}
-    for (name, level), kept in zip(_columns(schema), occurs, strict=True):
-        if level is not None and kept:
-            levels.setdefault(name, []).append(level)
+def settled(schema: Schema, n_nonzero: Ints) -> Schema:
+    """Drop the levels whose indicators are never one, and choose each factor's reference."""
+    counts: dict[str, dict[str, int]] = {}
+    for (name, level), count in zip(_columns(schema), n_nonzero.tolist(), strict=False):
+        if level is not None and count:
+            counts.setdefault(name, {})[level] = count
+    levels = {name: common_reference([*met], [*met.values()]) for name, met in counts.items()}
     return replace(schema, levels=levels)

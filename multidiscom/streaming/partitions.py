@@ -9,7 +9,6 @@ import dask
 import numpy as np
 
 from multidiscom.exceptions import InputError
-from multidiscom.inputs import Schema
 from multidiscom.inputs.tables import as_native
 from multidiscom.streaming.chunks import Chunk, Reader, naming
 from multidiscom.streaming.tally import Tally
@@ -37,11 +36,11 @@ class Partitions:
             return self.table.chunks[0]
         return dask.compute(*map(dask.delayed(len), self.parts))
 
-    def first_schema(self, describe: Callable[[Chunk], Schema]) -> Schema | None:
+    def describe_first(self, describe: Callable[[Chunk], Any]) -> Any:
         """Describe the first partition that has rows."""
         for number, chunk in enumerate(self.chunks):
-            if schema := dask.delayed(_apply)(describe, number, chunk).compute():
-                return schema
+            if found := dask.delayed(_apply)(describe, number, chunk).compute():
+                return found
         return None
 
     def tally(self, reader: Reader, by_position: bool) -> Tally:

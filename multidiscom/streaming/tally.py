@@ -7,14 +7,15 @@ from functools import reduce
 from operator import or_
 
 import numpy as np
-from numpy.typing import NDArray
 
-from multidiscom._typing import Floats, Ints, Mask
+from multidiscom._typing import Ints
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset, Schema
-from multidiscom.inputs.patterns import unique_rows
+from multidiscom.inputs.checks import namesake_differences
+from multidiscom.inputs.summaries import ColumnSummary
 from multidiscom.moments.sample import Sample
 from multidiscom.streaming.levels import Levels, Recoding
+from multidiscom.streaming.subjects import Subjects
 
 
 @dataclass(frozen=True)
@@ -24,15 +25,18 @@ class Tally:
     schema: Schema
     levels: Levels
     samples: dict[str, Sample]  # by fold label
-    observed: Mask  # (patterns, p + q)
-    weighted: Mask  # (patterns,): whether these rows have a positive weight
-    counts: Ints  # (patterns,)
-    extremes: Floats  # (2, p + q): the lowest and highest values
-    fingerprint: NDArray[np.uint64]  # equal for columns that are equal, zeros for NaN
+    summary: ColumnSummary
+    differences: Ints  # between each response and a predictor of its name
+    subjects: Subjects
 
     @classmethod
     def of(
-        cls, data: Dataset, levels: Levels, folds: Mapping[str, Ints | slice], seed: int
+        cls,
+        data: Dataset,
+        levels: Levels,
+        folds: Mapping[str, Ints | slice],
+        subjects: Subjects,
+        seed: int,
     ) -> "Tally":
         """Tally a chunk, given the rows of each fold. Each chunk has a `seed` of its own."""
         weight = np.ones(len(data.X)) if data.weight is None else data.weight
@@ -41,12 +45,9 @@ class Tally:
             for fold, rows in folds.items()
             if weight[rows].any()
         }
-        values = np.hstack((data.X, data.Y))
-        extremes = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
-        missing = np.isnan(values)
-        patterns = _count(~missing, weight > 0, None)
-        values[missing] = 0.0
-        return cls(data.schema, levels, samples, *patterns, extremes, _fingerprint(values, seed))
+        summary = ColumnSummary.of((data.X, data.Y), weight, data.index, seed)
+        differences = namesake_differences(data.X, data.Y, data.schema)
+        return cls(data.schema, levels, samples, summary, differences, subjects)
 
     @classmethod
     def join(cls, tallies: Sequence["Tally"]) -> "Tally":
@@ -58,24 +59,24 @@ class Tally:
         for tally in tallies:
             for fold, sample in tally.samples.items():
                 samples[fold].append(sample)
-        extremes = np.vstack([tally.extremes for tally in tallies])
         return cls(
             schema,
             levels,
             {fold: Sample.join(parts).compress() for fold, parts in samples.items()},
-            *_count(
-                np.vstack([tally.observed for tally in tallies]),
-                np.concatenate([tally.weighted for tally in tallies]),
-                np.concatenate([tally.counts for tally in tallies]),
-            ),
-            np.array([np.fmin.reduce(extremes), np.fmax.reduce(extremes)]),
-            np.sum([tally.fingerprint for tally in tallies], axis=0),
+            ColumnSummary.join([tally.summary for tally in tallies]),
+            np.sum([tally.differences for tally in tallies], axis=0),
+            Subjects.join([tally.subjects for tally in tallies]),
         )
 
     @property
     def n_rows(self) -> int:
         """The number of rows read."""
-        return int(self.counts.sum())
+        return self.summary.n_rows
+
+    @property
+    def n_patterns(self) -> int:
+        """The number of missing patterns among them."""
+        return len(self.summary.counts)
 
     @property
     def kept_rows(self) -> int:
@@ -87,7 +88,7 @@ class Tally:
         if schema.levels == self.schema.levels:
             return self
         recode = Recoding.between(self.schema, schema)
-        seen = ~np.isnan(self.extremes[0])
+        seen = self.summary.n_observed > 0
         for name in schema.levels.keys() - self.schema.levels.keys():
             if seen[np.searchsorted(self.schema.source, schema.input_labels.index(name))]:
                 raise InputError(
@@ -105,26 +106,4 @@ class Tally:
             )
             for fold, sample in self.samples.items()
         }
-        return replace(
-            self,
-            schema=schema,
-            samples=samples,
-            observed=self.observed.take(recode.source, axis=1),
-            extremes=np.where(seen[recode.source], recode(self.extremes), np.nan),
-            fingerprint=recode(self.fingerprint),
-        )
-
-
-def _count(observed: Mask, weighted: Mask, counts: Ints | None) -> tuple[Mask, Mask, Ints]:
-    distinct, inverse = unique_rows(np.column_stack((observed, weighted)))
-    return distinct[:, :-1], distinct[:, -1], np.bincount(inverse, counts).astype(np.intp)
-
-
-def _fingerprint(values: Floats, seed: int) -> NDArray[np.uint64]:
-    """Return a random sum of each column's bits, in exact arithmetic. It overwrites `values`."""
-    values += 0.0  # one bit pattern for both zeros
-    bits = values.view(np.uint64)
-    # A small integer has only high bits set, which multiplying would push out.
-    bits.byteswap(inplace=True)
-    multipliers = np.random.default_rng(seed).integers(2**64, size=len(bits), dtype=np.uint64)
-    return np.einsum("i,ij->j", multipliers | np.uint64(1), bits)
+        return replace(self, schema=schema, samples=samples, summary=self.summary.take(*recode))

@@ -69,7 +69,7 @@ def test_one_table_is_matched_by_id_only_when_both_sides_have_ids():
     assert_array_equal(prepare(MRI, Y).Y[:, 0], [0.1, 0.2, 0.3])
     assert_array_equal(prepare(mri, Y.y).Y[:, 0], [0.2, 0.3, 0.1])
     resampled = mri.iloc[[0, 0, 2]]
-    assert_array_equal(prepare(resampled, resampled.m).Y, resampled)
+    assert_array_equal(prepare(resampled, -resampled.m.rename("y")).Y, -resampled)
 
 
 @pytest.mark.parametrize(

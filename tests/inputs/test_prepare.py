@@ -177,7 +177,7 @@ def test_one_warning_names_every_degenerate_column():
     frame.loc[:99, "a"] = nan
     rare = np.eye(500)
     fine = frame.assign(r1=rare[1], r2=rare[2], far=1e9 + 1e-3 * frame.b, near=frame.b + rare[7])
-    Y = pd.DataFrame({"u": frame.b, "v": frame.c})
+    Y = pd.DataFrame({"u": frame.b + frame.c, "v": frame.b - frame.c})
     with warnings.catch_warnings(action="error"):
         warn_about(prepare(fine, Y))
     with pytest.warns(DataWarning) as caught:
@@ -193,7 +193,7 @@ def test_modalities_never_seen_together_are_named():
     values = np.random.default_rng(0).normal(size=(400, 3))
     values[:200, 0] = values[200:, 1] = nan
     with pytest.warns(DataWarning, match=r"pairs: \('A', 'B'\)\. .*uncorrelated"):
-        warn_about(prepare(values, values[:, 2], [*"ABC"]))
+        warn_about(prepare(values, -values[:, 2], [*"ABC"]))
     values[7, 0] = 1
     with warnings.catch_warnings(action="error"):
-        warn_about(prepare(values, values[:, 2], [*"ABC"]))
+        warn_about(prepare(values, -values[:, 2], [*"ABC"]))

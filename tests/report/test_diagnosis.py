@@ -88,7 +88,7 @@ def test_false_alarms_are_rare_with_many_awkward_columns():
 
 def test_results_do_not_depend_on_the_column_blocks(monkeypatch):
     data = load_nhanes()
-    whole = diagnose(data.X, data.Y, data.modalities)
+    whole = diagnose(data.tables, data.Y)
     monkeypatch.setattr(missingness, "BLOCK_CELLS", 10_000)
     assert str(diagnose(data.tables, data.Y)) == str(whole)
     assert whole.dependence.loc[0, ["missing", "variable"]].tolist() == ["dxa", "waist_cm"]
