@@ -62,8 +62,8 @@ def infer(
     DataFrame
         A row for each predictor and response, in input order: `predictor`, `response`,
         `estimate`, `std_error`, `lower`, `upper`, `p_value`, the Benjamini-Hochberg `q_value`,
-        `reason`, and `method`: "least squares", "likelihood" or "weighted likelihood". Where the
-        data cannot support a number, the numbers are NaN and `reason` says why.
+        `reason`, and `method`: "least squares", "likelihood", "weighted likelihood" or "subset
+        likelihood". Where the data cannot support a number, they are NaN and `reason` says why.
 
     Warns
     -----

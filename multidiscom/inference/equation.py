@@ -16,12 +16,15 @@ from multidiscom.inputs.patterns import unique_rows
 from multidiscom.moments.dense import DenseNormal, maximise
 from multidiscom.moments.sample import Sample
 
-_MAX_STEPS = 500
+_MAX_STEPS = 1000
 _TOLERANCE = 1e-4
 
 
 class Equation:
-    """The solution for cells with NaN, whose columns are r regressors, q responses, and others."""
+    """The solution for cells with NaN, whose columns are r regressors, q responses, and others.
+
+    `row_weight` is the mean weight of a subject, which is what a degree of freedom costs.
+    """
 
     def __init__(self, cells: Floats, weight: Floats, r: int, q: int, row_weight: float) -> None:
         size, total = cells.shape[1], weight.sum()
@@ -35,11 +38,12 @@ class Equation:
         centred = rows.shifted(mean) / np.sqrt(rows.column_weight)
         model = DenseNormal(mean, centred.T @ centred)
         if not self.complete:
+            tolerance = _TOLERANCE * row_weight  # the lighter the rows, the slower EM moves
             model, converged = maximise(
                 rows,
                 DenseNormal(mean, model.moments + 0.01 * np.eye(size)),
                 lambda covariance: covariance * (total / self._freedom),
-                lambda model, step: np.abs(step @ model.precision).max() < _TOLERANCE,
+                lambda model, step: np.abs(step @ model.precision).max() < tolerance,
                 0.0,
                 _MAX_STEPS,
             )
@@ -93,8 +97,9 @@ class Equation:
             curvature = _inner(direction, image)
             step = (active * length / np.where(curvature > 0, curvature, np.nan))[:, None, None]
             forms += np.where(active[:, None, None], step * direction, 0)
-            left -= step * image
+            left -= step * (image + image.swapaxes(1, 2)) / 2  # any asymmetry would grow
             guess = precision @ left @ precision / self._freedom
+            guess = (guess + guess.swapaxes(1, 2)) / 2
             previous, length = length, _inner(guess, left)
             active &= length > _TOLERANCE**2 * first
             if not active.any():

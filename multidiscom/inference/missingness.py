@@ -17,8 +17,10 @@ from multidiscom.inference import reasons
 from multidiscom.inference.table import NEGLIGIBLE, Table
 
 _MAX_DRIVERS = 10
-_FALSE_ALARM = 0.005  # of each search for a driver, and for a departure from normality
-_NO_CHANCE, _MIN_EXCLUDED = 0.01, 25
+_FALSE_ALARM = 0.005  # of each search among the predictors, and among the responses
+_NO_CHANCE = 0.01
+# Runs of incomplete subjects that rule out a chance of 0.1: past a sharp edge, or past any.
+_SHORT_RUN, _LONG_RUN = 25, 66
 _LEAST_CHANCE = 0.05  # as a share of the mean chance: it caps the weights
 
 
@@ -27,6 +29,7 @@ class Split:
     """The share of each row that is `kept` whole, and the share that is `blanked`."""
 
     kept: Floats
+    method: str = "likelihood"
     blanked: Floats | None = None
     logistic: tuple[tuple[Floats, Mask, Floats], ...] = ()  # features, outcome and chance
 
@@ -40,7 +43,8 @@ class Missingness:
     """The drivers of each column's absence, found when first asked for."""
 
     def __init__(self, table: Table) -> None:
-        self.table = table
+        self.table, q = table, len(table.values) - table.p
+        self._level = _FALSE_ALARM / np.repeat([table.p, q], [table.p, q])
         self._drivers: dict[bytes, list[int]] = {}
         self._chances: dict[tuple[bytes, ...], tuple[Floats, Floats]] = {}
         self._normal: dict[tuple[int, ...], bool] = {}
@@ -84,7 +88,7 @@ class Missingness:
         if table.subjects @ ~seen < max(5, 0.02 * table.subjects.sum()):
             return drivers
         shapes = self._shapes.reshape(-1, seen.size)
-        threshold = chdtri(1, _FALSE_ALARM / len(shapes))
+        threshold = chdtri(1, self._level / 3)
         while len(drivers) < _MAX_DRIVERS:
             rows = table.having(drivers)
             features, chance = self._logistic(seen, rows, drivers)
@@ -102,8 +106,9 @@ class Missingness:
             sides = np.array([rows & seen, rows & ~seen]).T * table.subjects[:, None]
             allowed = (table.observed @ sides >= 0.5 * sides.sum(axis=0)).all(axis=1)
             allowed[drivers] = False
-            statistic = statistic.reshape(-1, 3).max(axis=1) * allowed
-            if statistic.max() <= threshold:
+            statistic = statistic.reshape(-1, 3).max(axis=1)
+            statistic *= allowed & (statistic > threshold)
+            if not statistic.any():
                 break
             drivers.append(int(statistic.astype(np.float32).argmax()))
         return drivers
@@ -113,7 +118,9 @@ class Missingness:
         found = {driver for column in columns for driver in self.drivers_of(column)}
         return sorted(found) if found <= set(columns) else self.drivers([*{*columns, *found}])
 
-    def split(self, columns: Ints, drivers: list[int], explaining: dict[int, list[int]]) -> Split:
+    def split(
+        self, columns: Ints, drivers: list[int], explaining: dict[int, list[int] | None]
+    ) -> Split:
         """Weigh the rows for a regression, given each response's selected predictors."""
         table = self.table
         driven = [c for c in columns.tolist() if self.drivers_of(c)]
@@ -122,14 +129,14 @@ class Missingness:
             return split
         given = {c: [d for d in drivers if d != c] for c in driven}
         for k in columns[columns >= table.p].tolist() if driven else ():
-            steady = [c for c in explaining[k] if not self.drivers_of(c)]
+            steady = [c for c in explaining[k] or () if not self.drivers_of(c)]
             given[k] = sorted({*given.get(k, predictors), *steady})
         if all(self._looks_normal(*item) for item in given.items()):
             return Split(np.ones(complete.size))
         if predictors != drivers:
             raise reasons.NoEstimateError(reasons.NO_OVERLAP)
         # A choice of rows by their predictors leaves the regression as it was.
-        return Split(complete.astype(float))
+        return Split(complete.astype(float), "subset likelihood")
 
     def _weighted(self, complete: Mask, drivers: list[int], predictors: list[int]) -> Split | None:
         """Return shares inverse to the chance of being complete, unless some have no chance."""
@@ -145,13 +152,13 @@ class Missingness:
             stages.append((features, outcome, stage))
             chance = chance * stage
         kept, excluded = complete & eligible, table.subjects * (known & (chance < _NO_CHANCE))
-        if not kept.any() or (
-            excluded.sum() >= _MIN_EXCLUDED and excluded @ kept <= 2 * _NO_CHANCE * excluded.sum()
-        ):
+        edge = table.subjects @ (known & (chance < 0.5)) - excluded.sum()
+        many = excluded.sum() >= np.clip(3 * edge, _SHORT_RUN, _LONG_RUN)
+        if not kept.any() or (many and excluded @ kept <= 2 * _NO_CHANCE * excluded.sum()):
             return None
         chance = np.maximum(chance, _LEAST_CHANCE * np.average(kept, weights=table.weight))
         share = kept * chance[kept].min() / chance
-        return Split(share, eligible - share, tuple(stages))
+        return Split(share, "weighted likelihood", eligible - share, tuple(stages))
 
     def _looks_normal(self, column: int, given: list[int]) -> bool:
         """Test a column's residuals for skew, tails, curvature and changing spread."""
@@ -174,7 +181,6 @@ class Missingness:
                 squares @ shapes**2 * (1 - 2 / np.pi),
             ]
             statistics = (weight @ np.hstack(terms)) ** 2 / (variances + NEGLIGIBLE**2)
-            peers = table.p if column < table.p else len(table.values) - table.p
-            level = _FALSE_ALARM / (peers * statistics.size)
+            level = self._level[column] / statistics.size
             self._normal[key] = bool(statistics.max() <= chdtri(1, level))
         return self._normal[key]

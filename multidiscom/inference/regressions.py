@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import inf
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +32,8 @@ class Estimates:
     slopes: Floats
     freedom: Floats
     influence: Floats  # of each unit: its squares add up to the variance
-    working: tuple[Floats, Floats]  # Kronecker factors of the covariance under constant spread
+    retained: Floats  # the mean of one less the units' leverage
+    precision: Floats  # of the predictors, given the other regressors
 
 
 class Regressions:
@@ -47,12 +50,14 @@ class Regressions:
         apart = np.array([(others @ mask < MIN_ROWS).any() for mask in masks])
         constant = ~table.varies & (table.counts >= MIN_ROWS)
         few = (masks @ counted[kind[p:]].T)[kind[:p]] < MIN_ROWS
-        rare = np.array([[j in self.wanted and self._carriers(j) < MIN_CARRIERS] for j in range(p)])
+        rare = np.zeros((p, 1), bool)
+        rare[self.wanted, 0] = [self._carriers(j) < MIN_CARRIERS for j in self.wanted.tolist()]
         self.reason = np.select(
             [constant[:p, None] | constant[p:], few, apart[kind[:p], None], rare],
             [reasons.CONSTANT, reasons.FEW_ROWS, reasons.APART, reasons.FEW_CARRIERS],
             "",
         ).astype(object)
+        self._done = np.zeros(self.reason.shape, bool)
 
     def _carriers(self, column: int) -> float:
         """Return the number of units that differ from a column's median."""
@@ -72,134 +77,156 @@ class Regressions:
 
     def __iter__(self) -> Iterator[Estimates]:
         """Adjust for every predictor where the rows allow it, and else for selected ones."""
-        left, self._done = [], np.zeros(self.reason.shape, bool)
-        alone = [k for k in self._explaining if self.missingness.drivers_of(k)]
-        together = [k for k in self._explaining if k not in alone]
-        for responses in (together, *([k] for k in self._explaining)):
+        self._require_overlap()
+        for responses in self._attempts(list(self._explaining)):
             chosen = [self._explaining[k] for k in responses]
             dense = all(c is None or len(c) > _SPARSE + len(self.unpenalised) for c in chosen)
             try:
-                yield from self._fit(self.predictors, self.wanted, responses, 1.5 if dense else 0)
-            except NoEstimateError:
-                left += responses if len(responses) == 1 else []
-        together = [k for k in together if k in left and self._explaining[k] is not None]
-        for source in np.unique(self.source[self.wanted]) if left else ():
-            levels = self.predictors[self.source[self.predictors] == source]
-            kept, targets = (
-                {*levels.tolist(), *self.unpenalised},
-                np.intersect1d(levels, self.wanted),
-            )
-            own = [self._controls.select(j, sorted(kept - {j})) for j in levels.tolist()]
-            # Together is quicker, and each response then helps to place the missing predictors.
-            for responses in (together, *([k] for k in sorted(set(left)))):
-                chosen = [*own, *(self._explaining[k] for k in responses)]
-                try:
-                    if None in chosen:
-                        raise NoEstimateError(reasons.DENSE)
-                    columns = np.array(sorted(kept.union(*filter(None, chosen))))
-                    yield from self._fit(columns, targets, responses, 3 * (len(responses) == 1))
-                except NoEstimateError as error:
-                    if len(responses) == 1:
-                        self._withhold(targets, np.array(responses), str(error))
+                yield from self._fit(self.predictors, self.wanted, responses, 1.5 if dense else inf)
+            except NoEstimateError as error:
+                if len(responses) == 1 and (chosen == [None] or str(error) == reasons.NO_OVERLAP):
+                    self._withhold(self.wanted, responses, str(error))
+        for source in np.unique(self.source[self.wanted]):
+            yield from self._with_selected(self.predictors[self.source[self.predictors] == source])
 
-    def _open(self, targets: Ints, responses: Ints) -> Mask:
-        cells = np.ix_(targets, responses - self.table.p)
+    def _attempts(self, responses: list[int]) -> list[list[int]]:
+        """List the responses together, which helps to place missing predictors, and then alone."""
+        # One whose absence has drivers would cost the others rows.
+        together = [k for k in responses if not self.missingness.drivers_of(k)]
+        return [together, *([k] for k in responses)]
+
+    def _with_selected(self, levels: Ints) -> Iterator[Estimates]:
+        """Estimate the effects of one input column, adjusted for the predictors chosen for it."""
+        targets, explaining = np.intersect1d(levels, self.wanted), self._explaining
+        left = np.compress(self._open(targets, list(explaining)).any(axis=0), list(explaining))
+        kept = {*levels.tolist(), *self.unpenalised}
+        own = [self._controls.select(j, sorted(kept - {j})) for j in levels.tolist() if left.size]
+        for responses in self._attempts(left.tolist()):
+            chosen, alone = [*own, *(explaining[k] for k in responses)], len(responses) == 1
+            try:
+                if None in chosen:
+                    raise NoEstimateError(reasons.DENSE)
+                columns = np.array(sorted(kept.union(*filter(None, chosen))))
+                yield from self._fit(columns, targets, responses, 3 if alone else inf)
+            except NoEstimateError as error:
+                self._withhold(targets, responses, str(error), alone)
+
+    def _require_overlap(self) -> None:
+        """Withhold a response's effects if any predictor's part in it cannot be known.
+
+        Selection could overlook that predictor, since the rows that would show its effect lack it.
+        """
+        table, missingness = self.table, self.missingness
+        for column in self.predictors.tolist():
+            if max(drivers := missingness.drivers([column]), default=0) >= table.p:
+                for k in self._explaining:
+                    try:
+                        missingness.split(np.r_[column, k], drivers, self._explaining)
+                    except NoEstimateError as error:
+                        self._withhold(self.wanted, [k], str(error))
+
+    def _open(self, targets: Ints, responses: list[int]) -> Mask:
+        cells = targets[:, None], np.array(responses, np.intp) - self.table.p
         return (self.reason[cells] == "") & ~self._done[cells]
 
-    def _withhold(
-        self, targets: Ints, responses: Ints, why: str, where: Mask | bool = True
-    ) -> None:
+    def _withhold(self, targets: Ints, responses: list[int], why: str, where: Any = True) -> None:
         j, k = np.nonzero(self._open(targets, responses) & where)
-        self.reason[targets[j], responses[k] - self.table.p] = why
+        self.reason[targets[j], np.array(responses, np.intp)[k] - self.table.p] = why
 
     def _fit(
-        self, regressors: Ints, targets: Ints, given: list[int], rows_each: float
+        self, regressors: Ints, targets: Ints, responses: list[int], rows_each: float
     ) -> Iterator[Estimates]:
         """Fit one regression, if it has effects still to give."""
-        table, responses = self.table, np.array(given, np.intp)
+        table = self.table
         if not self._open(targets, responses).any():
             return
-        if regressors.size > table.counts[responses].min():
-            raise NoEstimateError(reasons.DENSE)
-        drivers = self.missingness.drivers([*regressors.tolist(), *given])
+        drivers = self.missingness.drivers([*regressors.tolist(), *responses])
         regressors = np.union1d(regressors, [c for c in drivers if c < table.p]).astype(np.intp)
         # Of collinear columns, the most often observed are kept.
         regressors = regressors[np.argsort(-table.counts[regressors], kind="stable")]
-        outcomes = given + [c for c in drivers if c >= table.p and c not in given]
-        columns = np.r_[regressors, outcomes]
-        split = self._split(regressors, outcomes, drivers, rows_each)
-
+        columns = np.r_[
+            regressors, responses + [c for c in drivers if c >= table.p and c not in responses]
+        ]
+        split = self._split(columns, drivers, rows_each)
         dependent, confounded = table.dependencies(columns, split.used)
-        if not dependent.keys().isdisjoint(given):
+        if not dependent.keys().isdisjoint(responses):
             raise NoEstimateError(reasons.EXACT)
-        tangled = [c for j, of in dependent.items() if j < table.p and of.size for c in (j, *of)]
-        lacking = [*confounded, *dependent]
         columns = columns[~np.isin(columns, list(dependent))]
-        r, kept = int((columns < table.p).sum()), table.weight * split.kept
+        fit = self._solve(columns, len(responses), split)
+        tangled = [c for j, of in dependent.items() if j < table.p and of.size for c in (j, *of)]
+        for why, lost in (
+            (reasons.COLLINEAR, tangled),
+            (reasons.CONFOUNDED, [*confounded, *dependent]),
+        ):
+            self._withhold(targets, responses, why, np.isin(targets, lost)[:, None])
+        places = np.flatnonzero(np.isin(columns, targets[self._open(targets, responses).any(1)]))
+        width = len(responses) * (len(fit.filled) + (0 if fit.complete else 4 * columns.size**2))
+        step = max(1, _CELLS_PER_BATCH // width)
+        for first in range(0, places.size, step):
+            yield self._estimates(fit, split, columns, places[first : first + step], responses)
+
+    def _split(self, columns: Ints, drivers: list[int], rows_each: float) -> Split:
+        """Weigh the rows, if there are plenty, or at least `rows_each` for every column."""
+        table, complete = self.table, self.table.having(columns)
+        rows = np.logical_or.reduce(table.observed[columns[columns >= table.p]])
+        if columns.size > _MAX_FILLED and max(drivers, default=0) < table.p:
+            rows = complete
+        elif not table.having(columns[columns < table.p])[rows].all():
+            rows = np.ones_like(rows)  # those with no response still inform the filling
+        if columns.size > _MAX_FILLED and (
+            table.subjects @ complete <= columns.size or not complete[rows].all()
+        ):
+            raise NoEstimateError(reasons.DENSE)
+
+        def with_room(split: Split) -> Split:
+            kept = split.kept > 0
+            if (pair := table.rarest_pair(columns, kept)) < MIN_ROWS:
+                raise NoEstimateError(reasons.APART)
+            mean, square = np.average([split.kept, split.kept**2], 1, table.weight * kept)
+            # Plenty is two effective rows a column with nothing missing, and up to five otherwise.
+            plenty = (5 - 3 * pair / (table.subjects @ rows)) * square / mean**2
+            if pair < min(plenty, rows_each) * columns.size:
+                raise NoEstimateError(reasons.DENSE)
+            return split
+
+        split = with_room(Split(rows.astype(float)))
+        if not drivers or complete[rows].all():
+            return split
+        return with_room(self.missingness.split(columns, drivers, self._explaining))
+
+    def _solve(self, columns: Ints, q: int, split: Split) -> Equation:
+        table, weight = self.table, self.table.weight * split.kept
+        row_weight = weight.sum() / (table.subjects @ (weight > 0))
         cells = np.where(table.observed[columns], table.values[columns], np.nan).T
-        weight, answered = kept, table.observed[responses].T
         if split.blanked is not None:
             driven = [bool(self.missingness.drivers_of(c)) for c in columns.tolist()]
             cells = np.vstack((cells, np.where(driven, np.nan, cells)))
-            weight = np.r_[kept, table.weight * split.blanked]
+            weight = np.r_[weight, table.weight * split.blanked]
         try:
-            fit = Equation(cells, weight, r, len(given), np.average(split.kept, weights=kept))
+            return Equation(cells, weight, int((columns < table.p).sum()), q, row_weight)
         except np.linalg.LinAlgError:
             raise NoEstimateError(reasons.UNSTABLE) from None
-        self._withhold(targets, responses, reasons.COLLINEAR, np.isin(targets, tangled)[:, None])
-        self._withhold(targets, responses, reasons.CONFOUNDED, np.isin(targets, lacking)[:, None])
-        method = "likelihood" if split.blanked is None else "weighted likelihood"
-        places = np.flatnonzero(np.isin(columns, targets[self._open(targets, responses).any(1)]))
-        width = len(given) * (weight.size + (0 if fit.complete else 4 * columns.size**2))
-        step, filled = max(1, _CELLS_PER_BATCH // width), fit.filled[: kept.size]
-        for batch in (places[first : first + step] for first in range(0, places.size, step)):
-            slopes, influence, lost = fit.influence(batch)
-            influence, freedom = sandwich.by_unit(
-                table,
-                split.kept,
-                filled[:, :r],
-                filled @ fit.contrasts[batch].T,
-                answered,
-                sandwich.by_subject(table, split, influence),
-                lost,
-            )
-            some, errors = columns[batch], fit.residuals @ fit.model.covariance @ fit.residuals.T
-            self._withhold(some, responses, reasons.UNSTABLE, np.isnan(lost))
-            self._withhold(some, responses, reasons.FEW_CARRIERS, np.isnan(freedom))
-            self._done[np.ix_(some, responses - table.p)] = True
-            yield Estimates(
-                some,
-                responses - table.p,
-                "least squares" if fit.complete else method,
-                slopes,
-                freedom,
-                influence,
-                (fit.contrasts[np.ix_(batch, batch)], errors),
-            )
 
-    def _split(
-        self, regressors: Ints, outcomes: list[int], drivers: list[int], rows_each: float
-    ) -> Split:
-        """Weigh the rows, if there are `rows_each` for every column. Zero asks for plenty."""
-        table, columns = self.table, np.r_[regressors, outcomes]
-        rows, complete = np.logical_or.reduce(table.observed[outcomes]), table.having(columns)
-        if columns.size > _MAX_FILLED and max(drivers, default=0) < table.p:
-            rows = complete
-        elif not table.having(regressors)[rows].all():
-            rows = np.ones_like(rows)  # those with no response still inform the filling
-        if columns.size > _MAX_FILLED and not complete[rows].all():
-            raise NoEstimateError(reasons.DENSE)
-
-        def require(rows: Mask) -> None:
-            pair = table.rarest_pair(columns, rows)
-            plenty = 5 - 3 * pair / max(float(table.subjects @ rows), 1)
-            if pair < max(MIN_ROWS, (rows_each or plenty) * columns.size):
-                raise NoEstimateError(reasons.APART if pair < MIN_ROWS else reasons.DENSE)
-
-        require(rows)
-        if not drivers or complete[rows].all():
-            return Split(rows.astype(float))
-        explaining = {k: self._explaining[k] or [] for k in outcomes}
-        split = self.missingness.split(columns, drivers, explaining)
-        require(split.kept > 0)
-        return split
+    def _estimates(
+        self, fit: Equation, split: Split, columns: Ints, places: Ints, responses: list[int]
+    ) -> Estimates:
+        table, filled, targets = self.table, fit.filled[: split.kept.size], columns[places]
+        slopes, by_row, lost = fit.influence(places)
+        influence, freedom, retained = sandwich.by_unit(
+            table,
+            split.kept,
+            filled[:, columns < table.p],
+            filled @ fit.contrasts[places].T,
+            table.observed[responses].T,
+            sandwich.by_subject(table, split, by_row),
+            lost,
+        )
+        self._withhold(targets, responses, reasons.UNSTABLE, np.isnan(lost))
+        self._withhold(targets, responses, reasons.FEW_CARRIERS, np.isnan(freedom))
+        positions = np.subtract(responses, table.p)
+        self._done[targets[:, None], positions] = True
+        method = "least squares" if fit.complete else split.method
+        precision = fit.contrasts[places][:, places]
+        return Estimates(
+            targets, positions, method, slopes, freedom, influence, retained, precision
+        )

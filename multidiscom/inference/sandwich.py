@@ -32,8 +32,8 @@ def by_unit(
     answered: Mask,
     influence: Floats,
     lost: Floats,
-) -> tuple[Floats, Floats]:
-    """Return each unit's influence, corrected for leverage, and each slope's degrees of freedom.
+) -> tuple[Floats, Floats, Floats]:
+    """Return each unit's influence, and each slope's degrees of freedom and one less leverage.
 
     `unexplained` is the part of each target that the other regressors leave. The degrees of
     freedom are NaN where a unit that matters is fitted exactly, so that its error cannot be seen.
@@ -63,9 +63,11 @@ def by_unit(
     else:
         # The design does not show what incomplete rows add, so the influences have a say.
         freedom = satterthwaite(shares, 1 / retained)
-        freedom += lost / 2 * (3 * satterthwaite(influence**2) - freedom)
+        freedom += lost / 4 * (3 * satterthwaite(influence**2) - freedom)
     hidden = (shares * (retained < _EXACT_FIT)).sum(axis=0) > 0.01 * shares.sum(axis=0)
-    return influence * np.sqrt(copies), np.where(hidden, np.nan, np.maximum(freedom, 1))
+    freedom = np.where(hidden, np.nan, np.maximum(freedom, 1))
+    mean_retained = (copies * shares * retained).sum(0) / ((copies * shares).sum(0) + 1e-300)
+    return influence * np.sqrt(copies), freedom, mean_retained
 
 
 def _retained(members: csr_array, whitened: Floats, unexplained: Floats) -> Floats:
