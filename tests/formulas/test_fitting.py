@@ -1,14 +1,21 @@
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import patsy
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV, cross_val_score
 
-from multidiscom import MultiDISCOM, from_formula
-from multidiscom.exceptions import InputError
+from multidiscom import MultiDISCOM, from_formula, load
+from multidiscom.exceptions import InputError, SizeError
+from multidiscom.inputs import wilkinson
 from multidiscom.persistence import from_bytes, to_bytes
 
+HERE = Path(__file__).parent
 rng = np.random.default_rng(0)
 FULL = pd.DataFrame(
     {
@@ -94,6 +101,19 @@ def test_dot_leaves_out_ids_and_weights():
         ("y1:y2 ~ age", "left side"),
         ("y1 ~ age - 1", "always has an intercept"),
         ("y1 ~ age + y1", "both sides"),
+        ("y1 ~ age:I(y1 > 9)", "both sides"),
+        ("y1 ~ . - agee", "no column 'agee'"),
+        ("y1 ~ age + (1 | site)", "cannot be read"),
+        ("y1 ~ age | site", "cannot hold '[|]'"),
+        ("y1 ~ (age + bmi)^0.5", "positive whole number"),
+        ("y1 ~ 2:age", "uses no column"),
+        ("bs(y1) ~ age", "cannot be a response"),
+        ("y1 ~ bs(age, df=2)", r"bs\(age, df=2\) needs a whole df from 3 to 90"),
+        ("y1 ~ bs(age, df=10**9)", "needs a whole df"),
+        ("y1 ~ bs(age, knots=5)", "knots strictly between"),
+        ("y1 ~ ns(age, degree=2)", "the options df, knots"),
+        ("y1 ~ poly(stage, 3)", "degree from 1 to 2"),
+        ("y1 ~ poly(age, bmi)", "must be numbers"),
         ("y1 ~ weight", "no column 'weight'"),
         ("y1 ~ log(`left side`)", r"log\(left side\) is infinite or undefined in row 's"),
         ("y1 ~ log(site)", "'site' should hold numbers"),
@@ -114,9 +134,101 @@ def test_new_tables_are_checked():
         model.predict(DATA.rename(columns={"bmi": "BMI"}))
 
 
-def test_a_loaded_formula_cannot_run_code(tmp_path):
-    model, marker = fit("y1 ~ log(bmi)"), tmp_path / "marker"
-    model.schema_.terms.predictors = [[f"open({str(marker)!r}, 'w')"]]
+@pytest.mark.parametrize("term", ["{}", "bs({}, df=4)", "bs(bmi, df={})"])
+def test_a_loaded_formula_cannot_run_code(tmp_path, term):
+    marker = tmp_path / "marker"
+    terms = fit("y1 ~ log(bmi)").schema_.terms
     with pytest.raises(InputError, match="cannot hold"):
-        from_bytes(to_bytes(model)).predict(DATA)
+        replace(terms, predictors=[[term.format(f"open({str(marker)!r}, 'w')")]]).design(DATA)
     assert not marker.exists()
+
+
+def test_copies_keep_the_formula_and_the_parameters_as_given():
+    options = {"modalities": {"clinic": ["age"], "body": ["bmi"]}, "covariates": ["age"]}
+    model = fit("y1 ~ age + log(bmi)", **options)
+    assert options.items() <= model.get_params().items()
+    assert_array_equal(clone(model).fit(DATA, DATA.y1).coef_, model.coef_)
+    X = DATA[["age"]].assign(bmi=np.log(DATA.bmi))
+    by_hand = MultiDISCOM(0.05, 0.1, **options)
+    expected = cross_val_score(by_hand, X, DATA.y1, cv=3)
+    for y in (DATA.y1, DATA.y1.to_numpy(), DATA):
+        assert_allclose(cross_val_score(model, DATA, y, cv=3), expected)
+
+
+def test_a_grid_search_chooses_among_formulas():
+    grid = {"formula": ["y1 ~ site", "y1 ~ age + log(bmi)", "y1 ~ stage"]}
+    search = GridSearchCV(MultiDISCOM(0.05, 0.1), grid, cv=3).fit(FULL, FULL.y1)
+    assert search.best_index_ == 1
+
+
+def test_a_copy_does_not_take_the_weights_for_a_predictor():
+    model = fit("y1 ~ .^2", FULL[["y1", "age", "bmi", "stage"]], sample_weight="stage")
+    copy = clone(model).fit(FULL[["y1", "age", "bmi", "stage"]], None)
+    assert copy.schema_.feature_names == model.schema_.feature_names == ["age", "bmi", "age:bmi"]
+
+
+def test_responses_given_apart_are_matched_by_id_and_computed():
+    model = fit("log(y2) ~ age + site")
+    apart = clone(model).fit(DATA[["age", "site"]], DATA.y2.iloc[::-1])
+    assert_allclose(apart.coef_, model.coef_)
+    with pytest.raises(InputError, match=r"cannot be matched to 'log\(y2\)'"):
+        clone(model).fit(DATA, DATA.y2.to_numpy())
+
+
+def test_missing_codes_go_before_terms_are_computed():
+    formula, coded = "y1 ~ log(bmi) + ns(`left side`, 2)", DATA.fillna({"bmi": -9, "left side": -9})
+    model, expected = fit(formula, coded, missing=[-9]), fit(formula)
+    assert_array_equal(model.coef_, expected.coef_)
+    assert_array_equal(model.predict(coded), expected.predict(DATA))
+
+
+def test_a_boolean_with_gaps_is_still_a_factor():
+    data = DATA.assign(old=(DATA.age > 50).astype(object).mask(DATA.stage == 1))
+    model = fit("y1 ~ old/bmi", data)
+    assert model.schema_.feature_names == ["old", "old[False]:bmi", "old[True]:bmi"]
+    assert np.isnan(model.schema_.encode(data)[0][DATA.stage == 1]).all()
+
+
+def test_an_interaction_is_a_covariate_in_either_order():
+    model = fit("y1 ~ age + bmi:age", covariates=["bmi:age"])
+    assert model.schema_.is_covariate.tolist() == [False, True]
+
+
+def test_curves_are_saved_with_their_training_knots():
+    model = fit("y1 ~ bs(age, df=5) + ns(bmi, knots=[25, 30]) + poly(`left side`, 2)")
+    loaded = from_bytes(to_bytes(model))
+    assert loaded.schema_.feature_names[0] == "bs(age, df=5)[1]"
+    assert_allclose(loaded.predict(DATA.iloc[[50, 51]]), model.predict(DATA)[50:52])
+    assert_allclose(loaded.predict(DATA.iloc[[0]]), model.predict(DATA)[:1])
+
+
+def test_a_model_of_the_first_release_keeps_its_coding():
+    model = load(HERE / "first_release.npz")
+    assert {"s:b", "a:g[t]", "g[u]:f[p]"} <= set(model.schema_.feature_names)
+    predicted = model.predict(pd.read_csv(HERE / "data.csv").head(20))
+    assert_allclose(predicted, pd.read_csv(HERE / "first_release.csv").y, rtol=1e-12)
+
+
+def test_a_huge_power_of_few_columns_is_their_full_crossing():
+    names = fit("y1 ~ (age + bmi + stage)**999999999").schema_.feature_names
+    assert names == fit("y1 ~ age * bmi * stage").schema_.feature_names
+
+
+@pytest.mark.parametrize(
+    "right", [".^999999999", ".*.*.*.", "*".join(f"x{j}" for j in range(40)), "C(x0):C(x1):C(x2)"]
+)
+def test_huge_expansions_are_refused(right):
+    wide = pd.DataFrame(np.arange(90 * 41).reshape(90, 41)).add_prefix("x")
+    with pytest.raises(SizeError, match="The formula"):
+        fit(f"x40 ~ {right}", wide)
+
+
+def test_a_sum_of_thousands_of_terms_is_read():
+    right = wilkinson.split("y ~ " + " + ".join(f"x{j}" for j in range(3000)))[1]
+    assert len(wilkinson.expand(right, []).terms) == 3000
+
+
+def test_a_rare_first_level_is_the_reference_only_if_named():
+    data = FULL.assign(site=["a", *["b"] * 29, *["c"] * 60])
+    assert fit("y1 ~ site", data).schema_.feature_names == ["site[a]", "site[b]"]
+    assert fit("y1 ~ C(site, ref='a')", data).schema_.feature_names == ["site[b]", "site[c]"]
