@@ -26,7 +26,7 @@ COMMANDS = {
 _IN_A_SHELL = {
     r"\bmissing=": "--missing=CODE or --missing COLUMN=CODE; --missing COLUMN= if it has none",
     r"declare (it|the column) categorical": "--categorical COLUMN",
-    r"make it the index": "--id COLUMN",
+    r"make it the index|\bid_column\b": "--id COLUMN",
 }
 
 

@@ -9,10 +9,11 @@ import pandas as pd
 from multidiscom.cli import identifiers, options, say
 from multidiscom.cli.codes import Codes
 from multidiscom.cli.reading import add_table_arguments, read_tables
-from multidiscom.cli.visits import Tables, joined
+from multidiscom.cli.visits import Tables, by_visit, joined, qualified
 from multidiscom.exceptions import InputError
 from multidiscom.inputs.codes import Missing
 from multidiscom.inputs.files.request import with_types
+from multidiscom.inputs.joining import ids_by_table, side_by_side
 from multidiscom.inputs.messages import listing
 
 
@@ -88,24 +89,42 @@ class Data:
 def read_data(args: argparse.Namespace) -> Data:
     """Read the tables whole, and divide their columns."""
     tables, id_column = _read(args)
-    table, named = joined(tables, args.visit)
+    named, long = qualified(tables, args.visit), by_visit(tables, args.visit)
+    # Given the tables apart, the library checks their ids, and `diagnose` counts the matches.
+    apart = len(tables) > 1 and not long
+    if apart:
+        table = side_by_side(named, ids_by_table(named, None))
+    else:
+        table = joined(tables, named, args.visit, training=True)
     short_names = {c: c.removeprefix(f"{name}.") for name, own in named.items() for c in own}
     choice = choose(args, table, id_column, named, short_names)
     table = with_types(table, dict.fromkeys(choice.factors, "category"))
     per_row = {key: table[name] for key, name in choice.per_row.items()}
-    if not table.index.is_unique:
-        per_row.setdefault("groups", table.index.to_series())
     X, Y = table[choice.predictors], table[choice.responses]
-    if len(named) == 1 or not table.index.is_unique or args.visit is not None:
+    answering = [name for name, own in named.items() if own.columns.isin(Y.columns).any()]
+    _explain_repeats({name: tables[name].index for name in long}, answering)
+    if not apart:
         return Data(X, Y, per_row, choice)
-    # Given the tables apart, the library can say how many ids of each are matched.
     parts = {
         name: X.loc[own.index, used]
         for name, own in named.items()
         if len(used := own.columns.intersection(X.columns, sort=False))
     }
-    answered = [own.index for own in named.values() if own.columns.isin(Y.columns).any()]
-    return Data(parts, Y.loc[answered[0].append(answered[1:]).unique()], per_row, choice)
+    first, *others = (tables[name].index for name in answering)
+    return Data(parts, Y.loc[first.append(others).unique()], per_row, choice)
+
+
+def _explain_repeats(ids: dict[str, pd.Index], answering: list[str]) -> None:
+    """An id may repeat by mistake, and would then count its subject's responses twice."""
+    for name, index in ids.items():
+        if not index.is_unique:
+            text = f"repeat in table {name!r} ({listing(index[index.duplicated()].unique(), 3)})"
+            if ids.keys().isdisjoint(answering):
+                raise InputError(
+                    f"Ids {text}, but the responses have one row per subject. Keep one row per "
+                    "subject in that table too, with a column for each visit if need be."
+                )
+            say("note", f"ids {text}, so its rows are taken as visits")
 
 
 def _read(args: argparse.Namespace) -> tuple[Tables, str | None]:
@@ -141,9 +160,6 @@ def _read(args: argparse.Namespace) -> tuple[Tables, str | None]:
     id_column = None if ids.dtype.kind == "i" else str(ids.name)
     # A misspelt name would leave its column among the predictors.
     options.matching(args.ignore, [*skipped, *filter(None, [id_column])], "--ignore")
-    for name, table in tables.items():
-        if args.visit is None and len(repeated := table.index[table.index.duplicated()].unique()):
-            say("note", f"ids repeat in {name!r}, so its rows are visits: {listing(repeated, 3)}")
     return tables, id_column
 
 

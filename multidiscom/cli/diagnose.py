@@ -14,4 +14,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Print the report."""
     data = read_data(args)
-    print(diagnose(data.X, data.Y, data.choice.all_modalities))
+    choice, groups = data.choice, data.per_row.get("groups")
+    report = diagnose(
+        data.X,
+        data.Y,
+        choice.all_modalities,
+        groups=groups,
+        missing=choice.missing,
+        id_column=choice.id_column,
+    )
+    print(report)

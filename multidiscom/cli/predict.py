@@ -9,7 +9,7 @@ from multidiscom.cli import options, say
 from multidiscom.cli.codes import Codes
 from multidiscom.cli.reading import add_table_arguments, read_tables, table_paths
 from multidiscom.cli.results import MODEL
-from multidiscom.cli.visits import joined
+from multidiscom.cli.visits import joined, qualified
 from multidiscom.cli.writing import require_new, require_writable, write_table
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Schema
@@ -95,7 +95,7 @@ def _read(args: argparse.Namespace, schema: Schema) -> tuple[pd.DataFrame, pd.Da
         text_columns={*as_text, *ids},
         expected={*short, *visit, *schema.response_names},
     )
-    X = joined(tables, args.visit, needed)[0]
+    X = joined(tables, qualified(tables, args.visit, needed), args.visit, training=False)
     if id_column is None and schema.id_column in X.columns:
         X = index_by_id(X, str(schema.id_column))
     rows = X[visit].reset_index(allow_duplicates=True)

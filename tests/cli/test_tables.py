@@ -150,7 +150,7 @@ def visits(data):
 
 def test_repeated_ids_are_the_groups(visits, run):
     visits.drop(columns="age").to_csv("visits.csv")
-    assert "ids repeat in 'visits'" in run(f"fit visits.csv base.csv --id id {TUNED}").err
+    assert "ids repeat in table 'visits'" in run(f"fit visits.csv base.csv --id id {TUNED}").err
     X = visits[["mri_a", "mri_b", "pet_a", "site", "week", "age"]].reset_index(drop=True)
     model = MultiDISCOMCV(modalities=[0] * 5 + [1], **QUICK)
     assert_saved(model.fit(X, visits[["u", "v"]].to_numpy(), groups=visits.index.to_numpy()))
@@ -173,3 +173,26 @@ def test_tables_of_visits_are_joined_by_visit(visits, run):
     assert_allclose(result[["u", "v"]], model.predict(table))
     visits[["week", "pet_a"]].assign(week=0).to_csv("pet.csv")
     assert "several rows" in run(f"fit {tables} --id id --visit week {FIXED}", status=1).err
+
+
+def test_a_repeated_id_cannot_count_a_response_twice(data, run):
+    data.drop(columns="mri_a").to_csv("clinic.csv")
+    data[["mri_a"]].iloc[[*range(60), 7]].to_csv("mri.csv")
+    error = run(f"fit clinic.csv mri.csv --id id {FIXED}", status=1).err
+    assert "table 'mri' ('007'), but the responses have one row" in error
+
+
+def test_a_table_whose_ids_match_no_other(data, run):
+    data.drop(columns="mri_a").to_csv("clinic.csv")
+    data[["mri_a"]].add_suffix("-01A", axis=0).to_csv("mri.csv")
+    tables = "clinic.csv mri.csv --id id"
+    assert "All 60 ids of table 'mri'" in run(f"fit {tables} {FIXED}", status=1).err
+    assert "All 60 ids of table 'mri'" in run(f"diagnose {tables} --responses u,v").out
+
+
+def test_an_undeclared_code_gets_the_shells_remedy(data, run):
+    data.fillna(-999).to_csv("data.csv")
+    (line,) = run(f"fit data.csv --id id {FIXED}", status=1).err.splitlines()
+    assert "'pet_a'" in line and "--missing COLUMN=CODE" in line
+    run(f"fit data.csv --id id {FIXED} --missing pet_a=")
+    assert "-999" not in run("diagnose data.csv --id id --responses u,v --missing pet_a=-999").out
