@@ -2,5 +2,6 @@
 
 from multidiscom.inputs.schema import Dataset, Schema
 from multidiscom.inputs.training import prepare, warn_about
+from multidiscom.inputs.visits import to_wide
 
-__all__ = ["Dataset", "Schema", "prepare", "warn_about"]
+__all__ = ["Dataset", "Schema", "prepare", "to_wide", "warn_about"]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 
 from multidiscom._typing import Floats, Mask
 from multidiscom.inputs.codes import USUAL_CODES, Missing, code_text, has_no_codes, is_unmistakable
@@ -10,6 +11,7 @@ from multidiscom.inputs.messages import Finding, listing
 from multidiscom.inputs.summaries import N_EXTREMES, ColumnSummary
 
 _Cases = dict[tuple[int, int], tuple[Floats, int]]  # by end and column: the values, and their rows
+_FEWEST_TO_BOUND = 15  # values; the bounds of fewer would say too much of those subjects
 _FEWEST_TO_DOMINATE = 32  # values; among fewer, chance alone can give one most of the variance
 
 
@@ -57,14 +59,13 @@ def coarse_bounds(summary: ColumnSummary, names: Sequence[str]) -> dict[str, lis
     They are all that a model keeps of the extremes, and give away no subject's value.
     """
     reach = np.clip(-summary.extremes[:, 0], 0, 2.0**30)
-    with np.errstate(divide="ignore"):
-        low, high = np.where(reach > 0, 2 ** np.maximum(np.ceil(np.log2(reach)), 0), 0).tolist()
-    bounds: dict[str, list[float]] = {}
-    for name, below, above, n in zip(names, low, high, summary.n_observed.tolist(), strict=True):
-        if n:
-            other = bounds.get(name, [0.0, 0.0])  # a response may share a predictor's name
-            bounds[name] = [min(other[0], -below), max(other[1], above)]
-    return bounds
+    # A response may share a predictor's name.
+    place, distinct = pd.factorize(np.array(names, dtype=object))
+    widest = np.zeros((len(distinct), 2))
+    np.maximum.at(widest, place, reach.T)
+    powers = 2 ** np.ceil(np.log2(np.maximum(widest, 1))) * (widest > 0)
+    kept = np.unique(place[summary.n_observed >= _FEWEST_TO_BOUND])
+    return dict(zip(distinct[kept], (powers[kept] * [-1, 1] + 0.0).tolist(), strict=True))
 
 
 def _far_codes(summary: ColumnSummary, end: int, j: int) -> list[float]:

@@ -49,6 +49,17 @@ def repeated_subjects(
     return subject if named or are_surely_ids(labels) or _resemble(subject, X, Y) else None
 
 
+def few_subjects(subject: Ints | None) -> list[Finding]:
+    """A finding if there are so few different ids that they may be sites or cohorts."""
+    if subject is None or (n := subject.max() + 1) >= 10 or len(subject) < 10 * n:
+        return []
+    text = (
+        f"The {len(subject):,} rows have only {n} different ids, which become the groups. If "
+        "they are not subjects' ids, remove them, as reset_index(drop=True) does."
+    )
+    return [Finding(text)]
+
+
 def _resemble(subject: Ints, X: Floats, Y: Floats) -> bool:
     """Whether rows that share a label are alike, as those that pd.concat numbered alike are not."""
     rows = np.flatnonzero(np.isin(subject, _spread(np.flatnonzero(np.bincount(subject) > 1))))

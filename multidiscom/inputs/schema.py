@@ -13,7 +13,7 @@ from multidiscom.exceptions import InputError
 from multidiscom.inputs import joining
 from multidiscom.inputs.codes import Missing, codes_in_new_data, without_codes
 from multidiscom.inputs.columns import design_columns, require_finite, to_floats
-from multidiscom.inputs.ids import id_findings, repeated_subjects
+from multidiscom.inputs.ids import few_subjects, id_findings, repeated_subjects
 from multidiscom.inputs.messages import Finding, listing, report
 from multidiscom.inputs.rows import Rows
 from multidiscom.inputs.tables import Table, as_frame, as_native, column_names, row_index
@@ -235,9 +235,10 @@ class Dataset:
         Y = _response_values(responses, schema)
         weight, labels = rows.weights(sample_weight), rows.groups(groups)
         index = row_index(rows.X)
-        if labels is None:
-            labels = repeated_subjects(index, schema.id_column, design, Y)
-        return cls(design, Y, weight, labels, index, schema)
+        if labels is not None:
+            return cls(design, Y, weight, labels, index, schema)
+        subject = repeated_subjects(index, schema.id_column, design, Y)
+        return cls(design, Y, weight, subject, index, schema, few_subjects(subject))
 
 
 def native_responses(Y: Any) -> Any:

@@ -13,6 +13,7 @@ from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inputs.patterns import unique_rows
 
 N_EXTREMES = 6
+_N_SMALL = 10  # whole numbers from 0, which are counted directly
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,26 +171,42 @@ def _scan(
     fingerprint: NDArray[np.uint64],
 ) -> None:
     """One pass over the cells. `sums` gets each column's first value, and two powers about it."""
-    for i in range(values.shape[0]):
-        for j in range(values.shape[1]):
+    n, d = values.shape
+    # Every value of a genotype or an indicator is an extreme, and inserting each would be slow.
+    small, small_rows = np.zeros((d, _N_SMALL), np.intp), np.full((d, _N_SMALL), n)
+    started = np.zeros(d, np.bool_)
+    for i in range(n):
+        place, factor = pattern[i], salt[i]
+        for j in range(d):
             x = values[i, j]
             if np.isnan(x):
                 continue
-            if ties[0, 0, j] == 0:
-                sums[0, j] = x
-            sums[1, j] += x - sums[0, j]
-            sums[2, j] += (x - sums[0, j]) ** 2
-            if x != 0:
-                nonzero[pattern[i], j] = True
-                n_nonzero[j] += 1
-                # A small integer has only high bits set, which multiplying would push out.
-                fingerprint[j] += (bits[i, j] ^ (bits[i, j] >> np.uint64(44))) * salt[i]
+            if not started[j]:
+                started[j], sums[0, j] = True, x
+            shifted, counts = x - sums[0, j], x != 0
+            sums[1, j] += shifted
+            sums[2, j] += shifted * shifted
+            nonzero[place, j] |= counts
+            n_nonzero[j] += counts
+            # A small integer has only high bits set, which multiplying would push out.
+            mixed = bits[i, j] ^ (bits[i, j] >> np.uint64(44))
+            fingerprint[j] += mixed * factor * np.uint64(counts)
+            if np.floor(x) == x and 0 <= x < _N_SMALL:
+                small[j, int(x)] += 1
+                small_rows[j, int(x)] = min(small_rows[j, int(x)], i)
+                continue
             for end in range(2):
                 value = -x if end else x
                 if value <= extremes[end, N_EXTREMES - 1, j]:
-                    if value < extremes[end, 0, j]:
-                        rows[end, j] = i
+                    rows[end, j] = i if value < extremes[end, 0, j] else rows[end, j]
                     _insert(extremes, ties, end, j, value, 1)
+    for j in range(d):
+        for k in range(_N_SMALL):
+            for end in range(2):
+                value = -float(k) if end else float(k)
+                if small[j, k] and value <= extremes[end, N_EXTREMES - 1, j]:
+                    rows[end, j] = small_rows[j, k] if value < extremes[end, 0, j] else rows[end, j]
+                    _insert(extremes, ties, end, j, value, small[j, k])
 
 
 @kernel

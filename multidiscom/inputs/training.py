@@ -118,6 +118,7 @@ def checked(data: Dataset, rows: Rows) -> tuple[Dataset, ColumnSummary]:
     summary = ColumnSummary.of((data.X, data.Y), data.weight, data.index)
     checks.require_sample(summary, schema)
     findings = [
+        *data.findings,
         *id_findings(rows.ids, training=True),
         *checks.findings(summary, schema, checks.namesake_differences(data.X, data.Y, schema)),
     ]

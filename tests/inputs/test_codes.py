@@ -166,6 +166,7 @@ def test_codes_in_new_data(table, tmp_path):
 
 def test_the_bounds_hold_no_value_of_a_subject(table):
     X = table[[*"abc"]] * [1, 30, 1000] + [0, 200, 0]
+    X = X.assign(rare=X.a[:1])
     bounds = prepare(X, table.y).schema.bounds
     assert bounds == {"a": [-4, 4], "b": [0, 512], "c": [-4096, 2048], "y": [-8, 8]}
 

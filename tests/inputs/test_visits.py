@@ -43,6 +43,11 @@ def test_repeated_ids_become_the_groups(noise, index):
     assert (Census.of(data).n_rows, Census.of(data).n_groups) == (200, 50)
 
 
+def test_an_index_of_sites_is_named(noise):
+    X, Y = (frame.set_axis(np.resize(["oslo", "bern"], 200)) for frame in noise)
+    assert "only 2 different ids" in prepare(X, Y).findings[0].text
+
+
 @pytest.mark.parametrize("keys", [None, [*"abcd"]])
 def test_row_numbers_left_by_concat_are_not_ids(keys):
     rng = np.random.default_rng(0)
