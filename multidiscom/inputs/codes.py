@@ -9,7 +9,7 @@ import pandas as pd
 
 from multidiscom._typing import Floats, Mask
 from multidiscom.exceptions import InputError
-from multidiscom.inputs.columns import as_number, label
+from multidiscom.inputs.columns import as_number, distinct_values, label
 from multidiscom.inputs.messages import Finding, listing
 from multidiscom.inputs.tables import Table, as_frame
 
@@ -86,7 +86,9 @@ def declared_codes(missing: Any, columns: Sequence[str]) -> Missing:
 def _plain(codes: Any) -> Codes:
     several = isinstance(codes, Iterable) and not isinstance(codes, str)
     items = list(codes) if several else [codes]
-    if not all(isinstance(code, str | Real) and not isinstance(code, bool) for code in items):
+    plain = all(isinstance(code, str | Real) and not isinstance(code, bool) for code in items)
+    # A series could be meant as a list or as a dict.
+    if not plain or isinstance(codes, pd.Series):
         raise InputError(
             "missing must be a list of numbers or texts, such as [-999, 'refused'], or a dict of "
             f"such lists by column; got {codes!r}."
@@ -130,7 +132,7 @@ def _is_code(frame: pd.DataFrame, codes: Codes) -> Mask:
     coded = np.zeros(frame.shape, dtype=bool)
     coded[:, numeric] = np.isin(frame.iloc[:, numeric].to_numpy(float, na_value=np.nan), numbers)
     for j in np.flatnonzero(np.isin(kinds, [*"OUT"])).tolist():
-        rows, values = pd.factorize(frame.iloc[:, j])
+        rows, values = distinct_values(frame.iloc[:, j], str(frame.columns[j]))
         found = [label(value) in texts or as_number(value) in numbers for value in values]
         coded[:, j] = np.array([*found, False])[rows]
     return coded

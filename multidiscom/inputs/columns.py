@@ -59,7 +59,7 @@ def find_levels(
 
 def _text_levels(column: pd.Series, name: str) -> list[str]:
     """The sorted levels of a column of words; none if it holds numbers, even with stray words."""
-    values = _distinct(column, name)[1]
+    values = distinct_values(column, name)[1]
     if not all(isinstance(value, str) for value in values):
         return []
     levels = sorted(set(filter(None, map(label, values))))
@@ -94,7 +94,7 @@ def label(value: object) -> str:
     return " ".join(normalize("NFC", str(value)).split())
 
 
-def _distinct(column: pd.Series, name: str) -> tuple[Ints, list[object]]:
+def distinct_values(column: pd.Series, name: str) -> tuple[Ints, list[object]]:
     """Each row's position among the distinct values (-1 if missing), and those values."""
     try:
         codes, values = pd.factorize(column)
@@ -178,7 +178,7 @@ def parsed_numbers(column: pd.Series, name: str) -> Floats:
     """A column of any type as numbers, or an error that names the first cell that is not one."""
     if column.dtype.kind in "fiub":
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
-    codes, values = _distinct(column, name)
+    codes, values = distinct_values(column, name)
     numbers = [as_number(value) for value in values]
     if None in numbers:
         strays = [k for k, number in enumerate(numbers) if number is None]
@@ -209,7 +209,7 @@ def as_number(value: object) -> float | None:
 
 def indicators(column: pd.Series, name: str, levels: list[str], coded: list[str]) -> Floats:
     """A 0/1 column for each of the `coded` levels, all NaN where the value is missing."""
-    codes, values = _distinct(column, name)
+    codes, values = distinct_values(column, name)
     labels = np.array([*map(label, values), ""], dtype=object)
     if unseen := sorted(set(labels) - {"", *levels}):
         raise InputError(

@@ -1,39 +1,51 @@
 """Values far from the rest of their column: undeclared codes, other spikes, and lone slips."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from multidiscom._typing import Floats, Mask
+from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inputs.codes import USUAL_CODES, Missing, code_text, has_no_codes, is_unmistakable
 from multidiscom.inputs.messages import Finding, listing
 from multidiscom.inputs.summaries import N_EXTREMES, ColumnSummary
 
-_Cases = dict[tuple[int, int], tuple[Floats, int]]  # by end and column: the values, and their rows
 _FEWEST_TO_BOUND = 15  # values; the bounds of fewer would say too much of those subjects
 _FEWEST_TO_DOMINATE = 32  # values; among fewer, chance alone can give one most of the variance
+
+
+class _Spike(NamedTuple):
+    """The far values at one end of a column."""
+
+    values: Floats
+    n_rows: int
+    certain: bool
 
 
 def code_findings(
     summary: ColumnSummary, names: Sequence[str], missing: Missing
 ) -> Iterator[Finding]:
     """Name the values that are codes for a missing value, and then those that may be."""
-    spikes = {(end, j): [summary.extremes[end, 0, j]] for end, j in np.argwhere(_spikes(summary))}
-    certain: _Cases = {}
-    doubtful: _Cases = {}
-    for end, j in np.argwhere(np.isin([summary.lowest, summary.highest], USUAL_CODES)):
-        if codes := _far_codes(summary, end, j):
-            spikes[end, j] = codes
-    for (end, j), found in sorted(spikes.items(), key=lambda item: item[0][::-1]):
-        if has_no_codes(missing, names[j]):
-            continue
-        values, ties = np.array(found) * (-1 if end else 1), summary.ties[end, : len(found), j]
-        sure = (np.isin(values, USUAL_CODES) & is_unmistakable(values) & (ties > 1)).any()
-        (certain if sure else doubtful)[end, j] = values, int(ties.sum())
-    for cases, fatal in ((certain, True), (doubtful, False)):
-        if cases:
-            yield Finding(_spike_message(cases, names, fatal), fatal)
+    values = summary.extremes * np.reshape([1, -1], (2, 1, 1))
+    # Only a value beyond 0, as seen from the column's other values, counts as a usual code.
+    is_code = np.isin(values, USUAL_CODES) & (summary.extremes < 0)
+    spikes = {}
+    for j, end in np.argwhere(_far_and_repeated(summary).T).tolist():
+        value = values[end, :1, j]
+        certain = bool(np.isin(value, USUAL_CODES) & is_unmistakable(value))
+        spikes[j, end] = _Spike(value, summary.ties[end, 0, j], certain)
+    suspects = is_code[:, 0] | (is_code & (summary.ties > 1)).any(axis=1)
+    for j, end in np.argwhere(suspects.T).tolist():
+        if spike := _far_codes(
+            summary.extremes[..., j], summary.ties[..., j], is_code[..., j], end
+        ):
+            spikes[j, end] = spike
+    found = [(names[j], spikes[j, end]) for j, end in sorted(spikes)]
+    found = [(name, spike) for name, spike in found if not has_no_codes(missing, name)]
+    for certain in (True, False):
+        if cases := [(name, spike) for name, spike in found if spike.certain == certain]:
+            yield Finding(_spike_message(cases, certain), fatal=certain)
 
 
 def slip_findings(summary: ColumnSummary, names: Sequence[str]) -> Iterator[Finding]:
@@ -68,36 +80,36 @@ def coarse_bounds(summary: ColumnSummary, names: Sequence[str]) -> dict[str, lis
     return dict(zip(distinct[kept], (powers[kept] * [-1, 1] + 0.0).tolist(), strict=True))
 
 
-def _far_codes(summary: ColumnSummary, end: int, j: int) -> list[float]:
-    """The outermost values at one end, if they are usual codes and a wide gap sets them apart."""
-    values, ties = summary.extremes[end, :, j], summary.ties[end, :, j]
+def _far_codes(extremes: Floats, ties: Ints, is_code: Mask, end: int) -> _Spike | None:
+    """The usual codes at one end of a column, if a wide gap sets them apart from the rest."""
+    opposite = -extremes[1 - end, is_code[1 - end].argmin()]  # that end may have codes too
+    values, counts, codes = extremes[end], ties[end], is_code[end]
     sign = -1 if end else 1
-    is_code = np.isin(sign * values, USUAL_CODES) & (values < 0)
-    # The other end may have codes too.
-    others = summary.extremes[1 - end, :, j]
-    real = ~(np.isin(-sign * others, USUAL_CODES) & (others < 0))
-    opposite = -others[real.argmax()]
-    for k in range(int(np.cumprod(is_code[:-1]).sum()), 0, -1):
-        code, nearest, count = values[k - 1], values[k], ties[:k].max()
+    # A lone slip further out does not hide them.
+    reach = int(np.cumprod((codes | (counts == 1))[:-1]).sum())
+    for k in np.flatnonzero(codes[:reach] & np.isfinite(values[1 : reach + 1]))[::-1]:
+        outer = np.flatnonzero(codes[: k + 1])
+        code, nearest, repeats = values[k], values[k + 1], counts[outer].max()
         gap, width = nearest - code, opposite - nearest
-        if not np.isfinite(nearest) or gap < -code / 2:
-            continue
         wrong_sign = end == 0 and nearest >= 0
-        if is_unmistakable(sign * code):
-            far = wrong_sign or gap > (width if count > 1 else 10 * width)
-        elif count == 1 or width <= 0:
-            far = False
-        elif end and -code < 10:
+        apart = gap >= -code / 2 and (gap > width or (wrong_sign and code < -1))
+        if not is_unmistakable(sign * code):
             # Sparse counts reach 9 by chance, but seldom five times with nothing between.
-            far = count >= 5 and gap > 2 * width
+            enough = repeats >= 5 and gap > 2 * width if end and -code < 10 else repeats > 1
+            far = apart and enough and width > 0
+        elif repeats > 1:
+            # A skewed column may be top-coded at 999, but none is cut off at -999.
+            far = apart or (end == 0 and gap > width / 4)
         else:
-            far = gap > width or (wrong_sign and code < -1)
+            far = apart and (wrong_sign or gap > 10 * width)
         if far:
-            return values[:k].tolist()
-    return []
+            found = sign * values[outer]
+            certain = apart and (is_unmistakable(found) & (counts[outer] > 1)).any()
+            return _Spike(found, counts[outer].sum(), bool(certain))
+    return None
 
 
-def _spikes(summary: ColumnSummary) -> Mask:
+def _far_and_repeated(summary: ColumnSummary) -> Mask:
     """Where a repeated value other than 0 is over three times the rest's range away from it."""
     outermost, following = summary.extremes[:, 0], summary.extremes[:, 1]
     with np.errstate(all="ignore"):
@@ -105,16 +117,16 @@ def _spikes(summary: ColumnSummary) -> Mask:
     return far & (summary.ties[:, 0] > 1) & (outermost != 0) & summary.has_distinct(N_EXTREMES)
 
 
-def _spike_message(cases: _Cases, names: Sequence[str], certain: bool) -> str:
+def _spike_message(cases: list[tuple[str, _Spike]], certain: bool) -> str:
     places = [
-        f"{' and '.join(map(code_text, values))} in {names[j]!r} ({count:,} of its rows)"
-        for (_, j), (values, count) in cases.items()
+        f"{' and '.join(map(code_text, spike.values))} in {name!r} ({spike.n_rows:,} of its rows)"
+        for name, spike in cases
     ]
-    found = ", ".join(places[:8]) + (f" and {len(places) - 8} more" if len(places) > 8 else "")
-    (_, j), (values, _) = next(iter(cases.items()))
-    declared = f"missing={{{names[j]!r}: [{', '.join(map(code_text, values))}]}}"
-    verdict = "are codes for a missing value" if certain else "may be codes for a missing value"
+    name, spike = cases[0]
     return (
-        f"These values lie far from all others in their column, and {verdict}: {found}. Declare "
-        f"them, as in {declared}; or, if they are real, pass missing={{{names[j]!r}: []}}."
+        "These values lie far from all others in their column, and "
+        f"{'are' if certain else 'may be'} codes for a missing value: "
+        f"{listing(places, show=str)}. Declare them, as in missing={{{name!r}: "
+        f"[{', '.join(map(code_text, spike.values))}]}}; or, if they are real, "
+        f"pass missing={{{name!r}: []}}."
     )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -75,13 +76,13 @@ def _resemble(subject: Ints, X: Floats, Y: Floats) -> bool:
     return False
 
 
-def _spread(items: np.ndarray) -> np.ndarray:
+def _spread(items: Any) -> Any:
     return items[:: 1 + len(items) // _SAMPLE]
 
 
 def id_matches(ids: Mapping[str, pd.Index]) -> pd.DataFrame:
     """For each `table`, its number of `ids`, and how many are `matched` in another."""
-    rows = [(role, len(own), int(known.sum())) for role, own, _, known in _compared(ids)]
+    rows = [(each.role, each.n_ids, each.n_ids - len(each.strays)) for each in _compared(ids)]
     table = pd.DataFrame(rows, columns=["table", "ids", "matched"])
     return table.astype({"ids": int, "matched": int})
 
@@ -95,29 +96,35 @@ def id_findings(ids: Mapping[str, pd.Index], training: bool) -> list[Finding]:
     if all(index.equals(first) for index in ids.values()):
         return []
     found = []
-    for role, own, others, known in _compared(ids):
-        if known.all():
+    for role, n_ids, strays, others, lacking in _compared(ids):
+        if strays.empty or lacking.empty:
             continue
-        strays, lacking = own[~known], others[~others.isin(own)]
-        if lacking.empty:
-            continue
-        pair = _respelt(strays, lacking)
-        few = 4 * known.sum() < min(len(own), len(others))
+        pair, matched = _respelt(strays, lacking), n_ids - len(strays)
+        few = 4 * matched < min(n_ids, len(others))
         if not (pair or (training and (few or _of_another_form(strays, others)))):
             continue
         here, there = pair or (strays[0], lacking[0])
-        count = f"{len(strays):,} of the {len(own):,}" if known.any() else f"All {len(own):,}"
+        count = f"{len(strays):,} of the {n_ids:,}" if matched else f"All {n_ids:,}"
         text = (
             f"{count} ids of {role} match no other table's, and would count as other subjects: it "
             f"has {show(here)} where others have {show(there)}. Write the ids the same way in "
             "every table."
         )
-        found.append(Finding(text, fatal=not known.any()))
+        found.append(Finding(text, fatal=not matched))
     return found
 
 
-def _compared(ids: Mapping[str, pd.Index]) -> Iterator[tuple[str, pd.Index, pd.Index, np.ndarray]]:
-    """Each table's distinct ids, those of all the others, and which of its own are among them."""
+class _Comparison(NamedTuple):
+    """One table's distinct ids beside those of all the other tables."""
+
+    role: str
+    n_ids: int
+    strays: pd.Index  # its ids that no other has
+    others: pd.Index
+    lacking: pd.Index  # the others' ids that it does not have
+
+
+def _compared(ids: Mapping[str, pd.Index]) -> Iterator[_Comparison]:
     mixed = len({index.nlevels for index in ids.values()}) > 1
     distinct = {role: (subject_ids(i) if mixed else i).unique() for role, i in ids.items()}
     if len(distinct) < 2:
@@ -126,9 +133,10 @@ def _compared(ids: Mapping[str, pd.Index]) -> Iterator[tuple[str, pd.Index, pd.I
     codes, everyone = first.append(rest).factorize()
     n_tables, ends = np.bincount(codes), np.cumsum([len(own) for own in distinct.values()])
     for (role, own), places in zip(distinct.items(), np.split(codes, ends[:-1]), strict=True):
-        elsewhere = n_tables.copy()
-        elsewhere[places] -= 1
-        yield role, own, everyone[elsewhere > 0], elsewhere[places] > 0
+        has = np.zeros(len(everyone), dtype=bool)
+        has[places] = True
+        strays = own[n_tables[places] == 1]
+        yield _Comparison(role, len(own), strays, everyone[n_tables > has], everyone[~has])
 
 
 def _respelt(strays: pd.Index, lacking: pd.Index) -> tuple[object, object] | None:
@@ -136,7 +144,7 @@ def _respelt(strays: pd.Index, lacking: pd.Index) -> tuple[object, object] | Non
     if strays.dtype.kind in "iufMm":
         return None
     here, there = (
-        {_words(name): name for name in _spread(index.to_numpy())[::-1]}
+        {_words(name): name for name in _spread(index).tolist()[::-1]}
         for index in (strays, lacking)
     )
     for longer, shorter, step in ((here, there, 1), (there, here, -1)):
@@ -153,11 +161,14 @@ def _words(name: object) -> tuple[str, ...]:
 
 
 def _of_another_form(strays: pd.Index, others: pd.Index) -> bool:
-    """Whether the other tables' ids follow a pattern or two, such as PT-#, and many strays none."""
-    if strays.dtype.kind in "iufMm":
-        return False
+    """Whether many strays break the others' pattern, such as PT-#, or lie far from their range."""
+    if strays.dtype.kind in "iuf":
+        low, high = float(others.min()), float(others.max())
+        return (
+            int((np.abs(strays.to_numpy(float) - (low + high) / 2) > 2 * (high - low)).sum()) >= 5
+        )
     forms, own = (
-        [re.sub(r"\d+", "#", str(name)) for name in _spread(index.to_numpy())]
+        [re.sub(r"\d+", "#", str(name)) for name in _spread(index).tolist()]
         for index in (others, strays)
     )
     usual = set(forms)

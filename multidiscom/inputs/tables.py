@@ -47,7 +47,7 @@ def as_native(data: Any, role: str) -> np.ndarray | pd.DataFrame | pd.Series:
             f"{role} is a sparse matrix, whose empty cells could mean zero or missing. "
             f"Pass {role}.toarray(), with NaN for missing values."
         )
-    if (labelled := _from_other_library(data)) is not None:
+    if (labelled := _from_other_library(data, role)) is not None:
         return labelled
     if isinstance(data, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(data), np.nan, data.data)
@@ -63,9 +63,12 @@ def as_native(data: Any, role: str) -> np.ndarray | pd.DataFrame | pd.Series:
     return np.asarray(data, dtype=object) if array.dtype.kind == "U" else array
 
 
-def _from_other_library(data: Any) -> pd.DataFrame | pd.Series | None:
+def _from_other_library(data: Any, role: str) -> pd.DataFrame | pd.Series | None:
     """Whatever has named columns keeps their names, so that it is never matched by position."""
-    table = nw.from_native(data, pass_through=True, allow_series=True)
+    try:
+        table = nw.from_native(data, pass_through=True, allow_series=True)
+    except nw.exceptions.DuplicateError as error:
+        raise InputError(f"{role} has several columns of one name. Rename them. {error}") from None
     if isinstance(table, nw.Series):
         return pd.Series(_values(table), name=table.name or None)
     if isinstance(table, nw.LazyFrame):

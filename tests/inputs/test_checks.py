@@ -110,6 +110,13 @@ def test_ids_spelt_differently_in_one_table(study, respell):
     assert f"{respell('PT-0100')!r} where others have 'PT-0100'" in text
 
 
+def test_numbered_ids_far_from_the_others_range(study):
+    X, Y = (frame.set_axis(pd.Index(range(N), name="id")) for frame in study)
+    rna = X[["b"]].rename(lambda i: i + 10_000 * (i >= 200))
+    (text,) = texts({"clinic": X[["a"]], "rna": rna}, Y)
+    assert "40 of the 240 ids of table 'rna'" in text and "10200 where others have 200" in text
+
+
 def test_absent_subjects_are_ordinary_and_respelt_new_ones_are_not(study):
     X, Y = study
     tables = {"clinic": X[[*"abc"]][:200], "rna": X[[*"def"]][90:]}

@@ -71,6 +71,7 @@ def column(kind, n=300):
         "normal": rng.normal(size=n),
         "weight": rng.normal(80, 15, n).round(1),
         "income": rng.lognormal(10, 0.7, n).round(),
+        "change": rng.uniform(-600, 600, n),
         "likert": rng.integers(1, 6, n),
         "binary": rng.integers(0, 2, n),
     }[kind].astype(float)
@@ -115,6 +116,7 @@ def test_a_repeated_code_is_refused_in_x_and_in_y(kind, values, named):
         ("likert", [99] * 3),
         ("binary", [9] * 8),
         ("income", [-999]),
+        ("change", [-999] * 3),
     ],
 )
 def test_a_doubtful_spike_is_a_warning(kind, values):
@@ -178,6 +180,12 @@ def test_a_formula_cannot_hide_a_code(table):
         model.fit(coded, coded)
     with pytest.raises(InputError, match="-999 in 'a'"):
         model.fit(table, table).predict(coded)
+
+
+def test_a_slip_further_out_does_not_hide_a_code():
+    frame = with_values("normal", [5000, 999, 999])
+    with pytest.raises(InputError, match=r"value: 999 in 'x' \(2 of"):
+        prepare(frame[["x"]], frame.other)
 
 
 def test_a_code_is_found_though_no_chunk_repeats_it(table):
