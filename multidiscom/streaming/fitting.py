@@ -179,7 +179,8 @@ class _Plan:
         if subjects.repeat and self._by_position(reader):
             raise InputError(
                 "Some ids have several rows, though none has in the first chunk, so they fell in "
-                "different folds. Pass the id column as groups=, or sort the rows by id."
+                "different folds. Pass the id column as groups=, or sort the rows by id. If the "
+                "index does not hold subjects' ids, drop it."
             )
         report(checks.findings(summary, schema, tally.differences), stacklevel=6)
         schema = replace(schema, bounds=coarse_bounds(summary, schema.column_names))

@@ -45,7 +45,9 @@ class Partitions:
 
     def tally(self, reader: Reader, by_position: bool) -> Tally:
         """Reduce in a fixed order. Tasks are pure, so those of a lost worker are just rerun."""
-        starts = np.cumsum((0, *self.lengths)) if by_position else np.zeros(len(self.chunks))
+        # An array's rows have no ids, so messages name them by position.
+        numbered = by_position or _known_chunks(self.table)
+        starts = np.cumsum((0, *self.lengths)) if numbered else np.zeros(len(self.chunks))
         tallies = [
             dask.delayed(_apply)(reader.tally, number, chunk, number, int(starts[number]))
             for number, chunk in enumerate(self.chunks)

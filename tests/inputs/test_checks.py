@@ -110,6 +110,13 @@ def test_ids_spelt_differently_in_one_table(study, respell):
     assert f"{respell('PT-0100')!r} where others have 'PT-0100'" in text
 
 
+def test_a_formula_checks_the_ids_of_its_tables(study):
+    X, Y = study
+    tables = {"clinic": X[["a"]].join(Y), "rna": X[["d"]].rename(str.lower)}
+    with pytest.raises(InputError, match="ids of table 'rna'"):
+        MultiDISCOM(formula="memory ~ a + d").fit(tables, None)
+
+
 def test_numbered_ids_far_from_the_others_range(study):
     X, Y = (frame.set_axis(pd.Index(range(N), name="id")) for frame in study)
     rna = X[["b"]].rename(lambda i: i + 10_000 * (i >= 200))
@@ -166,6 +173,8 @@ def test_a_rare_first_level_gives_way_to_the_commonest(study):
     assert infer(model, X, Y).query("predictor == 'site[bern]'").estimate.notna().all()
     chunks = [X.join(Y)[:120], X.join(Y)[120:]]
     assert MultiDISCOM().fit_chunks(chunks, list(Y)).schema_ == model.schema_
+    by_formula = MultiDISCOM(formula="memory ~ site").fit(X.join(Y), Y)
+    assert by_formula.schema_.feature_names == ["site[aarhus]", "site[bern]"]
     X.iloc[:10, -1] = "aarhus"
     assert prepare(X, Y).schema.levels == {"site": ["aarhus", "bern", "cork"]}
 

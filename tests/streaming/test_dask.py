@@ -102,3 +102,11 @@ def test_a_worker_dies_midway(client, table, cut, whole, assert_same_fit, tmp_pa
     assert (tmp_path / "died").exists()
     assert str(os.getpid()) not in log.read_text().split()
     assert_same_fit(streamed, whole)
+
+
+def test_a_slip_in_an_array_is_named_by_its_row_in_the_whole():
+    arrays = pytest.importorskip("dask.array")
+    values = np.random.default_rng(0).normal(size=(300, 3))
+    values[250, 1] = 4321
+    with pytest.warns(UserWarning, match="x1 in row 250"):
+        MultiDISCOM().fit_chunks(arrays.from_array(values, chunks=(100, 3)), 2)
