@@ -60,3 +60,11 @@ def test_a_factor_with_a_forgotten_label_is_named(tmp_path):
     with pytest.warns(DataWarning, match="'stage' is read as numbers, since 3 has no value label"):
         assert_array_equal(read_table(path)["stage"], TABLE["stage"])
     assert list(read_table(path, is_factor=lambda _: True)["stage"]) == ["b", "a", "3", "b"]
+
+
+def test_a_transport_file_that_is_cut_short_is_refused(tmp_path):
+    path = tmp_path / "t.xpt"
+    pyreadstat.write_xport(TABLE, str(path))
+    path.write_bytes(path.read_bytes()[:-90])
+    with pytest.raises(InputError, match="cut short"):
+        read_table(path)

@@ -30,6 +30,9 @@ _NO_ANSWER = re.compile(
 
 def read(path: Path, request: Request, encoding: str | None) -> pd.DataFrame:
     """The wanted columns. Declared missing codes are missing, and labelled columns are factors."""
+    # A transport file does not state its number of rows, but is made of 80-byte records.
+    if path.suffix.lower() == ".xpt" and path.stat().st_size % 80:
+        raise InputError("This is not a readable .xpt file: it is cut short. Copy it again.")
     readstat = optional_module("pyreadstat")
     reader = getattr(readstat, READERS[path.suffix.lower()])
     # A portable file's reader takes no encoding.
