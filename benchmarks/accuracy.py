@@ -24,7 +24,14 @@ from multidiscom.study import METHODS, Design, compare, run_designs, summarize
 
 DEFAULT, PUBLISHED = "Default", "Multi-DISCOM"
 MEAN_IMPUTATION = ("Mean-Lasso", "Mean-Ridge", "Mean-ElasticNet")
-RIVALS = (PUBLISHED, "Lasso", "Imputed-Lasso", "Imputed-MultiTask", "Mean-Ridge")
+RIVALS = (
+    PUBLISHED,
+    "Lasso",
+    "Imputed-Lasso",
+    "Imputed-MultiTask",
+    "Complete-MultiTask",
+    "Mean-Ridge",
+)
 EXTRA = {"Separate fits": clone(METHODS[PUBLISHED]).set_params(precision="identity")}
 DIGITS = {"error": 2, "mse": 2, "fpr": 3, "fnr": 3}
 
@@ -37,7 +44,7 @@ class Case(NamedTuple):
     tuning_set: bool = False
 
 
-STRONGEST = (DEFAULT, PUBLISHED, "Lasso", "Imputed-MultiTask")  # where effects are few
+STRONGEST = (DEFAULT, PUBLISHED, "Imputed-MultiTask", "Complete-MultiTask")  # where effects are few
 APART = Design(coefficients="separate", rho=-0.9)
 DROPOUT = Design((10, 10, 10), ((0, 1, 2),), dropout_modality=1)
 CASES = {

@@ -1,81 +1,129 @@
-"""What a fit records of its own errors, so that it can give prediction intervals without rows."""
+"""Prediction intervals: what a fit keeps of its own errors, and the margins that they give."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from scipy.special import erf
+from scipy.special import erf, ndtri, softmax, stdtrit
 
 from multidiscom._typing import Floats, Ints, Mask
-from multidiscom.inputs import Dataset
+from multidiscom.exceptions import InputError
 from multidiscom.inputs.patterns import unique_rows
-from multidiscom.moments.likelihood import Conditioned
-from multidiscom.tuning.training import Training
 
-_MIN_ROWS = 10  # rarer patterns are pooled, so that no entry describes one subject
-_SHAPE_CELLS = 2**22
-NORMAL_WIDTHS = np.linspace(0.25, 3.25, 13)
+MIN_ROWS = 10  # rarer patterns are pooled, so that no entry describes one subject
+_PRIOR_ROWS = 10  # what a model is worth beside a pattern's, or a tail's, own rows
+_MAX_LEVERAGE = 0.8
+_NORMAL_WIDTHS = np.linspace(0.25, 3.25, 13)
+_KNOTS = np.linspace(-1.6, 1.6, 5)  # in standard deviations of the predictions
 
 
-@dataclass(frozen=True)
-class ErrorRecord:
-    """Training errors by pattern of modalities, in the data's units.
+@dataclass(frozen=True, eq=False)
+class ErrorModel:
+    """The size of a new subject's errors, in the data's units.
 
     Attributes
     ----------
+    modality : ndarray of shape (p,)
     patterns : ndarray of shape (G, K)
-        The modalities present. The other arrays have one more row, for all the rare patterns.
-    counts, errors, added, leverage : ndarray of shape (G + 1, q)
-        The rows with each response, and their means of the squared error, of the variance that
-        absent predictors add, and of a row's pull on its own prediction.
-    held_out : ndarray of shape (q,)
-        The cross-validated mean squared error, or NaN.
-    widths : ndarray of shape (13, q)
-        The errors' half-widths, in standard deviations, that hold as much as `NORMAL_WIDTHS` do
-        of a normal distribution.
+        The modalities present in the common patterns.
+    base : ndarray of shape (q,)
+        The variance of noise and estimation error, or NaN if the fit cannot tell. It is
+        infinite for a response with too few values.
+    leverage : ndarray of shape (q,)
+        The share of `base` that is estimation error.
+    ratio, freedom : ndarray of shape (G + 1, q)
+        Each pattern's variance over the modelled one, and its degrees of freedom. The last row is
+        for all other patterns.
+    knots : ndarray of shape (5, q)
+        Rising predictions.
+    widths : ndarray of shape (5, 13, q)
+        At each knot, the half-widths in standard deviations that hold as much of the errors as
+        0.25, 0.5, ..., 3.25 do of a normal distribution.
     """
 
+    modality: Ints
     patterns: Mask
-    counts: Floats
-    errors: Floats
-    added: Floats
+    base: Floats
     leverage: Floats
-    held_out: Floats
+    ratio: Floats
+    freedom: Floats
+    knots: Floats
     widths: Floats
 
-    def with_held_out(self, errors: Floats) -> "ErrorRecord":
-        """Add the cross-validated mean squared errors."""
-        return replace(self, held_out=errors)
+    @classmethod
+    def of(
+        cls,
+        modality: Ints,
+        patterns: Mask,
+        counts: Floats,
+        errors: Floats,
+        added: Floats,
+        leverage: Floats,
+        held_out: Floats,
+    ) -> "ErrorModel":
+        """Model normal errors, from the training rows' means by pattern, the rare ones' last.
 
-    def with_shape(self, model: Any, data: Dataset) -> "ErrorRecord":
-        """Add the shape of the residuals: for a skewed response, normal widths are too long."""
-        rows = slice(None, None, 1 + data.X.size // _SHAPE_CELLS)
-        prediction, added = model._predict(data.X[rows])
-        weight = np.ones(len(added)) if data.weight is None else data.weight[rows]
-        errors, mean_added, leverage = map(self.pooled, (self.errors, self.added, self.leverage))
-        variance = np.maximum(errors - mean_added, 0.1 * errors) + added
-        sizes = np.abs(data.Y[rows] - prediction) / np.sqrt(np.maximum(variance, 1e-300))
-        widths = self.widths.copy()
+        The means are of the squared error, the variance that absent predictors add, and a row's
+        pull on its own prediction. `held_out` is the cross-validated squared error, or NaN.
+        """
+        shares = counts / np.maximum(counts.sum(axis=0), 1e-300)
+        pull, kept = (shares * leverage).sum(axis=0), 1 - np.minimum(leverage, _MAX_LEVERAGE)
+        # Cross-validation measured the optimism of all the patterns together. Leverage divides it.
+        optimism = np.maximum(held_out - (shares * errors).sum(axis=0), 0)
+        measured = errors + optimism * leverage / np.maximum(pull, 1e-300)
+        errors, freedom = np.where(np.isnan(held_out), errors / kept**2, measured), counts * kept
+        base = _base_variance(errors, added, freedom)
+        ratio = (freedom * errors / (base + added) + _PRIOR_ROWS) / (freedom + _PRIOR_ROWS)
+        total = freedom.sum(axis=0)
+        freedom = freedom + np.clip(total - freedom, 0, _PRIOR_ROWS)
+        ratio[-1], freedom[-1] = 1.0, np.minimum(total, 3 * _PRIOR_ROWS)
+        base[np.isnan(held_out) & (pull > _MAX_LEVERAGE)] = np.nan
+        ones = np.ones(base.size)
+        widths = np.tile(np.outer(_NORMAL_WIDTHS, ones), (_KNOTS.size, 1, 1))
+        fields = np.minimum(pull, _MAX_LEVERAGE), ratio, np.maximum(freedom, 1)
+        return cls(modality, patterns, base, *fields, np.outer(_KNOTS, ones), widths)
+
+    def with_residuals(
+        self, observed: Mask, Y: Floats, mean: Floats, added: Floats, weight: Floats
+    ) -> "ErrorModel":
+        """Take the errors' shape, and how their spread follows the prediction, from some rows."""
+        knots, widths = self.knots.copy(), self.widths.copy()
+        sizes = np.abs(Y - mean) / np.sqrt(self.ratio[self._place(observed)] * (self.base + added))
         # The residuals of a fit that nearly interpolates do not have the errors' shape.
-        for k in np.flatnonzero((leverage < 0.25) & (errors > 0)):
-            seen = (sizes[:, k] > 0) & (weight > 0)
-            if seen.sum() >= _MIN_ROWS:
-                widths[:, k] = _widths(sizes[seen, k], weight[seen])
-        return replace(self, widths=widths)
+        for k in np.flatnonzero(self.leverage < 0.25):
+            rows = np.flatnonzero((sizes[:, k] > 0) & (weight > 0))
+            if rows.size < MIN_ROWS:
+                continue
+            size, share, fitted = sizes[rows, k], weight[rows] / weight[rows].sum(), mean[rows, k]
+            centre = share @ fitted
+            spread = max(np.sqrt(share @ (fitted - centre) ** 2), 1e-6 * np.sqrt(self.base[k]))
+            knots[:, k] = centre + spread * _KNOTS
+            hats = np.array([np.interp(fitted, knots[:, k], row) for row in np.eye(_KNOTS.size)])
+            widths[:, :, k] = _local_widths(size / np.sqrt(share @ size**2), share, hats)
+        return replace(self, knots=knots, widths=widths)
 
-    def pooled(self, means: Floats) -> Floats:
-        """Average over the patterns, for each response."""
-        return (self.counts * means).sum(axis=0) / np.maximum(self.counts.sum(axis=0), 1e-300)
+    def margin(
+        self, observed: Mask, mean: Floats, added: Floats, distance: Floats, level: float
+    ) -> Floats:
+        """Return half the length of each interval. A typical subject's `distance` is one."""
+        if np.isnan(self.base).any():
+            raise InputError(
+                "The fit has nearly as many coefficients as rows, so its own errors say nothing of "
+                "new ones. Raise lambda_b, or fit MultiDISCOMCV, which has held-out errors."
+            )
+        tail = (1 + level) / 2
+        normal = np.clip(ndtri(tail), _NORMAL_WIDTHS[0], _NORMAL_WIDTHS[-1])
+        shape = np.empty_like(mean)
+        for k, widths in enumerate(self.widths.transpose(2, 0, 1)):
+            at_knots = [np.interp(normal, _NORMAL_WIDTHS, row) / normal for row in widths]
+            shape[:, k] = np.interp(mean[:, k], self.knots[:, k], at_knots)
+        variance = self.base * (1 + self.leverage * (distance - 1)) + added
+        factor = np.sqrt(self.ratio) * stdtrit(self.freedom, tail)
+        return factor[self._place(observed)] * np.sqrt(variance) * shape
 
-
-def _widths(sizes: Floats, weight: Floats) -> Floats:
-    """Return quantiles of absolute errors, drawn to the normal's where few rows lie beyond them."""
-    levels, order = erf(NORMAL_WIDTHS / np.sqrt(2)), np.argsort(sizes)
-    share = weight[order] / weight.sum()
-    found = np.interp(levels, np.cumsum(share) - share / 2, sizes[order])
-    found /= np.sqrt(share @ sizes[order] ** 2)
-    beyond = np.minimum(levels, 1 - levels) / (share @ share)
-    return np.maximum.accumulate((beyond * found + 10 * NORMAL_WIDTHS) / (beyond + 10))
+    def _place(self, observed: Mask) -> Ints:
+        patterns, pattern = unique_rows(modalities_present(observed, self.modality))
+        known = {row.tobytes(): g for g, row in enumerate(self.patterns)}
+        return np.array([known.get(row.tobytes(), -1) for row in patterns], np.intp)[pattern]
 
 
 def modalities_present(observed: Mask, modality: Ints) -> Mask:
@@ -84,54 +132,35 @@ def modalities_present(observed: Mask, modality: Ints) -> Mask:
     return np.column_stack(present)
 
 
-def record_errors(model: Any, training: Training) -> ErrorRecord:
-    """Summarise a fitted model's errors on the rows it was fitted to."""
-    data = training.data
-    q, p = data.shape
-    scale, has_x, has_y = data.scale[p:], data.observed[:, :p], data.observed[:, p:]
-    coef = model.coef_ * data.scale[:p] / scale[:, None]
-    intercept = (model.prediction_at_mean_ - data.mean[p:]) / scale
-    x, added = data.values[:, :p], np.zeros(has_y.shape)
-    if not has_x[:, coef.any(axis=0)].all():
-        normal = training.normal
-        rows = Conditioned(data, normal, p)
-        x = np.where(has_x[data.pattern], rows.x, model.borrowing_ * rows.x)
-        intercept = intercept + coef @ normal.mean[:p]
-        added = np.einsum("gkk->gk", rows.spread.through(coef)[0])[rows.x_pattern]
-    squares = (data.values[:, p:] - x @ coef.T - np.outer(data.ones, intercept)) ** 2
-    errors = np.column_stack([np.bincount(data.pattern, s, len(has_y)) for s in squares.T])
-
-    counts = has_y * data.weight[:, None]
-    shares = _shares(model, coef != 0, np.maximum(counts.T @ has_x, 1))
-    leverage = has_x @ shares.T + 1 / np.maximum(counts.sum(axis=0), 1)
-
-    patterns, pattern = unique_rows(modalities_present(has_x, model.schema_.modality))
-    common = np.bincount(pattern, data.weight * has_y.any(axis=1)) >= _MIN_ROWS
-    place = np.where(common, np.cumsum(common) - 1, common.sum())[pattern]
-    sums = np.zeros((common.sum() + 1, 4, q))
-    np.add.at(sums, place, np.stack((counts, errors * has_y, counts * added, counts * leverage), 1))
-    sums[-1] *= sums[-1, 0] >= np.minimum(_MIN_ROWS, sums[:, 0].sum(axis=0) / 2)
-    means = sums / np.maximum(sums[:, :1], 1e-300)
-    means[:, 1:3] *= scale**2 * data.varies[p:]
-    held_out, widths = np.full(q, np.nan), np.tile(NORMAL_WIDTHS[:, None], q)
-    return ErrorRecord(
-        patterns[common], sums[:, 0], means[:, 1], means[:, 2], means[:, 3], held_out, widths
+def _local_widths(sizes: Floats, share: Floats, hats: Floats) -> Floats:
+    """Return each knot's widths: its scale, times the quantiles of the errors over their scales."""
+    near = (hats + 1e-9) * share  # a knot with no row near it takes them all
+    counts = near.sum(axis=1) ** 2 / (near**2).sum(axis=1)
+    scale = (near @ sizes / near.sum(axis=1) / (share @ sizes)) ** (
+        counts / (counts + 3 * _PRIOR_ROWS)
     )
+    sizes = sizes / (scale @ hats)
+    order = np.argsort(sizes)
+    overall = _widths(sizes[order], share[order], np.sqrt(share @ sizes**2) * _NORMAL_WIDTHS)
+    return scale[:, None] * [_widths(sizes[order], each[order], overall) for each in near]
 
 
-def _shares(model: Any, active: Mask, counts: Floats) -> Floats:
-    """Divide each coefficient's degrees of freedom among the rows that have its predictor."""
-    shares = active / counts
-    if model.ridge_:
-        unit = model.precision_.diagonal() * model.y_scale_**2
-        ridge = model.ridge_ / unit[:, None]
-        if not model.standardize:
-            ridge = ridge * np.outer(model.y_scale_, 1 / model.x_scale_) ** 2
-        if model.moments_ == "likelihood":  # which averages over rows that lack the predictor too
-            ridge = ridge * model.n_effective_ / counts
-        # The Marchenko-Pastur value for ridge regression.
-        crowding = shares.sum(axis=1, keepdims=True)
-        total = 1 + crowding + ridge
-        shares *= 2 / (total + np.sqrt(np.maximum(total**2 - 4 * crowding, 0)))
-    # An adaptive penalty has seen the data twice.
-    return shares if model.penalty_ == "l1" else 2 * shares
+def _widths(sizes: Floats, weight: Floats, prior: Floats) -> Floats:
+    """Return quantiles of sorted errors, drawn to `prior` where few rows lie beyond them."""
+    levels, share = erf(_NORMAL_WIDTHS / np.sqrt(2)), weight / weight.sum()
+    found = np.interp(levels, np.cumsum(share) - share / 2, sizes)
+    beyond = np.minimum(levels, 1 - levels) / (share @ share)
+    return np.maximum.accumulate((beyond * found + _PRIOR_ROWS * prior) / (beyond + _PRIOR_ROWS))
+
+
+def _base_variance(errors: Floats, added: Floats, freedom: Floats) -> Floats:
+    """Return the posterior mean, under a flat prior, of the variance that all patterns share.
+
+    Unlike a difference of variances it stays positive when absent predictors dominate the error.
+    """
+    steps, base = np.geomspace(1e-10, 2, 1200), np.maximum(errors.max(axis=0), 1e-150)
+    for k, top in enumerate(base):
+        total = top * steps[:, None] + added[:, k]
+        fit = np.log(steps) - 0.5 * (np.log(total) + errors[:, k] / total) @ freedom[:, k]
+        base[k] = top * (steps @ softmax(fit))
+    return base

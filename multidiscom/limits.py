@@ -12,8 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from multidiscom.exceptions import SizeError
-from multidiscom.inputs import Dataset
-from multidiscom.inputs.patterns import unique_rows
 
 _NEVER_REFUSED = 1e8  # bytes
 _OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
@@ -23,7 +21,7 @@ _CGROUP_FILES = {
     "": ("memory.max", "memory.current", ""),
     "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
 }
-_STREAM = "Use fit_chunks, which holds one chunk of rows at a time."
+STREAM_REMEDY = "Use fit_chunks, which holds one chunk of rows at a time."
 _FEWER_COLUMNS = "Screen the predictors first, or use fewer folds."
 _STRAY_CELLS = (
     "Rows are merged only with those that lack the same cells, and there are {patterns:,} such "
@@ -98,7 +96,7 @@ def _cached_files(folder: Path, prefix: str) -> int:
 def require_memory(task: str, needs: dict[str, float]) -> None:
     """Raise SizeError, with the remedy for the largest need, if they do not fit together."""
     total = sum(needs.values())
-    if not _fits(total):
+    if not fits_in_memory(total):
         raise SizeError(
             f"{task} needs at least {_size(total)} of memory, and {_size(available_memory())} is "
             f"available. {max(needs, key=needs.__getitem__)}"
@@ -109,7 +107,8 @@ def _size(size: float) -> str:
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
 
 
-def _fits(size: float) -> bool:
+def fits_in_memory(size: float) -> bool:
+    """Whether this many bytes can be had."""
     return size < _NEVER_REFUSED or size <= available_memory()
 
 
@@ -118,21 +117,6 @@ def require_room_to_read(X: Any) -> None:
     shape: Any = getattr(X, "shape", ())
     if len(shape) == 2 and not hasattr(X, "nnz"):
         ready = isinstance(X, np.ndarray) and X.dtype == float and X.flags.c_contiguous
-        remedy = _STREAM if shape[0] > shape[1] else _FEWER_COLUMNS
+        remedy = STREAM_REMEDY if shape[0] > shape[1] else _FEWER_COLUMNS
         size = prod(shape) * (1 if ready else 9)
         require_memory(f"Reading {shape[0]:,} rows of {shape[1]:,} predictors", {remedy: size})
-
-
-def require_room_to_fit(estimator: Any, data: Dataset) -> None:
-    """Refuse a fit to data in memory that would run out of it."""
-    (n, p), q = data.X.shape, data.Y.shape[1]
-    job = Job.of(estimator, p, q)
-    # Counting the patterns takes a pass over the data, which most jobs can do without.
-    if _fits(sum(job.needs(n, n).values())):
-        return
-    patterns, inverse = unique_rows(np.hstack((np.isnan(data.X), np.isnan(data.Y))))
-    n_parts = max(job.n_folds, 1)
-    kept = np.minimum(np.bincount(inverse), n_parts * ((~patterns).sum(axis=1) + 1)).sum()
-    task = f"A fit to {n:,} rows, {p:,} predictors and {q:,} responses"
-    require_memory(task, job.needs(float(kept), len(patterns)))
-    require_memory(task, {_STREAM: 2 * 8 * (p + q) * n / n_parts})

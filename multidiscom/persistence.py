@@ -20,8 +20,10 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from multidiscom.exceptions import InputError
+from multidiscom.migrations import from_version_1
+from multidiscom.result import Result
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MANIFEST = "model.json"
 # The only classes that a file can name. Files hold the keys, so a class is free to move.
 _ESTIMATORS = {
@@ -32,10 +34,15 @@ _RECORDS = {
     "Schema": "multidiscom.inputs.schema:Schema",
     "Terms": "multidiscom.inputs.terms:Terms",
     "PredictorModel": "multidiscom.prediction:PredictorModel",
-    "ErrorRecord": "multidiscom.calibration:ErrorRecord",
+    "Result": "multidiscom.result:Result",
+    "Tuning": "multidiscom.result:Tuning",
+    "Census": "multidiscom.inputs.census:Census",
+    "ErrorModel": "multidiscom.calibration:ErrorModel",
+    "ErrorRecord": "builtins:dict",  # of version 1, for its migration
     "DenseNormal": "multidiscom.moments.dense:DenseNormal",
     "FactorNormal": "multidiscom.moments.factor:FactorNormal",
 }
+_MAX_RANGE = 10**6  # entries that a file may declare without storing them
 _PLAIN = {str, int, bool, type(None)}
 
 
@@ -49,7 +56,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     Parameters
     ----------
     model : MultiDISCOM or MultiDISCOMCV
-        A fitted model. A `cv` that lists rows is saved as its number of folds.
+        A fitted model. A `cv` that is not a count is saved as its number of folds.
     path : path
         The file, by convention ``.npz``. One that exists is replaced whole or not at all.
     """
@@ -117,14 +124,13 @@ def _write(model: Any, file: IO[bytes]) -> None:
         raise InputError(f"Only MultiDISCOM and MultiDISCOMCV can be saved, not {name}.")
     check_is_fitted(model)
     params = model.get_params(deep=False)
-    fitted = {key: value for key, value in vars(model).items() if key not in params}
     arrays: list[np.ndarray] = []
     manifest = {
         "format": "multidiscom",
         "version": FORMAT_VERSION,
         "estimator": name,
-        "params": _encode_fields(_without_rows(params), arrays),
-        "fitted": _encode_fields(fitted, arrays),
+        "params": _encode_fields(_without_rows(params, model.result_), arrays),
+        "result": _encode(model.result_, arrays),
     }
     # A bare ZipInfo has a fixed date, so the same model always gives the same bytes.
     with zipfile.ZipFile(file, "w") as archive:
@@ -134,15 +140,12 @@ def _write(model: Any, file: IO[bytes]) -> None:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
-def _without_rows(params: dict[str, Any]) -> dict[str, Any]:
-    """Splitters and index lists describe the subjects, and generators are not data."""
+def _without_rows(params: dict[str, Any], result: Result) -> dict[str, Any]:
+    """Fold labels, splitters and index lists describe the subjects, and generators are not data."""
     params = dict(params)
-    cv = params.get("cv")
-    if cv is not None and not isinstance(cv, Integral):
-        try:
-            params["cv"] = cv.get_n_splits() if hasattr(cv, "get_n_splits") else len(cv)
-        except (TypeError, ValueError):
-            params["cv"] = None
+    if result.tuning and not isinstance(params["cv"], Integral | None):
+        n_folds = result.tuning.n_folds or 0
+        params["cv"] = n_folds if n_folds > 1 else None
     if isinstance(params.get("random_state"), np.random.RandomState | np.random.Generator):
         params["random_state"] = None
     return params
@@ -200,6 +203,7 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
 def _read(file: IO[bytes], source: str) -> Any:
     try:
         with zipfile.ZipFile(file) as archive:
+            _require_stored(archive, file.seek(0, os.SEEK_END))
             manifest = json.loads(archive.read(_MANIFEST))
             if manifest["format"] != "multidiscom":
                 raise ValueError("unknown format")
@@ -209,10 +213,15 @@ def _read(file: IO[bytes], source: str) -> Any:
                     f"reads up to {FORMAT_VERSION}. Upgrade multidiscom."
                 )
             estimator = resolve_name(_ESTIMATORS[manifest["estimator"]])
-            model = estimator(**_decode_fields(manifest["params"], archive))
-            vars(model).update(_decode_fields(manifest["fitted"], archive))
-            if model.coef_.shape[-1] != len(model.schema_.feature_names):
-                raise ValueError("the coefficients do not match the columns")
+            params = _decode_fields(manifest["params"], archive)
+            model = estimator(**params)
+            if manifest["version"] == 1:
+                fitted = _decode_fields(manifest["fitted"], archive)
+                model.result_ = from_version_1(params, fitted)
+            else:
+                model.result_ = _decode(manifest["result"], archive)
+            if not isinstance(model.result_, Result):
+                raise ValueError("it holds no result")
             return model
     except _NewerFileError:
         raise
@@ -222,6 +231,7 @@ def _read(file: IO[bytes], source: str) -> Any:
         AttributeError,
         EOFError,
         LookupError,
+        OverflowError,
         OSError,
         RuntimeError,
         TypeError,
@@ -231,6 +241,26 @@ def _read(file: IO[bytes], source: str) -> Any:
             f"{source} is damaged, or is not a multidiscom model ({type(error).__name__}: "
             f"{error}). Copy it again from its source, or fit again."
         ) from None
+
+
+def _require_stored(archive: zipfile.ZipFile, size: int) -> None:
+    """A model is never compressed, so reading it takes memory in proportion to the file."""
+    if sum(member.file_size for member in archive.infolist()) > size:
+        raise ValueError("its parts claim more bytes than it has")
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    # Reading the member whole verifies its checksum. It is dropped, so it cannot be named again.
+    content = io.BytesIO(archive.read(name))
+    del archive.NameToInfo[name]
+    if np.lib.format.read_magic(content) != (1, 0):
+        raise ValueError(f"{name} has an unknown header")
+    shape, _, dtype = np.lib.format.read_array_header_1_0(content)
+    claimed = math.prod(shape) * max(dtype.itemsize, 1)
+    if claimed > content.getbuffer().nbytes or (not claimed and max(shape) > _MAX_RANGE):
+        raise ValueError(f"{name} claims more cells than it has")
+    content.seek(0)
+    return np.lib.format.read_array(content, allow_pickle=False)
 
 
 def _decode_fields(fields: dict[str, Any], archive: zipfile.ZipFile) -> dict[str, Any]:
@@ -249,15 +279,14 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
         case "float", str(text):
             return float(text)
         case "array", str(name):
-            # Reading the member whole verifies its checksum before any of it is believed.
-            return np.lib.format.read_array(io.BytesIO(archive.read(name)), allow_pickle=False)
+            return _read_array(archive, name)
         case "objects", [shape, items]:
             return np.fromiter(items, dtype=object, count=len(items)).reshape(shape)
         case "frame", [names, index, columns]:
             return pd.DataFrame(dict(zip(names, columns, strict=True)), index=index)
         case "series", [values, index, name]:
             return pd.Series(values, index=index, name=name)
-        case "range", [start, stop, step]:
+        case "range", [start, stop, step] if len(range(start, stop, step)) <= _MAX_RANGE:
             return pd.RangeIndex(start, stop, step)
         case "tuple", items:
             return tuple(items)
@@ -265,4 +294,4 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
             return slice(*bounds)
         case "dict", [keys, values]:
             return dict(zip(keys, values, strict=True))
-    raise ValueError(f"unknown entry {kind!r}")
+    raise ValueError(f"unknown or oversized entry {kind!r}")

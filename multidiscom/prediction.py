@@ -1,12 +1,14 @@
 """Prediction for rows that lack some predictors."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from multidiscom._typing import Floats, Mask
+from multidiscom._typing import Floats, Ints
 from multidiscom.inputs.patterns import unique_rows
 from multidiscom.moments.conditional import Normal
+from multidiscom.moments.dense import DenseNormal
 
 _CELLS_PER_BATCH = 2**24
 
@@ -48,22 +50,45 @@ class PredictorModel:
         mean = (X[:, used] - self.mean[used]) @ coef[:, used].T
         variance = np.zeros_like(mean)
         lacking = np.flatnonzero(np.isnan(mean).any(axis=1))
-        if not lacking.size:
-            return mean, variance
-        observed, pattern = unique_rows(~np.isnan(X[lacking]))
+        for rows, expected, forms, pattern in self.moments(X[lacking], coef):
+            mean[lacking[rows]] = expected
+            variance[lacking[rows]] = np.einsum("gkk->gk", forms)[pattern]
+        return mean, variance
+
+    def moments(self, X: Floats, coef: Floats) -> Iterator[tuple[Ints, Floats, Floats, Ints]]:
+        """Yield batches: rows, their means of (x - mean) B, its covariances, and each row's."""
+        if not len(X):
+            return
+        coef = coef * self.scale
+        observed, pattern = unique_rows(~np.isnan(X))
         order = np.argsort(pattern, kind="stable")
         # Each new pattern costs a conditional covariance, and each row its own cells.
         first = np.diff(pattern[order], prepend=-1) > 0
         per_pattern = np.minimum((~observed).sum(axis=1), 2000) ** 2 + coef.size
         batch = np.cumsum(X.shape[1] + first * per_pattern[pattern[order]]) // _CELLS_PER_BATCH
-        for rows in np.split(lacking[order], np.flatnonzero(np.diff(batch)) + 1):
-            mean[rows], variance[rows] = self._conditional(X[rows], coef * self.scale)
-        return mean, variance
+        for rows in np.split(order, np.flatnonzero(np.diff(batch)) + 1):
+            values = (X[rows] - self.mean) / self.scale - self.normal.mean
+            missing = np.isnan(values)
+            values[missing] = 0.0
+            observed, pattern = unique_rows(~missing)
+            forms = self.normal.condition(values, pattern, observed).through(coef)[0]
+            values[missing] *= self.borrowing
+            yield rows, (values + self.normal.mean) @ coef.T, forms, pattern
 
-    def _conditional(self, X: Floats, coef: Floats) -> tuple[Floats, Floats]:
-        missing: Mask = np.isnan(X)
-        values = np.where(missing, 0.0, (X - self.mean) / self.scale - self.normal.mean)
-        observed, pattern = unique_rows(~missing)
-        forms = self.normal.condition(values, pattern, observed).through(coef)[0]
-        values[missing] *= self.borrowing
-        return (values + self.normal.mean) @ coef.T, np.einsum("gkk->gk", forms)[pattern]
+    def distance(self, X: Floats, coef: Floats) -> Floats:
+        """Return how unusual each row is in each response's predictors. The average is one."""
+        distance = np.ones((len(X), len(coef)))
+        supports, kind = unique_rows(coef != 0)
+        for k, used in enumerate(map(np.flatnonzero, supports)):
+            if used.size:
+                values = (X[:, used] - self.mean[used]) / self.scale[used] - self.normal.mean[used]
+                seen, normal = (
+                    ~np.isnan(values),
+                    DenseNormal(np.zeros(used.size), self.normal.block(used)),
+                )
+                values = np.ascontiguousarray(np.where(seen, values, 0.0))
+                # At their conditional means, absent predictors add nothing to the distance.
+                normal.condition(values, *unique_rows(seen)[::-1])
+                squares = (values @ normal.precision * values).sum(axis=1)
+                distance[:, kind == k] = ((1 + squares) / (1 + seen.sum(axis=1)))[:, None]
+        return distance

@@ -18,10 +18,10 @@ _MODES = {"b": "logical", "i": "integer", "u": "integer", "f": "double"}
 # These stay inside the model's bytes.
 _NOT_FOR_R = {
     "coef_path_",
-    "error_record_",
     "feature_names_in_",
     "fitted_params_",
     "predictor_model_",
+    "result_",
     "schema_",
 }
 
@@ -108,10 +108,11 @@ def _parts(value: Any) -> Mapping[Any, Any] | None:
 def _model_parts(model: Any) -> dict[str, Any]:
     """The fitted attributes, laid out as R expects: a row per predictor, positions from 1."""
     schema = model.schema_
+    names = (name for name in dir(model) if name.endswith("_") and not name.startswith("_"))
     parts = {
-        name[:-1]: part
-        for name, part in vars(model).items()
-        if name.endswith("_") and not name.startswith("_") and name not in _NOT_FOR_R
+        name[:-1]: getattr(model, name)
+        for name in names
+        if name not in _NOT_FOR_R and hasattr(model, name)
     }
     if "best_index" in parts:
         parts["best_index"] += 1

@@ -1,37 +1,26 @@
-"""What both estimators share: fitted attributes in the data's units, prediction and saving."""
+"""What both estimators share: views of the result, prediction, reports and saving."""
 
-import warnings
-from itertools import compress
+from operator import attrgetter
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from multidiscom import streaming
 from multidiscom._typing import Floats
-from multidiscom.calibration import record_errors
 from multidiscom.estimators import parameters
-from multidiscom.exceptions import (
-    BoundWarning,
-    ConvergenceWarning,
-    DataWarning,
-    InputError,
-    SizeError,
-)
-from multidiscom.inputs import Schema
+from multidiscom.exceptions import InputError
+from multidiscom.inputs import Dataset, Schema
 from multidiscom.inputs.census import Census
-from multidiscom.inputs.messages import listing
 from multidiscom.moments.pairwise import Weights
 from multidiscom.moments.weights import read_weights
-from multidiscom.network import partial_correlations, refitted_network
-from multidiscom.prediction import PredictorModel
-from multidiscom.solver import Solution
-from multidiscom.solver.path import MAX_WORKING_SET
+from multidiscom.result import Result
 from multidiscom.tuning.splits import Splits
-from multidiscom.tuning.training import Options, Setting, Training
+from multidiscom.tuning.training import Options
 
 if TYPE_CHECKING:
     from multidiscom.report.summary import Summary
@@ -53,6 +42,15 @@ _SHARED_PARAMETERS = (
 )
 
 
+def view(path: str) -> Any:
+    """Return a read-only attribute that shows a part of the result."""
+    return property(attrgetter(f"result_.{path}"))
+
+
+def _used(name: str) -> Any:
+    return property(lambda model: model.result_.fitted_params[name])
+
+
 class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """A fitted Multi-DISCOM model, however its penalties were chosen."""
 
@@ -67,6 +65,49 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     standardize: bool
     tol: float
     max_iter: int
+
+    result_: Result
+    schema_ = view("schema")
+    fitted_params_ = view("fitted_params")
+    precision_ = view("precision")
+    covariance_ = view("covariance")
+    residual_covariance_ = view("residual_covariance")
+    partial_correlations_ = view("partial_correlations")
+    prediction_at_mean_ = view("prediction_at_mean")
+    predictor_model_ = view("predictor_model")
+    x_scale_ = view("predictor_model.scale")
+    y_scale_ = view("y_scale")
+    patterns_ = view("census.patterns")
+    n_samples_ = view("census.n_rows")
+    n_effective_ = view("n_effective")
+    n_features_in_ = view("schema.n_inputs")
+    objective_ = view("objective")
+    optimality_ = view("optimality")
+    n_iter_ = view("n_iter")
+    converged_ = view("converged")
+    at_bound_ = view("at_bound")
+    lambda_b_ = _used("lambda_b")
+    lambda_c_ = _used("lambda_c")
+    ridge_ = _used("ridge")
+    rank_ = _used("rank")
+    moments_ = _used("moments")
+    penalty_ = _used("penalty")
+    borrowing_ = _used("borrowing")
+    covariance_weights_ = _used("covariance_weights")
+
+    @property
+    def coef_(self) -> Any:
+        return self._as_given(self.result_.coef)
+
+    @property
+    def intercept_(self) -> Any:
+        return self._as_given(self.result_.intercept)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if self.schema_.input_names is None:
+            raise AttributeError("X had no column names, so there is no feature_names_in_.")
+        return np.array(self.schema_.input_names, dtype=object)
 
     def fit_chunks(
         self,
@@ -98,7 +139,7 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self
         """
         roles = streaming.Roles(responses, predictors, sample_weight, groups, folds)
-        self._fit_splits(*streaming.read_chunks(self, source, roles))
+        self.result_ = self._fit_splits(*streaming.read_chunks(self, source, roles))
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -114,13 +155,13 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         ndarray of shape (m, q), or (m,) after a fit to a one-dimensional Y
         """
         check_is_fitted(self)
-        return self._as_given(self._predict(self.schema_.encode(X)[0])[0], axis=1)
+        return self._as_given(self.result_.predict(self.schema_.encode(X)[0]), axis=1)
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Floats, Floats]:
         """Return intervals for new responses, which are wider where modalities are absent.
 
-        They allow for noise, estimation error and absent predictors. They cover at `level` on
-        average over the subjects with each missing pattern, if the errors are roughly normal.
+        They allow for noise, estimation error and absent predictors. They follow the errors'
+        spread along the predictions, and widen for a subject whose values are unusual.
 
         Parameters
         ----------
@@ -134,11 +175,52 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         lower, upper : ndarray
             Each with the shape of `predict`.
         """
-        from multidiscom.inference.intervals import prediction_interval
-
         check_is_fitted(self)
-        lower, upper = prediction_interval(self, self.schema_.encode(X)[0], level)
+        lower, upper = self.result_.interval(self.schema_.encode(X)[0], parameters.level(level))
         return self._as_given(lower, axis=1), self._as_given(upper, axis=1)
+
+    def predict_frame(self, X: Any, level: float | None = None) -> pd.DataFrame:
+        """Return predictions with the subjects' ids and the responses' names.
+
+        Parameters
+        ----------
+        X : array, data frame or dict of tables
+            As in `predict`.
+        level : float or None, default=None
+            If given, each response NAME is followed by NAME_lower and NAME_upper, as in
+            `predict_interval`.
+
+        Returns
+        -------
+        DataFrame
+        """
+        check_is_fitted(self)
+        design, ids = self.schema_.encode(X)
+        parts = {"": self.result_.predict(design)}
+        if level is not None:
+            parts["_lower"], parts["_upper"] = self.result_.interval(
+                design, parameters.level(level)
+            )
+        names = [name + end for name in self.schema_.response_names for end in parts]
+        values = np.stack(list(parts.values()), axis=2).reshape(len(design), -1)
+        return pd.DataFrame(values, index=ids, columns=names)
+
+    def log_likelihood(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the log-likelihood of the observed responses, given the observed predictors.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`. Each row's term is multiplied by its weight.
+
+        Returns
+        -------
+        float
+        """
+        check_is_fitted(self)
+        data = self.schema_.align(X, y, sample_weight)
+        terms = self.result_.log_likelihood(data.X, data.Y)
+        return float(terms.sum() if data.weight is None else data.weight @ terms)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R², averaged over the responses, each on the rows where it is observed.
@@ -159,7 +241,7 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         weight = np.ones(len(data.Y)) if data.weight is None else data.weight
         scores = [
             r2_score(actual[seen], predicted[seen], sample_weight=weight[seen])
-            for actual, predicted in zip(data.Y.T, self._predict(data.X)[0].T, strict=True)
+            for actual, predicted in zip(data.Y.T, self.result_.predict(data.X).T, strict=True)
             if (seen := ~np.isnan(actual) & (weight > 0)).sum() > 1
         ]
         if not scores:
@@ -172,6 +254,13 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
         check_is_fitted(self)
         return summarize(self)
+
+    def methods(self) -> str:
+        """Return a paragraph for a paper's Methods section, which describes this fit."""
+        from multidiscom.report.methods import paragraph
+
+        check_is_fitted(self)
+        return paragraph(self.result_)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to a file that `multidiscom.load` and the R package read.
@@ -190,12 +279,10 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "coef_")
+        return hasattr(self, "result_")
 
-    def _predict(self, X: Floats) -> tuple[Floats, Floats]:
-        """Return predictions, and the variance that absent predictors add to their errors."""
-        mean, variance = self.predictor_model_.predict(X, np.atleast_2d(self.coef_))
-        return mean + self.prediction_at_mean_, variance
+    def _shared_parameters(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _SHARED_PARAMETERS}
 
     def _options(self, schema: Schema) -> Options:
         parameters.choice("network", self.network, ("precision", "refit"))
@@ -224,112 +311,9 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def _as_given(self, values: Floats, axis: int = 0) -> Any:
         """Drop the axis of responses if Y had none."""
-        return values.take(0, axis) if self.schema_.single_response else values
+        return np.moveaxis(values, axis, 0)[0] if self.schema_.single_response else values
 
-    def _fit_splits(self, schema: Schema, splits: Splits, census: Census) -> None:
+    def _fit_splits(
+        self, schema: Schema, splits: Splits, census: Census, rows: Dataset | None = None
+    ) -> Result:
         raise NotImplementedError
-
-    def _adopt(
-        self,
-        schema: Schema,
-        training: Training,
-        setting: Setting,
-        level: float,
-        borrowing: float,
-        solution: Solution,
-    ) -> None:
-        """Set the fitted attributes. This is the one place where results return to data units."""
-        self._check(solution)
-        data, p = training.data, training.data.n_predictors
-        pairwise = setting.moments != "likelihood"
-        thin = np.r_[data.thin[:p], training.pairwise.thin_responses & pairwise]
-        if thin.any():
-            names = listing(compress((*schema.feature_names, *schema.response_names), thin))
-            message = f"These columns have too few values to use, and get no coefficients: {names}."
-            warnings.warn(message, DataWarning, stacklevel=4)
-        self.schema_ = schema
-        self.n_features_in_ = schema.n_inputs
-        self.__dict__.pop("feature_names_in_", None)
-        if schema.input_names is not None:
-            self.feature_names_in_ = np.array(schema.input_names, dtype=object)
-        self.x_scale_, self.y_scale_ = data.scale[:p], data.scale[p:]
-        self.n_effective_ = data.labelled_size
-        coef = self._coefficients(training, solution)
-        center = training.moments(setting).center * data.scale
-        self.predictor_model_ = PredictorModel(
-            data.mean[:p], data.scale[:p], training.predictor_normal(), borrowing
-        )
-        self.prediction_at_mean_ = data.mean[p:] + center[p:] - coef @ center[:p]
-        self.intercept_ = self._as_given(self.prediction_at_mean_ - coef @ data.mean[:p])
-        self.coef_ = self._as_given(coef)
-        units = np.outer(self.y_scale_, self.y_scale_)
-        self.precision_ = solution.precision.matrix / units
-        self.covariance_ = np.linalg.inv(solution.precision.matrix) * units
-        self.residual_covariance_ = solution.residual * units
-        if self.network == "refit":
-            network = refitted_network(training.likelihood, solution.dense(p))
-        else:
-            network = partial_correlations(solution.precision.matrix)
-        self.partial_correlations_ = network
-        self.covariance_weights_ = tuple(training.weights(setting))
-        self.lambda_b_, self.lambda_c_, self.ridge_ = level, setting.lambda_c, setting.ridge
-        self.moments_, self.penalty_, self.borrowing_ = setting.moments, setting.penalty, borrowing
-        self.converged_ = bool(solution.violation <= self.tol)
-        self.optimality_, self.n_iter_ = float(solution.violation), max(solution.n_iter, 1)
-        self.at_bound_ = solution.at_bound
-        self.error_record_ = record_errors(self, training)
-        # The likelihood counts a response only in the rows that have it.
-        seen = data.column_weight[p:] / data.labelled_size if setting.moments == "likelihood" else 1
-        self.objective_ = float(solution.objective + 2 * (seen * np.log(training.y_unit)).sum())
-        self.fitted_params_ = {
-            **{name: getattr(self, name) for name in _SHARED_PARAMETERS},
-            **_as_parameters(training, setting, level),
-            "borrowing": borrowing,
-        }
-
-    @staticmethod
-    def _coefficients(training: Training, solution: Solution) -> Floats:
-        data, p = training.data, training.data.n_predictors
-        unit = data.scale * data.varies
-        return solution.dense(p) * np.outer(unit[p:], data.varies[:p] / data.scale[:p])
-
-    def _check(self, solution: Solution) -> None:
-        if solution.too_dense:
-            raise SizeError(
-                f"More than {MAX_WORKING_SET} predictors would have coefficients, which is past "
-                "the limit. Raise lambda_b."
-            )
-        if not np.isfinite(solution.violation):
-            raise InputError(
-                "The fit diverged, because the predictors' covariance is not positive definite. "
-                "Use smaller covariance_weights, or moments='likelihood'."
-            )
-        if solution.violation > self.tol:
-            warnings.warn(
-                f"After {solution.n_iter} iterations the optimality conditions are violated by "
-                f"{solution.violation:.2g}, above tol={self.tol:.2g}. Raise max_iter or the "
-                "penalties.",
-                ConvergenceWarning,
-                stacklevel=5,
-            )
-        if solution.at_bound:
-            warnings.warn(
-                "The residual covariance is singular or indefinite at these penalties, so the "
-                "precision is held by its bound and the fit is unreliable. Raise lambda_c or "
-                "lambda_b, or let MultiDISCOMCV choose them.",
-                BoundWarning,
-                stacklevel=5,
-            )
-
-
-def _as_parameters(training: Training, setting: Setting, level: float) -> dict[str, Any]:
-    """Return the arguments of `MultiDISCOM` that stand for a setting."""
-    return {
-        "lambda_b": level,
-        "lambda_c": setting.lambda_c,
-        "moments": setting.moments,
-        "covariance_weights": tuple(training.weights(setting)),
-        "penalty": setting.penalty,
-        "ridge": setting.ridge,
-        "pilot": setting.pilot and _as_parameters(training, *setting.pilot),
-    }

@@ -5,14 +5,17 @@ from typing import Any, Self
 
 from multidiscom import streaming
 from multidiscom.estimators import parameters
+from multidiscom.estimators.assembly import Chosen, assemble
 from multidiscom.estimators.base import BaseDISCOM
 from multidiscom.estimators.reading import read_training
 from multidiscom.exceptions import InputError
-from multidiscom.inputs import Schema
+from multidiscom.inputs import Dataset, Schema
 from multidiscom.inputs.census import Census
 from multidiscom.moments.pairwise import Weights
 from multidiscom.moments.weights import require_feasible
+from multidiscom.result import Result
 from multidiscom.tuning.grids import default_penalties
+from multidiscom.tuning.rank import reduced
 from multidiscom.tuning.splits import Splits, no_splits
 from multidiscom.tuning.training import Setting, Training
 
@@ -72,6 +75,9 @@ class MultiDISCOM(BaseDISCOM):
         How the first fit differs from this one: any of `lambda_b`, `lambda_c`, `moments`,
         `covariance_weights`, `penalty` (default "l1"), `ridge` and `pilot`. With `penalty="l1"`
         and no `pilot`, there is no first fit.
+    rank : int or None, default=None
+        After the fit, the penalised coefficients are projected onto this many directions among
+        the responses. Zeros stay zero.
     borrowing : float, default=1
         In `predict`, how far an absent predictor moves from its mean toward its mean given the
         observed ones. `MultiDISCOMCV` lowers it where their covariance is mostly noise.
@@ -98,8 +104,10 @@ class MultiDISCOM(BaseDISCOM):
         The residual network.
     residual_covariance_ : ndarray of shape (q, q)
         R(B).
-    lambda_b_, lambda_c_, ridge_, moments_, penalty_, covariance_weights_, borrowing_
+    lambda_b_, lambda_c_, ridge_, rank_, moments_, penalty_, covariance_weights_, borrowing_
         The values used.
+    result_ : Result
+        The frozen result, of which the other attributes are read-only views.
     fitted_params_ : dict
         The arguments of the `MultiDISCOM` that gives this fit.
     converged_, optimality_, n_iter_, objective_
@@ -138,6 +146,7 @@ class MultiDISCOM(BaseDISCOM):
         penalty: str = "l1",
         ridge: float = 0.0,
         pilot: Mapping[str, Any] | None = None,
+        rank: int | None = None,
         borrowing: float = 1.0,
         penalty_factor: Any = None,
         penalize_diagonal: bool = True,
@@ -160,6 +169,7 @@ class MultiDISCOM(BaseDISCOM):
         self.penalty = penalty
         self.ridge = ridge
         self.pilot = pilot
+        self.rank = rank
         self.borrowing = borrowing
         self.penalty_factor = penalty_factor
         self.penalize_diagonal = penalize_diagonal
@@ -184,17 +194,19 @@ class MultiDISCOM(BaseDISCOM):
         self
         """
         if streaming.is_dask(X):
-            self._fit_splits(*streaming.read_dask(self, X, y, sample_weight))
+            self.result_ = self._fit_splits(*streaming.read_dask(self, X, y, sample_weight))
             return self
         data = read_training(self, X, y, sample_weight, None)
-        self._fit_splits(
-            data.schema, no_splits(data, self._needs_rows(vars(self))), Census.of(data)
+        self.result_ = self._fit_splits(
+            data.schema, no_splits(data, self._needs_rows(vars(self))), Census.of(data), data
         )
         return self
 
-    def _fit_splits(self, schema: Schema, splits: Splits, census: Census) -> None:
-        self.patterns_, self.n_samples_ = census.patterns, census.n_rows
+    def _fit_splits(
+        self, schema: Schema, splits: Splits, census: Census, rows: Dataset | None = None
+    ) -> Result:
         borrowing = parameters.non_negative("borrowing", self.borrowing)
+        rank = None if self.rank is None else parameters.count("rank", self.rank)
         training = Training(splits.pick(splits.whole), self._options(schema))
         setting, level = self._setting(
             {name: getattr(self, name) for name in _SETTING}, schema, training
@@ -205,7 +217,11 @@ class MultiDISCOM(BaseDISCOM):
             if not (solution.at_bound and retries):
                 break
             setting = setting._replace(lambda_c=2 * setting.lambda_c)
-        self._adopt(schema, training, setting, level, borrowing, solution)
+        setting = setting._replace(rank=rank)
+        chosen = Chosen(
+            training, setting, level, borrowing, next(reduced(training, solution, [rank]))
+        )
+        return assemble(self._shared_parameters(), schema, census, rows, chosen, None)
 
     @classmethod
     def _needs_rows(cls, given: Any) -> bool:
@@ -220,8 +236,8 @@ class MultiDISCOM(BaseDISCOM):
         moments = parameters.choice("moments", given["moments"], parameters.MOMENTS)
         penalty = parameters.choice("penalty", given["penalty"], parameters.PENALTIES)
         weights = self._weights(given["covariance_weights"], moments, schema, ("auto", "frobenius"))
-        if moments != "likelihood" and isinstance(weights, Weights):
-            require_feasible([training.products(moments)], weights)
+        if isinstance(weights, Weights) and (products := training.source(moments).products):
+            require_feasible([products], weights)
         pilot = None
         if penalty != "l1" or given["pilot"] is not None:
             changes = given["pilot"] or {}

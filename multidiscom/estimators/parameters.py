@@ -37,6 +37,13 @@ def count(name: str, value: Any) -> int:
     return int(value)
 
 
+def level(value: Any) -> float:
+    """Return a probability strictly between zero and one."""
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise InputError(f"level must lie between 0 and 1, such as 0.95; got {value!r}.")
+    return float(value)
+
+
 def flag(name: str, value: Any) -> bool:
     """Return True or False."""
     if not isinstance(value, bool | np.bool_):

@@ -2,13 +2,22 @@
 
 from typing import Any
 
-from multidiscom import limits
+import numpy as np
+
 from multidiscom.inputs import Dataset, prepare, warn_about
+from multidiscom.inputs.patterns import unique_rows
+from multidiscom.limits import (
+    STREAM_REMEDY,
+    Job,
+    fits_in_memory,
+    require_memory,
+    require_room_to_read,
+)
 
 
 def read_training(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Dataset:
     """Return the training data, after every check of it."""
-    limits.require_room_to_read(X)
+    require_room_to_read(X)
     if estimator.formula is not None:
         from multidiscom.inputs.formulas import read_formula  # formulaic is slow to import
 
@@ -24,6 +33,21 @@ def read_training(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: An
             missing=estimator.missing,
             id_column=estimator.id_column,
         )
-    limits.require_room_to_fit(estimator, data)
+    _require_room_to_fit(estimator, data)
     warn_about(data)
     return data
+
+
+def _require_room_to_fit(estimator: Any, data: Dataset) -> None:
+    """Refuse a fit to data in memory that would run out of it."""
+    (n, p), q = data.X.shape, data.Y.shape[1]
+    job = Job.of(estimator, p, q)
+    # Counting the patterns takes a pass over the data, which most jobs can do without.
+    if fits_in_memory(sum(job.needs(n, n).values())):
+        return
+    patterns, inverse = unique_rows(np.hstack((np.isnan(data.X), np.isnan(data.Y))))
+    n_parts = max(job.n_folds, 1)
+    kept = np.minimum(np.bincount(inverse), n_parts * ((~patterns).sum(axis=1) + 1)).sum()
+    task = f"A fit to {n:,} rows, {p:,} predictors and {q:,} responses"
+    require_memory(task, job.needs(float(kept), len(patterns)))
+    require_memory(task, {STREAM_REMEDY: 2 * 8 * (p + q) * n / n_parts})

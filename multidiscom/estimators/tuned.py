@@ -8,12 +8,13 @@ from tqdm import tqdm
 
 from multidiscom import streaming
 from multidiscom.estimators import parameters
-from multidiscom.estimators.base import BaseDISCOM
+from multidiscom.estimators.assembly import Chosen, assemble, coefficients
+from multidiscom.estimators.base import BaseDISCOM, view
 from multidiscom.estimators.reading import read_training
 from multidiscom.exceptions import InputError
-from multidiscom.inputs import Schema
+from multidiscom.inputs import Dataset, Schema
 from multidiscom.inputs.census import Census
-from multidiscom.moments.huber import are_affordable
+from multidiscom.result import Result, Tuning
 from multidiscom.tuning.search import Space
 from multidiscom.tuning.selection import select
 from multidiscom.tuning.splits import (
@@ -26,11 +27,11 @@ from multidiscom.tuning.workers import workers
 
 
 class MultiDISCOMCV(BaseDISCOM):
-    """`MultiDISCOM`, with its moments, penalties and weights chosen from the data.
+    """`MultiDISCOM`, with its penalties chosen from the data.
 
-    The search is staged: it moves along one axis at a time from the best setting so far, and
-    scores each setting along a path of λ_B. Held-out rows are predicted from the modalities they
-    have, so no row need be complete. Everything is learnt inside each training fold.
+    It fits a plain lasso with a ridge, then reweighted lassos, each along a path of λ_B, and last
+    tries a lower rank. Held-out rows are predicted from the modalities they have, so no row need
+    be complete. Everything is learnt inside each training fold.
 
     ``moments="pairwise", penalty="l1", ridge=0`` is the published estimator.
 
@@ -42,7 +43,8 @@ class MultiDISCOMCV(BaseDISCOM):
         The number of values of λ_B on each path, which is left once its error has turned upward,
         or the values themselves, all of which are tried.
     lambdas_c : int or sequence, default=5
-        The same for λ_C.
+        The same for λ_C. Of an automatic grid, the plain fit tries the two largest values and the
+        reweighted ones the smallest; with `penalty="l1"`, all are tried.
     covariance_weights : "auto", "per_modality", "frobenius" or tuple, default="auto"
         "auto" tunes (α1, α2, α3) among the feasible ones; "per_modality" then tunes α1 for each
         modality. The others are as in `MultiDISCOM`.
@@ -51,9 +53,11 @@ class MultiDISCOMCV(BaseDISCOM):
     network : "refit" or "precision", default="refit"
         As in `MultiDISCOM`. Held-out error says little of C, hence the other default.
     moments : "auto", "pairwise", "huber" or "likelihood", default="auto"
+        "auto" is the likelihood, or pairwise moments if `covariance_weights` are given.
     penalty : "auto", "l1", "adaptive" or "adaptive_rows", default="auto"
     ridge : "auto" or float, default="auto"
-        "auto" chooses each by the criterion.
+        "auto" chooses each by the criterion. With `penalty="auto"` and the default `precision`,
+        `criterion` and `rule`, the rank is chosen too.
     penalty_factor, penalize_diagonal, standardize
         As in `MultiDISCOM`.
     cv : int, fold labels, splitter or iterable, default=5
@@ -69,7 +73,7 @@ class MultiDISCOMCV(BaseDISCOM):
         Threads for the folds, as in joblib, whose backend in force is honoured. A small problem
         stays on one thread, where it is faster.
     random_state : int, generator or None, default=0
-        Seeds the folds.
+        Seeds the folds, which do not depend on the order of the rows.
     progress : "auto" or bool, default="auto"
         Whether to show a progress bar. "auto" shows one on a terminal, after two seconds.
     tol, max_iter
@@ -99,6 +103,12 @@ class MultiDISCOMCV(BaseDISCOM):
     >>> model.predict(data.X[:3]).shape
     (3, 4)
     """
+
+    cv_results_ = view("tuning.cv_results")
+    best_index_ = view("tuning.best_index")
+    heldout_r2_ = view("tuning.heldout_r2")
+    lambda_path_ = view("tuning.lambda_path")
+    coef_path_ = view("tuning.coef_path")
 
     def __init__(
         self,
@@ -182,16 +192,13 @@ class MultiDISCOMCV(BaseDISCOM):
         self
         """
         if streaming.is_dask(X):
-            self._fit_splits(
+            self.result_ = self._fit_splits(
                 *streaming.read_dask(self, X, y, sample_weight, groups, (X_val, y_val))
             )
             return self
         data = read_training(self, X, y, sample_weight, groups)
         words = [w for w in (self.moments, self.covariance_weights) if isinstance(w, str)]
-        may_try_huber = self.moments == "auto" and are_affordable(
-            len(data.X), data.X.shape[1] + data.Y.shape[1]
-        )
-        keep_rows = may_try_huber or "huber" in words or "frobenius" in words
+        keep_rows = "huber" in words or "frobenius" in words
         if (X_val is None) != (y_val is None):
             raise InputError("A validation set needs both X_val and y_val.")
         if self.criterion != "cv":
@@ -202,12 +209,12 @@ class MultiDISCOMCV(BaseDISCOM):
             splits = validation_splits(data, data.schema.align(X_val, y_val), keep_rows)
         else:
             splits = cross_validation_splits(data, self.cv, self.random_state, keep_rows)
-        self._fit_splits(data.schema, splits, Census.of(data))
-        self.error_record_ = self.error_record_.with_shape(self, data)
+        self.result_ = self._fit_splits(data.schema, splits, Census.of(data), data)
         return self
 
-    def _fit_splits(self, schema: Schema, splits: Splits, census: Census) -> None:
-        self.patterns_, self.n_samples_ = census.patterns, census.n_rows
+    def _fit_splits(
+        self, schema: Schema, splits: Splits, census: Census, rows: Dataset | None = None
+    ) -> Result:
         criterion = parameters.choice("criterion", self.criterion, ("cv", "bic", "ebic"))
         rule = parameters.choice("rule", self.rule, ("min", "1se"))
         if rule == "1se" and criterion != "cv":
@@ -224,40 +231,39 @@ class MultiDISCOMCV(BaseDISCOM):
         )
         work = len(options.factor) * sum(part.values.size for part in splits.pick(splits.whole))
         with bar, workers(self.n_jobs, work) as mapper:
-            found = select(
-                splits,
-                replace(options, tol=loose),
-                space,
+            loosely = replace(options, tol=loose)
+            found = select(splits, loosely, space, criterion, rule, mapper, bar.update)
+            training, point = found.training, found.point
+            given = {"penalty": space.penalty, "ridge": space.ridge}
+            tuning = Tuning(
+                found.results,
+                found.best_index,
+                found.heldout_r2,
+                np.array(list(found.path)),
+                np.array([coefficients(training, fit) for fit in found.path.values()]),
                 criterion,
                 rule,
-                mapper,
-                bar.update,
+                len(splits.folds),
+                [name for name, value in given.items() if value == "auto"],
             )
-            self._adopt(
-                schema,
-                found.training,
-                found.setting,
-                found.lambda_b,
-                found.borrowing,
-                found.solution,
-            )
-        self.cv_results_, self.best_index_ = found.results, found.best_index
-        self.heldout_r2_ = found.heldout_r2
-        if len(splits.folds) > 1:  # a validation set may have other missing patterns
-            errors = (1 - self.heldout_r2_) * self.y_scale_**2
-            self.error_record_ = self.error_record_.with_held_out(errors)
-        self.lambda_path_ = found.path_levels
-        self.coef_path_ = np.array([self._coefficients(found.training, s) for s in found.path])
+            chosen = Chosen(training, point.setting, point.level, point.borrowing, found.solution)
+            return assemble(self._shared_parameters(), schema, census, rows, chosen, tuning)
 
     def _space(self, schema: Schema) -> Space:
         automatic = isinstance(self.ridge, str) and self.ridge == "auto"
         moments = parameters.choice("moments", self.moments, ("auto", *parameters.MOMENTS))
         rules = ("auto", "per_modality", "frobenius")
+        weights = self._weights(self.covariance_weights, moments, schema, rules)
+        if moments == "auto":
+            moments = "likelihood" if weights == "auto" else "pairwise"
+        penalty = parameters.choice("penalty", self.penalty, ("auto", *parameters.PENALTIES))
+        joint = isinstance(self.precision, str) and self.precision == "joint"
         return Space(
             moments,
-            self._weights(self.covariance_weights, moments, schema, rules),
-            parameters.choice("penalty", self.penalty, ("auto", *parameters.PENALTIES)),
+            weights,
+            penalty,
             "auto" if automatic else parameters.non_negative("ridge", self.ridge),
+            joint and (penalty, self.criterion, self.rule) == ("auto", "cv", "min"),
             parameters.grid("lambdas_b", self.lambdas_b),
             parameters.grid("lambdas_c", self.lambdas_c),
             self.tol,

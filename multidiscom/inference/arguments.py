@@ -1,6 +1,5 @@
 """Checks that the functions of this package share."""
 
-from numbers import Real
 from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
@@ -19,14 +18,19 @@ def aligned(model: Any, X: Any, Y: Any, sample_weight: Any, groups: Any) -> Data
             f"model must be a fitted MultiDISCOM or MultiDISCOMCV, not {type(model).__name__}."
         )
     check_is_fitted(model)
-    return model.schema_.align(X, Y, sample_weight, groups)
-
-
-def confidence_level(level: Any) -> float:
-    """Return a probability strictly between zero and one."""
-    if not isinstance(level, Real) or not 0 < float(level) < 1:
-        raise InputError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
-    return float(level)
+    data, census = model.schema_.align(X, Y, sample_weight, groups), model.result_.census
+    # Without them, the standard errors and folds would be silently wrong.
+    if census.weighted and data.weight is None:
+        raise InputError(
+            "The model was fitted with sample_weight, so pass the weights again. To do without "
+            "them, pass weights of one."
+        )
+    if census.grouped and data.groups is None:
+        raise InputError(
+            "The model was fitted with groups, so pass the groups again. To treat the rows as "
+            "independent, give each a group of its own."
+        )
+    return data
 
 
 def progress_bar(progress: Any, task: str, total: int) -> tqdm:

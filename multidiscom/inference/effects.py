@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from multidiscom._typing import Ints
 from multidiscom.estimators import parameters
 from multidiscom.exceptions import DataWarning, InputError
-from multidiscom.inference.arguments import aligned, confidence_level, progress_bar
+from multidiscom.inference.arguments import aligned, progress_bar
 from multidiscom.inference.reasons import MIN_ROWS
 from multidiscom.inference.regressions import Regressions
 from multidiscom.inference.table import Table
@@ -78,7 +78,7 @@ def infer(
     >>> infer(model, data.X, data.Y).shape
     (124, 10)
     """
-    level = confidence_level(level)
+    level = parameters.level(level)
     data = aligned(model, X, Y, sample_weight, groups)
     schema, wanted = data.schema, positions(predictors, data.schema)
     fits = regressions(model, data, wanted)

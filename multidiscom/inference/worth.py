@@ -80,12 +80,14 @@ def modality_value(
     present = modality_presence(data)
     if data.weight is not None:
         present &= data.weight[:, None] > 0
-    records = []
+    records, frequencies = [], model.fitted_params_["weight_type"] == "frequency"
     for (m, modality), (k, response) in product(
         enumerate(schema.modality_names), enumerate(schema.response_names)
     ):
         rows = np.flatnonzero(present[:, m] & ~np.isnan(data.Y[:, k]))
-        scores = _compare(data, rows, data.Y[rows, k], predictions[[-1, m]][:, rows, k])
+        scores = _compare(
+            data, frequencies, rows, data.Y[rows, k], predictions[[-1, m]][:, rows, k]
+        )
         records.append((modality, response, rows.size, *scores))
     columns = ["modality", "response", "n", "r2_with", "r2_without", "r2_loss", "std_error"]
     return pd.DataFrame(records, columns=columns)
@@ -105,11 +107,13 @@ def _held_out(refitter: Refitter, folds: Ints, task: tuple[int, int]) -> Floats:
         raise InputError(f"A training fold could not be fitted. Try a larger cv. {error}") from None
 
 
-def _compare(data: Dataset, rows: Ints, actual: Floats, predicted: Floats) -> list[float]:
+def _compare(
+    data: Dataset, frequencies: bool, rows: Ints, actual: Floats, predicted: Floats
+) -> list[float]:
     """Return two R², their difference, and its standard error as a ratio of sums over units."""
     weight = np.ones(rows.size) if data.weight is None else data.weight[rows]
     unit = np.arange(rows.size) if data.groups is None else pd.factorize(data.groups[rows])[0]
-    repeated = data.groups is None and (weight == np.round(weight)).all()
+    repeated = data.groups is None and frequencies
     copies = weight if repeated else np.ones(unit.max(initial=-1) + 1)
     if copies.sum() < _MIN_UNITS or np.ptp(actual) == 0:
         return [np.nan] * 4

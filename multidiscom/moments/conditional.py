@@ -29,5 +29,11 @@ class Normal(Protocol):
     def leading(self, size: int) -> "Normal":
         """Return the model of the first columns."""
 
+    def uncorrelated(self, columns: Mask) -> "Normal":
+        """Return the model in which some columns are independent of all others."""
+
+    def block(self, columns: Ints) -> Floats:
+        """Return the covariance of some columns."""
+
     def condition(self, values: Floats, pattern: Ints, observed: Mask) -> Spread:
         """Write conditional means over the zeros of centred rows; return what stays unknown."""

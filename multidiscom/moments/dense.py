@@ -223,6 +223,16 @@ class DenseNormal:
         block = np.ascontiguousarray(self.moments[:size, :size])
         return DenseNormal(self.mean[:size].copy(), block, self.raw_rows)
 
+    def uncorrelated(self, columns: Mask) -> "DenseNormal":
+        """Return the model in which some columns are independent of all others."""
+        moments = self.moments * np.outer(~columns, ~columns)
+        moments[columns, columns] = 1.0
+        return DenseNormal(self.mean * ~columns, moments, self.raw_rows)
+
+    def block(self, columns: Ints) -> Floats:
+        """Return the covariance of some columns."""
+        return self.covariance[np.ix_(columns, columns)]
+
     def condition(self, values: Floats, pattern: Ints, observed: Mask) -> DenseSpread:
         """Write conditional means over the zeros of centred rows; return what stays unknown."""
         counts = (~observed).sum(axis=1)

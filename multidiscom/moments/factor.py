@@ -84,6 +84,16 @@ class FactorNormal:
             self.mean[:size].copy(), self.loadings[:, :size].copy(), self.uniqueness[:size].copy()
         )
 
+    def uncorrelated(self, columns: Mask) -> "FactorNormal":
+        """Return the model in which some columns are independent of all others."""
+        uniqueness = np.where(columns, 1.0, self.uniqueness)
+        return FactorNormal(self.mean * ~columns, self.loadings * ~columns, uniqueness)
+
+    def block(self, columns: Ints) -> Floats:
+        """Return the covariance of some columns."""
+        loadings = self.loadings[:, columns]
+        return loadings.T @ loadings + np.diag(self.uniqueness[columns])
+
     def condition(self, values: Floats, pattern: Ints, observed: Mask) -> FactorSpread:
         """Write conditional means over the zeros of centred rows; return what stays unknown."""
         scores, covariance = self.factors(values, pattern, observed)

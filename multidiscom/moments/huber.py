@@ -10,7 +10,6 @@ from multidiscom.moments.pairwise import Columns, Pairwise
 from multidiscom.moments.sample import Standardized
 
 _NORMAL_MAD = 0.6745
-_HEAVY_KURTOSIS = 5
 _PRODUCTS_PER_CALL = 1e8  # keeps one call short, so that Ctrl-C is seen
 
 
@@ -58,21 +57,6 @@ def _huber_means(
                     mean = 0.5 * (low + high)
             means[a, b] = mean
     return means
-
-
-def are_affordable(n_rows: int, n_columns: int) -> bool:
-    """Whether robust moments, which cost a pass over the rows for each pair, are quick to try."""
-    return n_rows * n_columns**2 <= 1e8
-
-
-def has_outliers(data: Standardized) -> bool:
-    """Whether robust moments are affordable, and the tails heavy enough for them to differ."""
-    if data.compressed or not are_affordable(*data.values.shape) or not data.varies.any():
-        return False
-    fourth = ((data.values**2 / data.ones[:, None]) ** 2).sum(axis=0)
-    kurtosis = fourth / np.maximum(data.column_weight, 1e-300)
-    p = data.n_predictors
-    return max(np.median(kurtosis[:p]), np.median(kurtosis[p:])) > _HEAVY_KURTOSIS
 
 
 class Huber(Pairwise):

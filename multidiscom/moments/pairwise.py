@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from multidiscom._lazy import lazy
-from multidiscom._typing import Floats, Ints, Mask
+from multidiscom._typing import Floats, Ints
 from multidiscom.inputs.patterns import unique_rows
-from multidiscom.moments.sample import Standardized, are_thin
+from multidiscom.moments.sample import Standardized
 from multidiscom.solver.coefficients import residual_moments
 from multidiscom.solver.path import MAX_WORKING_SET
 from multidiscom.solver.problem import Evaluator, Fit
@@ -66,7 +66,7 @@ class Pairwise:
         if data.complete or not live.size:
             return data.size, data.size, data.size
         live = live[:: 1 + live.size // 200]
-        pairs = self.counts(live, live), self.counts(live, p + np.flatnonzero(~self.thin_responses))
+        pairs = self.counts(live, live), self.counts(live, p + np.flatnonzero(~data.thin[p:]))
         n_x, n_xx, n_xy = (
             float(np.quantile(n[n > 0], 0.25)) if n.any() else data.size
             for n in (data.column_weight[live], *pairs)
@@ -90,18 +90,8 @@ class Pairwise:
 
     @lazy
     def with_responses(self) -> Floats:
-        """[S_YX, S_YY]. A thin response keeps only its variance, or R(B) would be indefinite."""
-        products = self.compute(slice(self.p, None), slice(None))
-        for k in np.flatnonzero(self.thin_responses):
-            variance = products[k, self.p + k]
-            products[k] = products[:, self.p + k] = 0.0
-            products[k, self.p + k] = variance
-        return products
-
-    @lazy
-    def thin_responses(self) -> Mask:
-        """The responses with too few values for pairwise moments."""
-        return are_thin(self.data.column_weight[self.p :], self.data.labelled_size)
+        """[S_YX, S_YY]."""
+        return self.compute(slice(self.p, None), slice(None))
 
     @lazy
     def diagonal(self) -> Floats:

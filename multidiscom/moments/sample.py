@@ -56,7 +56,6 @@ class Sample(Rows):
     squared_weight: float
     powers: Floats  # (2, 5, p + q): sums of weight and weight² times each power of the cells
     compressed: bool = False
-    uncompressed: "Sample | None" = None  # for the few moments that are not sums
 
     @classmethod
     def of(
@@ -159,7 +158,7 @@ def _recentred(powers: Floats, by: Floats) -> Floats:
     return powers
 
 
-def are_thin(counts: Floats, n: float) -> Mask:
+def _are_thin(counts: Floats, n: float) -> Mask:
     """Whether columns are seen in so few of n rows that their moments are mostly noise."""
     return counts < min(_THIN_ROWS, _THIN_SHARE * n)
 
@@ -196,7 +195,7 @@ class Standardized(Rows):
     """Rows with each column centred and scaled by its own observed values.
 
     The weights sum to the number of subjects. Columns that do not vary are zero, and so are
-    `thin` predictors, whose few rows would swamp the moments of the rest with noise.
+    `thin` ones, whose few rows would swamp the moments of the rest with noise.
     """
 
     n_predictors: int
@@ -219,17 +218,23 @@ class Standardized(Rows):
         scale[~varies] = 1.0
         size = sample.size(frequencies)
         root = np.sqrt(size / sample.weight.sum())
-        thin = varies & are_thin(root**2 * weight, size)
+        p, counts = n_predictors, root**2 * sample.column_weight
+        labelled = sample.observed[:, p:].any(axis=1)
+        n_labelled = root**2 * sample.weight @ labelled
+        thin = np.r_[varies[:p] & _are_thin(counts[:p], size), _are_thin(counts[p:], n_labelled)]
+        thin[p:] |= ~varies[p:] & (counts[p:] < min(2, n_labelled / 2))  # seen once
+        # As a constant in every labelled row, a thin response holds up no other.
+        observed = sample.observed.copy()
+        observed[:, p + np.flatnonzero(thin[p:])] = np.reshape(labelled, (-1, 1))
         fourth = _recentred(sample.powers, offset)[0 if frequencies else 1, 4]
         concentration = fourth / (weight * scale**2) ** 2
-        thin[n_predictors:] = False
         varies &= ~thin
         values *= root * varies / scale
         return cls(
             values,
             root * sample.ones,
             sample.pattern,
-            sample.observed,
+            observed,
             n_predictors,
             mean,
             scale,

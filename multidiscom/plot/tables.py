@@ -63,10 +63,14 @@ def tuning(model: Any) -> Content:
     """One row per converged point: `curve`, `lambda_c`, `lambda_b`, `score`, `std_error`,
     `chosen_setting` (its moments, penalty, ridge and weights are the fit's) and `chosen`."""
     _require_tuned(model, "tuning")
-    results = model.cv_results_.reset_index(drop=True)
+    results, best = model.cv_results_.reset_index(drop=True), model.best_index_
+    # Lower ranks are tried at one point alone, which stands for them.
+    results = results[results["rank"] == len(model.schema_.response_names)]
+    if best not in results.index:
+        best = results["score"][results["lambda_b"] == model.lambda_b_].idxmin()
     setting = results.groupby(SETTING, sort=False, dropna=False).ngroup()
     # The search lists one curve after another, each with lambda_b falling.
-    lambda_c, best = results["lambda_c"], model.best_index_
+    lambda_c = results["lambda_c"]
     curve = (
         setting.diff().ne(0) | lambda_c.diff().ne(0) | results["lambda_b"].diff().ge(0)
     ).cumsum()

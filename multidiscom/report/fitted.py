@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtri
 from sklearn.utils.validation import check_is_fitted
 
-from multidiscom._typing import Floats, Ints
+from multidiscom._typing import Floats, Ints, Mask
+from multidiscom.result import Result
 
 
 def coefficient_matrix(model: Any) -> Floats:
@@ -71,9 +73,36 @@ def residual_edges(model: Any) -> pd.DataFrame:
     return _by_size(table, "partial_correlation")
 
 
-def precision_mode(model: Any) -> str:
+def precision_mode(result: Result) -> str:
     """The `precision` setting as one word; a matrix from the user is "fixed"."""
-    return model.precision if isinstance(model.precision, str) else "fixed"
+    precision = result.fitted_params["precision"]
+    return precision if isinstance(precision, str) else "fixed"
+
+
+def departures(result: Result) -> list[str]:
+    """The ways in which the fit differs from the published estimator."""
+    params, precision = result.fitted_params, precision_mode(result)
+    differences = {
+        f"{params['moments']} moments": params["moments"] != "pairwise",
+        f"{params['penalty']} penalty": params["penalty"] != "l1",
+        "ridge term": params["ridge"] != 0,
+        "reduced rank": params["rank"] is not None,
+        f"{precision} precision": precision != "joint",
+        "weights per modality": np.size(params["covariance_weights"][0]) > 1,
+        "unpenalised precision diagonal": not params["penalize_diagonal"],
+        "penalty factors": params["penalty_factor"] is not None,
+        "unpenalised covariates": result.schema.is_covariate.any(),
+    }
+    return [name for name, differs in differences.items() if differs]
+
+
+def beats_the_mean(result: Result) -> Mask:
+    """Whether each response has coefficients, and more held-out R² than a search finds in noise."""
+    beats = np.asarray(result.coef.any(axis=1))
+    if result.tuning is not None:
+        chance = chdtri(1, 0.05 / len(beats)) / result.n_effective
+        beats &= ~(result.tuning.heldout_r2 <= chance)
+    return beats
 
 
 def _by_size(table: pd.DataFrame, column: str) -> pd.DataFrame:

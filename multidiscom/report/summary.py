@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from multidiscom.inputs.messages import listing
+from multidiscom.inputs.terms import title
 from multidiscom.report import fitted
 from multidiscom.report.layout import Page, Section, check_limits, pattern_section, split_patterns
 
@@ -47,10 +49,12 @@ class Summary(Page):
         self.responses = _responses(model)
         short = min(max_rows, MAX_SHORT_ROWS)
         self._layout = [
+            *_no_signal_sections(model),
             _fit_section(model, self.settings),
             pattern_section(self.patterns, short),
             Section("Modalities", self.modalities, max_rows=max_rows),
             _coefficient_section(model, self.coefficients, max_rows),
+            *_reference_sections(model, max_rows),
             *_network_sections(model, self.network, short),
             _response_section(self.responses, max_rows),
         ]
@@ -83,47 +87,40 @@ def summarize(model: Any, max_rows: int = 40) -> Summary:
     return Summary(model, max_rows)
 
 
-def _departures(model: Any) -> list[str]:
-    """The ways in which the fit differs from the published estimator."""
-    precision = fitted.precision_mode(model)
-    differences = {
-        f"{model.moments_} moments": model.moments_ != "pairwise",
-        f"{model.penalty_} penalty": model.penalty_ != "l1",
-        "ridge term": model.ridge_ != 0,
-        f"{precision} precision": precision != "joint",
-        "weights per modality": np.size(model.covariance_weights_[0]) > 1,
-        "unpenalised precision diagonal": not model.penalize_diagonal,
-        "penalty factors": model.penalty_factor is not None,
-        "unpenalised covariates": model.schema_.is_covariate.any(),
-    }
-    return [name for name, differs in differences.items() if differs]
-
-
 def _settings(model: Any) -> dict[str, str]:
-    def source(parameter: str) -> str:
-        value = getattr(model, parameter)
-        return " (chosen from the data)" if isinstance(value, str) and value == "auto" else ""
+    tuning, census = model.result_.tuning, model.result_.census
 
+    def source(parameter: str) -> str:
+        return " (chosen from the data)" if tuning and parameter in tuning.chosen else ""
+
+    who = f"{census.n_rows:,} {'rows' if census.grouped else 'subjects'}"
+    if census.grouped and census.n_groups:
+        who += f" of {census.n_groups:,} subjects or groups"
     q, p = fitted.coefficient_matrix(model).shape
     weights = ", ".join(f"{weight:.3g}" for weight in np.hstack(model.covariance_weights_))
     settings = {
-        "data": f"{model.n_samples_:,} subjects, {p:,} predictors, {q:,} response{'s' * (q > 1)}",
+        "data": f"{who}, {p:,} predictors, {q:,} response{'s' * (q > 1)}",
         "moments": model.moments_ + source("moments"),
         "penalty": model.penalty_ + source("penalty"),
         "ridge": f"{model.ridge_:.4g}" + source("ridge"),
-        "precision": fitted.precision_mode(model),
+        "precision": fitted.precision_mode(model.result_),
         "lambda_b": f"{model.lambda_b_:.4g}",
         "lambda_c": f"{model.lambda_c_:.4g}",
     }
     if model.ridge_ and model.fitted_params_["pilot"]:
         settings["ridge"] += ", reweighted by a first fit"
+    if model.rank_:
+        settings["rank"] = str(model.rank_)
+    if census.weighted:
+        kind = model.fitted_params_["weight_type"]
+        settings["weights"] = f"{kind}, worth {model.n_effective_:,.0f} subjects with a response"
     if model.borrowing_ != 1:
         settings["borrowing"] = f"{model.borrowing_:.2f}"
     if model.moments_ != "likelihood":
         settings["covariance weights"] = weights
-    if hasattr(model, "cv_results_"):
-        criterion = "held-out error" if model.criterion == "cv" else model.criterion.upper()
-        rule = "minimum" if model.rule == "min" else "one-standard-error rule"
+    if tuning:
+        criterion = "held-out error" if tuning.criterion == "cv" else tuning.criterion.upper()
+        rule = "minimum" if tuning.rule == "min" else "one-standard-error rule"
         settings["tuned by"] = f"{criterion}, {rule}, {len(model.cv_results_):,} points tried"
     settings["converged"] = (
         f"{'yes' if model.converged_ else 'NO'} (optimality {model.optimality_:.1e})"
@@ -131,8 +128,18 @@ def _settings(model: Any) -> dict[str, str]:
     return settings
 
 
+def _no_signal_sections(model: Any) -> list[Section]:
+    beats = fitted.beats_the_mean(model.result_)
+    if beats.all():
+        return []
+    names = listing(np.array(model.schema_.response_names, dtype=object)[~beats])
+    heading = "Nothing here beats predicting the mean" + f" of {names}" * bool(beats.any())
+    note = "No predictor was selected, or the held-out R2 is no more than a search finds in noise."
+    return [Section(heading, notes=(note,))]
+
+
 def _fit_section(model: Any, settings: dict[str, str]) -> Section:
-    departures = _departures(model)
+    departures = fitted.departures(model.result_)
     notes = [
         f"This is not the published estimator. It differs by: {', '.join(departures)}."
         if departures
@@ -194,11 +201,19 @@ def _coefficient_section(model: Any, nonzero: pd.DataFrame, max_rows: int) -> Se
     return Section("Coefficients, in the data's units (a dot is zero)", table, tuple(notes))
 
 
+def _reference_sections(model: Any, max_rows: int) -> list[Section]:
+    schema = model.schema_
+    levels = schema.terms.levels if schema.terms else schema.levels
+    rows = [(title(name) if schema.terms else name, each[0]) for name, each in levels.items()]
+    table = pd.DataFrame(rows, columns=["factor", "reference level"])
+    return [Section("Factors", table, max_rows=max_rows)] if rows else []
+
+
 def _network_sections(model: Any, edges: pd.DataFrame, max_rows: int) -> list[Section]:
     if len(model.schema_.response_names) == 1:
         return []
-    precision = fitted.precision_mode(model)
-    if model.network == "refit":
+    precision = fitted.precision_mode(model.result_)
+    if model.fitted_params_["network"] == "refit":
         note = "The pairs that stand out from chance, largest first. Weaker links may exist."
     elif precision == "identity":
         note = "Not estimated: the responses were fitted separately."

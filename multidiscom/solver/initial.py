@@ -13,15 +13,19 @@ from multidiscom.solver.precision import SMALLEST_FLOOR
 from multidiscom.solver.problem import Moments, Penalty
 
 
+def lasso_solver(moments: Moments, factor: Floats) -> Solver:
+    """Return the solver of a lasso per response."""
+    q = moments.shape[0]
+    penalty = Penalty(factor, np.zeros_like(factor), np.zeros((q, q)), np.full(q, SMALLEST_FLOOR))
+    return Solver(moments, penalty, "weights", np.eye(q))
+
+
 def separate_lassos(moments: Moments, factor: Floats, noise: float, rescale: bool) -> Solution:
     """Fit a lasso per response, thresholded at `noise` times its error's standard deviation.
 
     That deviation is one, or with `rescale` is re-estimated from the fit, as in the scaled lasso.
     """
-    q = moments.shape[0]
-    penalty = Penalty(factor, np.zeros_like(factor), np.zeros((q, q)), np.full(q, SMALLEST_FLOOR))
-    solver = Solver(moments, penalty, "weights", np.eye(q))
-    deviation = np.ones(q)
+    solver, deviation = lasso_solver(moments, factor), np.ones(len(factor))
     for _ in range(10):
         solution = solver.solve(2 * noise, 0.1 * noise * deviation.min(), max_iter=10)
         previous = deviation

@@ -6,15 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from multidiscom._jit import kernel
-from multidiscom._typing import Floats, Ints, Mask
+from multidiscom._typing import Floats, Ints
 from multidiscom.moments.likelihood import Conditioned
-from multidiscom.moments.sample import Rows, Sample
+from multidiscom.moments.sample import Sample
 from multidiscom.solver import Solution
 from multidiscom.solver.precision import SMALLEST_FLOOR
 from multidiscom.tuning.training import Training
-
-_OUTLYING = 3.0  # standard deviations
-_MAX_LEFT_OUT = 0.2  # of the held-out rows
 
 
 class Verdict(NamedTuple):
@@ -44,7 +41,10 @@ def _verdict(
     losses: Floats,
     squares: Floats,
 ) -> None:
-    """Sum the terms of |errors + s effect|², plain by response and discounted by part."""
+    """Sum the terms of |errors + s effect|², plain by response and discounted by part.
+
+    A complete row has the pattern -1, and no discount.
+    """
     q = errors.shape[1]
     for i in range(part.size):
         g = pattern[i]
@@ -64,84 +64,46 @@ def _verdict(
             losses[2, part[i]] += change * kept_change
 
 
-class Absent(NamedTuple):
-    """How absent predictors bear on held-out rows."""
-
-    missing: Mask | None
-    discount: Floats  # (patterns, q, q)
-    pattern: Ints  # -1 for complete rows
-
-
 class HeldOut:
     """Squared error on held-out rows, each predicted from the predictors it has.
 
     Absent predictors add an error that no coefficients could remove, and its noise would drown
-    the differences between fits. So, as in generalised least squares, a row's error is discounted
-    in the directions where a rough fit to the training rows says they add most.
-
-    When tails are heavy, `robust` leaves out of the loss the rows with a wild value in a predictor
-    that matters. If such values are errors, they would reward spreading effects over its proxies.
+    the differences between fits. So a row's errors are weighted as in the likelihood of what was
+    observed, by their inverse covariance, taken at a rough fit so that all meet one standard.
     """
 
-    def __init__(
-        self, training: Training, parts: Sequence[Sample], importance: Floats, robust: bool
-    ) -> None:
-        self.training = training
-        if robust:
-            parts = [part.uncompressed or part for part in parts]
-        rows = training.data.apply(Sample.join(parts))
+    def __init__(self, training: Training, parts: Sequence[Sample], importance: Floats) -> None:
+        data = training.data
+        q, p = data.shape
+        rows = data.apply(Sample.join(parts))
         self.part = np.repeat(np.arange(len(parts)), [len(part.ones) for part in parts])
-        p = training.data.n_predictors
-        self.y, self.ones = rows.values[:, p:].copy(), rows.ones
+        self.x, self.y, self.ones = rows.values[:, :p], rows.values[:, p:].copy(), rows.ones
         # Every fold has its own scale, and `importance` is in the data's units.
-        unit = training.data.scale[p:] * np.sqrt(importance)
-        self.y_unit = rows.observed[rows.pattern, p:] * unit
-        self.x, self.absent = self._predictors(rows)
-        if robust and not any(part.compressed for part in parts):
-            self.absent = self._without_outliers(rows)
-
-    def _without_outliers(self, rows: Rows) -> Absent:
-        missing, discount, pattern = self.absent
-        rough = self.training.rough_fit
-        strength = np.abs(rough.coef).max(axis=0, initial=0.0)
-        cells = rows.values[:, rough.index[strength > 0.2 * strength.max(initial=0.0)]]
-        wildest = np.abs(cells).max(axis=1, initial=0.0) / rows.ones
-        outlying = wildest > max(_OUTLYING, np.quantile(wildest, 1 - _MAX_LEFT_OUT))
-        nothing = np.zeros((1, *discount.shape[1:]))
-        return Absent(missing, np.r_[discount, nothing], np.where(outlying, len(discount), pattern))
-
-    def _predictors(self, rows: Rows) -> tuple[Floats, Absent]:
-        """The predictors; or if any are missing, their conditional means about the model's mean."""
-        training = self.training
-        q, p = training.data.shape
-        missing = ~rows.observed[:, :p] & training.data.varies[:p]
-        if not missing.any():
-            return rows.values[:, :p], Absent(None, np.empty((0, q, q)), 0 * self.part - 1)
-        filled = Conditioned(rows, training.normal, p)
-        rough = training.rough_fit
-        noise = np.sqrt(np.maximum(rough.residual.diagonal(), SMALLEST_FLOOR))
-        added = filled.spread.through(rough.dense(p) / noise[:, None])[0]
-        absent = Absent(
-            missing[rows.pattern],
-            np.linalg.inv(np.eye(q) + added).astype(float, copy=False),
-            np.where(missing.any(axis=1), filled.x_pattern, -1)[rows.pattern],
-        )
-        return filled.x, absent
+        self.y_unit = rows.observed[rows.pattern, p:] * data.scale[p:] * np.sqrt(importance)
+        missing = ~rows.observed[:, :p] & data.varies[:p]
+        self.missing, self.x_mean = missing[rows.pattern], np.zeros(p)
+        self.discount, self.pattern = np.empty((0, q, q)), np.full(self.part.size, -1)
+        if missing.any():
+            normal, rough = training.likelihood.normal, training.rough_fit
+            filled = Conditioned(rows, normal, p)
+            noise = np.sqrt(np.maximum(rough.residual.diagonal(), SMALLEST_FLOOR))
+            added = filled.spread.through(rough.dense(p) / noise[:, None])[0]
+            self.x, self.x_mean = filled.x, normal.mean[:p]
+            self.discount = np.linalg.inv(np.eye(q) + added).astype(float, copy=False)
+            self.pattern = np.where(missing.any(axis=1), filled.x_pattern, -1)[rows.pattern]
 
     def __call__(self, solution: Solution, center: Floats) -> Verdict:
         """Score a solution whose moments were taken about `center`."""
-        x, (missing, discount, pattern) = self.x, self.absent
-        coef, p = solution.coef.T, x.shape[1]
+        coef, p = solution.coef.T, self.x_mean.size
         index = slice(p) if solution.whole else solution.index
-        x = x[:, index]
-        intercept = center[p:] - center[index] @ coef
-        effect = np.zeros(self.y.shape)
-        if missing is not None:
-            intercept += self.training.normal.mean[index] @ coef
-            effect = x * missing[:, index] @ coef * self.y_unit
+        x = self.x[:, index]
+        intercept = center[p:] + (self.x_mean[index] - center[index]) @ coef
         errors = (self.y - x @ coef - self.ones[:, None] * intercept) * self.y_unit
+        effect = np.zeros(errors.shape)
+        if self.discount.size:
+            effect = x * self.missing[:, index] @ coef * self.y_unit
         verdict = Verdict(np.zeros((3, self.part[-1] + 1)), np.zeros((3, errors.shape[1])))
-        _verdict(errors, effect, discount, pattern, self.part, *verdict)
+        _verdict(errors, effect, self.discount, self.pattern, self.part, *verdict)
         return verdict
 
 
@@ -160,7 +122,7 @@ class InformationCriterion:
         training = self.training
         n, (q, p) = training.data.labelled_size, training.data.shape
         coef, covariance = solution.dense(p), solution.covariance
-        evaluate = training.likelihood.evaluate
+        evaluate = training.likelihood.expected.evaluate
         if training.options.estimates("identity"):
             covariance = np.eye(q)
             for _ in range(1 if training.data.complete else 10):

@@ -1,4 +1,4 @@
-"""Scores settings along their λ_B paths, on every fold in step."""
+"""Scores a setting along its λ_B path, on every fold in step."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from multidiscom._typing import Floats, Mask
+from multidiscom._typing import Floats
 from multidiscom.solver import AnySolver, Solution
 from multidiscom.solver.path import MAX_WORKING_SET
 from multidiscom.tuning.criteria import Verdict, best_borrowing
@@ -16,97 +16,84 @@ from multidiscom.tuning.grids import Grid
 from multidiscom.tuning.training import Setting, Training
 from multidiscom.tuning.workers import Mapper
 
-_STRIDE = 2  # levels that each fold takes between looks at the curve
+_STRIDE = 10  # levels of a given grid that each fold takes at a time
 _PATIENCE = 2  # levels of steady rise before an end of the curve is left
 _SEARCH_MAX_ITER = 200  # a scored fit that needs more is close to interpolating
-_STINT = 20  # iterations between looks at a slow fit
-_DRIFT = 0.08  # the rise in its error at which a slow fit is dropped
 _SEARCH_WORKING_SET = 3000  # predictors; every fold holds their Gram matrix at once
-
-Judge = Callable[[Solution, Floats], Verdict]
 
 
 class Fold(NamedTuple):
-    """A training set, and what scores its fits. Without a judge, the fits are kept instead."""
+    """A training set, and what scores its fits."""
 
     training: Training
-    judge: Judge | None
+    judge: Callable[[Solution, Floats], Verdict]
 
 
 @dataclass
 class Walk:
-    """One fold's fits along a grid: down from its anchor, and then up from it."""
+    """One training set's fits along a grid: down from its anchor, and then up from it."""
 
-    fold: Fold
-    grid: Grid
     solver: AnySolver
-    verdicts: dict[int, Verdict] = field(default_factory=dict)
-    solutions: dict[int, Solution] = field(default_factory=dict)
-    sizes: dict[int, int] = field(default_factory=dict)
+    grid: Grid
+    max_iter: int
+    at_anchor: Solution | None = None
     failed: set[int] = field(default_factory=set)
 
-    def visit(self, positions: range) -> "Walk":
-        """Fit at those positions not yet seen. Going down, the first failure ends the walk."""
-        judge, solver = self.fold.judge, self.solver
-        anchor, size = self.grid.anchor, self.grid.levels.size
+    def visit(self, positions: range) -> dict[int, Solution]:
+        """Fit at some positions. Going down, the first failure ends the walk."""
+        grid, solver, fits = self.grid, self.solver, {}
+        limit = _SEARCH_WORKING_SET if grid.automatic else MAX_WORKING_SET
         for i in positions:
-            if i in self.sizes or i in self.failed:
+            if i in self.failed:
                 continue
-            if i == anchor - 1:
-                solver.resume(self.solutions.get(anchor))
-            fit = self._fit(solver, i)
-            if fit is None:
-                self.failed.update(range(i, size) if i >= anchor else [i])
+            if i == grid.anchor - 1:
+                solver.resume(self.at_anchor)
+            tol = grid.tolerances[i]
+            fit = solver.solve(
+                grid.levels[i], tol, min(self.max_iter, _SEARCH_MAX_ITER), True, limit
+            )
+            if fit.at_bound or fit.too_dense or not fit.violation <= tol:
+                self.failed.update(range(i, grid.levels.size) if i >= grid.anchor else [i])
                 solver.resume()
                 continue
-            self.sizes[i] = int(np.count_nonzero(fit.coef))
-            if judge:
-                self.verdicts[i] = judge(fit, solver.moments.center)
-            if not judge or i == anchor:
-                self.solutions[i] = fit
-        return self
+            fits[i] = fit
+            if i == grid.anchor:
+                self.at_anchor = fit
+        return fits
 
-    def _fit(self, solver: AnySolver, i: int) -> Solution | None:
-        """Fit at one level, or return None if that fails.
 
-        With more predictors than the rows can bear, C and B feed each other and the fit drifts
-        slowly toward interpolation. On an automatic grid, it is dropped once its error shows that.
-        """
-        (training, judge), grid = self.fold, self.grid
-        level, tol = grid.levels[i], grid.tolerances[i]
-        limit = _SEARCH_WORKING_SET if grid.automatic else MAX_WORKING_SET
-        budget = training.options.max_iter
-        stint = _STINT if grid.automatic and judge else budget
-        lowest = min(
-            (verdict.losses[0].sum() for verdict in self.verdicts.values()), default=np.inf
-        )
-        for _ in range(max(min(budget, _SEARCH_MAX_ITER) // stint, 1)):
-            fit = solver.solve(level, tol, min(stint, budget), True, limit)
-            if fit.at_bound or fit.too_dense or not fit.violation < np.inf:
-                return None
-            if fit.violation <= tol:
-                return fit
-            if judge:
-                loss = judge(fit, solver.moments.center).losses[0].sum()
-                if loss > lowest + _DRIFT * abs(lowest):
-                    return None
-                lowest = min(lowest, loss)
-        return None
+class Point(NamedTuple):
+    """The folds' pooled verdict on one setting at one λ_B."""
+
+    setting: Setting
+    level: float
+    losses: Floats  # by held-out part; their sum is the score
+    squared_error: Floats  # by response
+    borrowing: float
+    n_nonzero: float
+
+    @classmethod
+    def of(cls, setting: Setting, level: float, scored: Sequence["Scored"]) -> "Point":
+        """Pool the folds, at the borrowing that suits them all."""
+        total = np.sum([verdict.squared_error for _, verdict in scored], axis=0)
+        borrowing, powers = best_borrowing(total)
+        losses = powers @ np.concatenate([verdict.losses for _, verdict in scored], axis=1)
+        size = sum(np.count_nonzero(fit.coef) for fit, _ in scored) / len(scored)
+        return cls(setting, float(level), losses, powers @ total, borrowing, size)
+
+
+Scored = tuple[Solution, Verdict]
 
 
 class Curve:
     """A setting's scores along its grid: lower is better, and infinite where there is none."""
 
-    def __init__(self, setting: Setting, grid: Grid, n_responses: int) -> None:
+    def __init__(self, setting: Setting, grid: Grid) -> None:
         self.setting, self.grid = setting, grid
-        size = grid.levels.size
-        self.scores, self.sizes = np.full(size, np.inf), np.full(size, np.nan)
-        self.losses: dict[int, Floats] = {}  # by held-out part; their sum is the score
-        self.squared_error = np.full((size, n_responses), np.nan)
-        self.borrowing = np.ones(size)
-        self.failed: Mask = np.zeros(size, bool)
+        self.scores = np.full(grid.levels.size, np.inf)
+        self.points: dict[int, Point | None] = {}  # None where a fit failed
+        self.best_fits: list[Solution] = []  # in each fold
         self.first, self.end = grid.anchor, grid.anchor  # the positions visited
-        self.whole: Walk | None = None
 
     @property
     def score(self) -> float:
@@ -118,32 +105,28 @@ class Curve:
         """The position of the best score. Ties, to rounding, go to the largest penalty."""
         return first_lowest(self.scores)
 
-    def fail(self, positions: Sequence[int]) -> None:
+    def fail(self, positions: set[int]) -> None:
         """Rule out some positions."""
-        self.failed[positions], self.scores[positions] = True, np.inf
+        self.points.update(dict.fromkeys(positions))
+        self.scores[list(positions)] = np.inf
 
-    def record(self, positions: range, walks: list[Walk]) -> None:
+    def record(self, positions: range, by_fold: list[dict[int, Scored]]) -> None:
         """Pool the folds' verdicts at some positions."""
-        self.first = min(self.first, *positions)
-        self.end = max(self.end, max(positions) + 1)
-        self.fail([i for walk in walks for i in walk.failed])
-        judged = [walk for walk in walks if walk.fold.judge]
+        self.first, self.end = min(self.first, *positions), max(self.end, max(positions) + 1)
         for i in positions:
-            if not self.failed[i]:
-                losses, errors = zip(*(walk.verdicts[i] for walk in judged), strict=True)
-                total = np.sum(errors, axis=0)
-                self.borrowing[i], powers = best_borrowing(total)
-                self.losses[i] = powers @ np.concatenate(losses, axis=1)
-                self.squared_error[i] = powers @ total
-                self.scores[i] = self.losses[i].sum()
-                self.sizes[i] = sum(walk.sizes[i] for walk in judged) / len(judged)
+            if all(i in scored for scored in by_fold):
+                scored = [each[i] for each in by_fold]
+                point = self.points[i] = Point.of(self.setting, self.grid.levels[i], scored)
+                self.scores[i] = point.losses.sum()
+                if i == self.best:
+                    self.best_fits = [fit for fit, _ in scored]
 
     def next_positions(self) -> range:
         """Return where to fit next: further down while that may pay, then further up."""
         seen, size = self.scores[self.first : self.end], self.scores.size
         stop_early = self.grid.automatic
-        stride = _STRIDE if stop_early else 5 * _STRIDE
-        going_down = self.first == self.grid.anchor and self.end < size and not self.failed[-1]
+        stride = 1 if stop_early else _STRIDE
+        going_down = self.first == self.grid.anchor and size - 1 not in self.points
         if going_down and not (stop_early and _has_risen(seen)):
             return range(self.end, min(self.end + stride, size))
         if stop_early and _has_risen(seen[::-1]):
@@ -153,31 +136,29 @@ class Curve:
 
 def trace(
     folds: Sequence[Fold],
-    settings: Sequence[Setting],
-    grid_of: Callable[[Setting], Grid],
+    setting: Setting,
+    grid: Grid,
     mapper: Mapper,
     report: Callable[[int], object],
-) -> list[Curve]:
-    """Walk each setting's grid: all of a given one, and an automatic one until its ends rise."""
-    q = folds[0].training.data.shape[0]
-    makers = [grid_of, *(fold.training.solver for fold in folds)]
-    made = iter(mapper(call, [partial(maker, setting) for setting in settings for maker in makers]))
-    walks = {}
-    for setting in settings:
-        curve = Curve(setting, next(made), q)
-        walks[curve] = [Walk(fold, curve.grid, next(made)) for fold in folds]
-    curves = list(walks)
-    while steps := {c: ahead for c in walks if (ahead := c.next_positions())}:
-        tasks = [(walk, positions) for curve, positions in steps.items() for walk in walks[curve]]
-        # In two halves, each queued as the first ends, five folds keep two threads busy.
-        begun = mapper(_visit, [(walk, ahead[: len(ahead) // 2]) for walk, ahead in tasks])
-        done = iter(mapper(_visit, zip(begun, (ahead for _, ahead in tasks), strict=True)))
-        walks = {curve: [next(done) for _ in folds] for curve in steps}
-        for curve, positions in steps.items():
-            curve.record(positions, walks[curve])
-            curve.whole = next((walk for walk in walks[curve] if not walk.fold.judge), None)
-            report(len(positions) * len(folds))
-    return curves
+) -> Curve:
+    """Walk a setting's grid: all of a given one, and an automatic one until its ends rise."""
+    curve = Curve(setting, grid)
+    solvers = mapper(call, [partial(fold.training.solver, setting) for fold in folds])
+    walks = [Walk(solver, grid, folds[0].training.options.max_iter) for solver in solvers]
+    while positions := curve.next_positions():
+        steps = list(mapper(partial(_step, positions), zip(folds, walks, strict=True)))
+        walks = [walk for walk, _ in steps]
+        curve.fail({i for walk in walks for i in walk.failed})
+        curve.record(positions, [scored for _, scored in steps])
+        report(len(positions) * len(folds))
+    return curve
+
+
+def _step(positions: range, task: tuple[Fold, Walk]) -> tuple[Walk, dict[int, Scored]]:
+    # The walk goes back too, since another process may have moved it.
+    fold, walk = task
+    center = walk.solver.moments.center
+    return walk, {i: (fit, fold.judge(fit, center)) for i, fit in walk.visit(positions).items()}
 
 
 def first_lowest(scores: Sequence[float] | Floats) -> int:
@@ -186,14 +167,11 @@ def first_lowest(scores: Sequence[float] | Floats) -> int:
     return next(i for i, score in enumerate(scores) if score <= lowest + 1e-10 * abs(lowest))
 
 
-def _visit(task: tuple[Walk, range]) -> Walk:
-    return task[0].visit(task[1])
-
-
 def _has_risen(scores: Floats) -> bool:
-    """Whether the end of a curve has risen steadily, and clearly above its best."""
+    """Whether the end of a curve is far above its best, or has risen steadily and clearly."""
     last = scores[-_PATIENCE - 1 :]
-    if last.size <= _PATIENCE or not np.isfinite(last).all():
+    if not last.size or not np.isfinite(last).all():
         return False
-    best = scores.min()
-    return bool((last[1:] >= last[:-1]).all() and last[-1] - best > 0.003 * min(abs(best), 1))
+    rise = (last[-1] - scores.min()) / max(abs(scores.min()), 1e-300)
+    steady = last.size > _PATIENCE and (last[1:] >= last[:-1]).all()
+    return bool(rise > (0.003 if steady else 0.02))

@@ -36,7 +36,7 @@ def balanced_folds(data: Dataset, n_folds: int, random_state: Any) -> Ints:
         rng: Any = random_state
     else:
         rng = check_random_state(random_state)
-    scored = ~np.isnan(data.Y).all(axis=1)
+    scored = ~np.asarray(np.isnan(data.Y).all(axis=1))
     if data.weight is not None:
         scored &= data.weight > 0
     if n_folds < 2:

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from multidiscom._typing import Floats
-from multidiscom.solver import Solver
+from multidiscom.solver import AnySolver, Solver
 from multidiscom.tuning.training import Setting, Training
 
-RIDGES = (0.0, 0.1, 0.3, 1.0, 3.0, 10.0)  # in units of `ridge_unit`
+RIDGES = (0.0, 0.5, 2.0, 8.0)  # in units of `ridge_unit`
 _FEW_EDGES, _NO_EDGES = 0.3, 1.5  # values of λ_C on standardised responses
 
 
@@ -31,17 +31,7 @@ def lambda_b_grid(whole: Training, given: int | Floats, tol: float, setting: Set
     data, options = whole.data, whole.options
     joint = options.estimates("joint")
     solver = whole.solver(setting) if joint or isinstance(given, int) else None
-    penalised = options.factor > 0
-    unit = np.outer(whole.y_unit, 1 / whole.x_unit) * options.factor
-    typical = float(np.median(unit[penalised])) if penalised.any() else 1.0
-    natural = np.inf
-    if joint and isinstance(solver, Solver):
-        precision, residual = solver.start.precision.matrix, solver.start.fit.residual
-        spread = np.sqrt(np.abs(np.einsum("kj,kj->k", precision @ residual, precision)))
-        # The threshold that lets in few enough noise predictors for the rows to bear.
-        p = data.n_predictors
-        z = -ndtri(min(0.035, data.labelled_size / (50 * p))) / np.sqrt(2 * np.log(p + 1))
-        natural = max(2 * z * whole.noise(setting.moments) * np.median(spread) / typical, 1e-12)
+    natural = screening_level(whole, setting, solver) if joint else np.inf
     if solver and isinstance(given, int):
         top = max(solver.top_level(options.tol, options.max_iter), 1e-12) * (1 + 1e-9)
         span = min(1e-3, 0.3 / np.sqrt(data.size))
@@ -54,17 +44,42 @@ def lambda_b_grid(whole: Training, given: int | Floats, tol: float, setting: Set
         levels = np.asarray(given, float)
     # A fit that is only scored needs no more than a small share of its penalty in accuracy.
     curvature = 1.0 if joint else np.median(whole.y_unit**2)
-    tolerances = np.clip(0.01 * levels * typical / curvature, tol, options.tol)
+    tolerances = np.clip(0.01 * levels * _typical_factor(whole) / curvature, tol, options.tol)
     return Grid(
         levels, max(int((levels >= natural).sum()) - 1, 0), tolerances, isinstance(given, int)
     )
 
 
-def lambda_c_grid(whole: Training, given: int | Floats, left: float, definite: bool) -> list[float]:
+def screening_level(whole: Training, setting: Setting, solver: AnySolver | None = None) -> float:
+    """Return the λ_B that lets in few enough predictors by chance for the rows to bear."""
+    data, solver = whole.data, solver or whole.solver(setting)
+    if isinstance(solver, Solver) and whole.options.estimates("joint"):
+        precision, residual = solver.start.precision.matrix, solver.start.fit.residual
+    else:
+        precision = whole.held_precision()
+        residual = whole.first_fit(setting._replace(pilot=None)).residual
+    # The standard deviation of each response's gradient, at a predictor with no effect.
+    spread = np.sqrt(np.abs(np.einsum("kj,kj->k", precision @ residual, precision)))
+    p = data.n_predictors
+    z = -ndtri(min(0.035, data.labelled_size / (50 * p))) / np.sqrt(2 * np.log(p + 1))
+    level = 2 * z * whole.source(setting.moments).noise * np.median(spread)
+    if setting.penalty != "l1":  # which spares the clear effects, so it can be stricter
+        level *= 1.5
+    return max(float(level / _typical_factor(whole)), 1e-12)
+
+
+def _typical_factor(whole: Training) -> float:
+    factor = np.outer(whole.y_unit, 1 / whole.x_unit) * whole.options.factor
+    return float(np.median(factor[factor > 0])) if factor.any() else 1.0
+
+
+def lambda_c_grid(
+    whole: Training, given: int | Floats, moments: str, definite: bool
+) -> list[float]:
     """Return λ_C from the smallest, which hardly binds, to one that empties the network.
 
-    `left` is about the share of a response's variance that the predictors leave. Unless R(B) is
-    `definite`, only a narrow range gives edges and yet outweighs its noise, so the values go there.
+    Unless R(B) is `definite`, only a narrow range gives edges and yet outweighs its noise, so the
+    values go there.
     """
     if not whole.options.estimates("joint", "two_step"):
         return [0.0]
@@ -72,6 +87,10 @@ def lambda_c_grid(whole: Training, given: int | Floats, left: float, definite: b
         return given[::-1].tolist()
     data = whole.data
     (q, p), n = data.shape, data.labelled_size
+    left = 0.5  # the share of a response's variance that the predictors leave
+    if definite:
+        residual = whole.first_fit(Setting(moments)).residual
+        left = float(np.clip(np.median(residual.diagonal()), 1e-5, left))
     # With many responses for the rows, a lightly penalised C overfits, and is slow to find.
     low = left * min(0.12 * max(1, 30 * q / n) / np.sqrt(n), 0.8)
     if given == 1:
@@ -79,7 +98,7 @@ def lambda_c_grid(whole: Training, given: int | Floats, left: float, definite: b
     elif definite:
         values = np.geomspace(low, _NO_EDGES, given)
     else:
-        unshared = max(1 / min(whole.pairwise.low_counts) - 1 / data.size, 0)
+        unshared = max(1 / min(whole.pairwise.products.low_counts) - 1 / data.size, 0)
         low = min(max(low, 0.2 * np.sqrt(np.log(p * q) * unshared)), _FEW_EDGES / 2)
         values = np.r_[np.geomspace(_FEW_EDGES, low, given - 1)[::-1], _NO_EDGES]
     return (np.median(whole.y_unit**2) * values).tolist()
@@ -89,26 +108,19 @@ def ridge_unit(whole: Training, lambda_c: float) -> float:
     """Return a ridge that suits dense effects: p / n, on the scale that C gives the loss."""
     data, options = whole.data, whole.options
     x_variance, y_variance = np.median(whole.x_unit**2), np.median(whole.y_unit**2)
-    if isinstance(options.precision, str):
-        left = 0.5 * y_variance + lambda_c
-        precision = 1.0 if options.precision == "identity" else 1 / left
-    else:
-        scale = data.scale[data.n_predictors :]
-        precision = np.median(options.precision.diagonal() * scale**2) / y_variance
+    precision = np.median(whole.held_precision().diagonal()) / y_variance
+    if options.estimates("joint", "two_step"):
+        precision = 1 / (0.5 * y_variance + lambda_c)
     return float(min(data.n_predictors / data.labelled_size, 4) * precision * x_variance)
 
 
 def default_penalties(training: Training, moments: str) -> tuple[float, float]:
     """Return λ_B and λ_C at the theory's rates, for a fit that is not tuned."""
-    noise, options = training.noise(moments), training.options
+    noise, options = training.source(moments).noise, training.options
     x_unit, y_unit = np.median(training.x_unit), np.median(training.y_unit)
-    definite = moments == "likelihood" or training.data.complete
+    definite = training.source(moments).products is None or training.data.complete
     lambda_c = noise**2 if definite else 1.5 * noise
+    curvature = float(np.median(training.held_precision().diagonal()))
     if options.estimates("joint", "two_step"):
         curvature = 1 / (0.5 + lambda_c) * (y_unit**2 if options.estimates("two_step") else 1)
-    elif isinstance(options.precision, str):
-        curvature = y_unit**2
-    else:
-        scale = training.data.scale[training.data.n_predictors :]
-        curvature = np.median(options.precision.diagonal() * scale**2)
     return float(0.75 * noise * curvature * x_unit / y_unit), float(lambda_c * y_unit**2)

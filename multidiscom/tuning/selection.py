@@ -8,30 +8,28 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from multidiscom._typing import Floats, Ints
+from multidiscom._typing import Floats
 from multidiscom.exceptions import InputError
-from multidiscom.moments.huber import has_outliers
 from multidiscom.moments.sample import Sample, Standardized
-from multidiscom.solver import AnySolver, Solution
+from multidiscom.solver import Solution
 from multidiscom.tuning.criteria import HeldOut, InformationCriterion
-from multidiscom.tuning.curves import Curve, Fold, Walk, first_lowest
-from multidiscom.tuning.scoreboard import Scoreboard
+from multidiscom.tuning.curves import Curve, Fold, Point, Scored, Walk, first_lowest
+from multidiscom.tuning.rank import reduced
 from multidiscom.tuning.search import Search, Space
 from multidiscom.tuning.splits import Splits
 from multidiscom.tuning.training import Options, Setting, Training
 from multidiscom.tuning.workers import Mapper
+
+_RANKS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 
 
 class Selection(NamedTuple):
     """The chosen fit, and the record of the search."""
 
     training: Training
-    setting: Setting
-    lambda_b: float
-    borrowing: float
+    point: Point
     solution: Solution
-    path_levels: Floats
-    path: list[Solution]
+    path: dict[float, Solution]
     results: pd.DataFrame
     best_index: int
     heldout_r2: Floats
@@ -48,60 +46,52 @@ def select(
 ) -> Selection:
     """Search `space` at the tolerance in `options`, and polish the choice to its own."""
     whole = Training(splits.pick(splits.whole), options)
+    q = whole.data.shape[0]
     if criterion == "cv":
-        robust = space.moments in ("auto", "huber") and has_outliers(whole.rows)
-        folds, shares, total_squares = _held_out_folds(splits, whole, robust, mapper)
+        folds, shares, total_squares = _held_out_folds(splits, whole, mapper)
     else:
         folds = [Fold(whole, InformationCriterion(whole, criterion == "ebic"))]
-        shares, total_squares = np.ones(1), np.full(whole.data.shape[0], np.nan)
-    board = Scoreboard(whole, folds, space.lambdas_b, space.tol, mapper, report)
-    allowed = Search(board, space).run()
+        shares, total_squares = np.ones(1), np.full(q, np.nan)
+    search = Search(whole, folds, space, mapper, report)
+    allowed = search.run()
 
     while True:
         curve, position = _choose(allowed, rule, shares)
-        solver, path, failed = _whole_path(whole, curve, mapper)
+        walk = Walk(whole.solver(curve.setting), curve.grid, options.max_iter)
+        anchor, levels = curve.grid.anchor, curve.grid.levels
+        path = walk.visit(range(anchor, curve.end)) | walk.visit(range(anchor - 1, -1, -1))
         if position in path:
             break
-        curve.fail(failed)
+        curve.fail(walk.failed)
+    walk.solver.resume(path[position])
+    solution = walk.solver.solve(levels[position], space.tol, options.max_iter)
+    path[position] = solution._replace(n_iter=solution.n_iter + path[position].n_iter)
 
-    level = float(curve.grid.levels[position])
-    solver.resume(path[position])
-    solution = solver.solve(level, space.tol, options.max_iter)
-    path[position] = solution = solution._replace(n_iter=solution.n_iter + path[position].n_iter)
-    curves = list(board.curves.values())
-    before = sum(_tried(other).size for other in curves[: curves.index(curve)])
-    unexplained = np.full_like(total_squares, np.nan)
-    np.divide(curve.squared_error[position], total_squares, unexplained, where=total_squares > 0)
-    return Selection(
-        whole,
-        curve.setting,
-        level,
-        float(curve.borrowing[position]),
-        solution,
-        curve.grid.levels[sorted(path)],
-        [path[i] for i in sorted(path)],
-        _results(curves, whole, shares),
-        before + int((_tried(curve) < position).sum()),
-        1 - unexplained,
-    )
-
-
-def _whole_path(
-    whole: Training, curve: Curve, mapper: Mapper
-) -> tuple[AnySolver, dict[int, Solution], list[int]]:
-    """Fit a curve's levels on all the rows. Return a solver, the fits and the failed positions."""
-    anchor = curve.grid.anchor
-    down, up = range(anchor, curve.end), range(anchor, -1, -1)
-    if curve.whole:
-        walks = [curve.whole.visit(down).visit(up)]
-    else:
-        walks = list(mapper(partial(_walk, whole, curve), [down, up] if anchor else [down]))
-    path = {i: fit for walk in walks for i, fit in walk.solutions.items()}
-    return walks[0].solver, path, [i for walk in walks for i in walk.failed]
-
-
-def _walk(whole: Training, curve: Curve, positions: range) -> Walk:
-    return Walk(Fold(whole, None), curve.grid, whole.solver(curve.setting)).visit(positions)
+    tried = [
+        (each.setting, each.grid.levels[i], each.points[i])
+        for each in search.curves.values()
+        for i in sorted(each.points)
+    ]
+    point = curve.points[position]
+    assert point is not None
+    if space.tunes_rank:
+        ranks = [rank for rank in _RANKS if rank < q]
+        tasks = zip(folds, curve.best_fits, strict=True)
+        by_rank = zip(*mapper(partial(_scored_ranks, point.setting, ranks), tasks), strict=True)
+        points = [
+            Point.of(point.setting._replace(rank=rank), point.level, scored)
+            for rank, scored in zip(ranks, by_rank, strict=True)
+        ]
+        tried += [(each.setting, each.level, each) for each in points]
+        point = [point, *points][first_lowest([each.losses.sum() for each in (point, *points)])]
+    fits = {
+        float(levels[i]): next(reduced(whole, path[i], [point.setting.rank])) for i in sorted(path)
+    }
+    unexplained = np.full(q, np.nan)
+    np.divide(point.squared_error, total_squares, unexplained, where=total_squares > 0)
+    results = pd.DataFrame([_row(whole, shares, *each) for each in tried])
+    best_index = [each is point for *_, each in tried].index(True)
+    return Selection(whole, point, fits[point.level], fits, results, best_index, 1 - unexplained)
 
 
 def _choose(curves: list[Curve], rule: str, shares: Floats) -> tuple[Curve, int]:
@@ -114,92 +104,74 @@ def _choose(curves: list[Curve], rule: str, shares: Floats) -> tuple[Curve, int]
     curve = curves[first_lowest(scores)]
     if rule == "min":
         return curve, curve.best
-    limit = curve.score + np.nan_to_num(_standard_errors(curve, shares)[curve.best])
+    limit = curve.score + np.nan_to_num(_standard_error(curve.points[curve.best], shares))
     return curve, min(curve.best, int(np.argmax(curve.scores <= limit)))
 
 
+def _scored_ranks(setting: Setting, ranks: list[int], task: tuple[Fold, Solution]) -> list[Scored]:
+    (training, judge), fit = task
+    center = training.source(setting.moments).moments(setting.weights).center
+    return [(each, judge(each, center)) for each in reduced(training, fit, ranks)]
+
+
 def _held_out_folds(
-    splits: Splits, whole: Training, robust: bool, mapper: Mapper
+    splits: Splits, whole: Training, mapper: Mapper
 ) -> tuple[list[Fold], Floats, Floats]:
     """Return the folds, each held-out part's share of the score, and the responses' spread."""
     q, p = whole.data.shape
-    usable = [
-        (train, [i for i in test if splits.parts[i].column_weight[p:].any()])
-        for train, test in splits.folds
-    ]
+    responses = [part.take(slice(p, None)) for part in splits.parts]
+    labelled = [part.column_weight.any() for part in responses]
+    usable = [(train, [i for i in test if labelled[i]]) for train, test in splits.folds]
     usable = [(train, test) for train, test in usable if test]
     if not usable:
         raise InputError("No held-out row has an observed response, so nothing can be scored.")
-    if not all(any(splits.parts[i].column_weight[p:].any() for i in train) for train, _ in usable):
+    if not all(any(labelled[i] for i in train) for train, _ in usable):
         raise InputError("A training fold has no observed response. Use fewer folds, or others.")
-    responses = [splits.parts[i].take(slice(p, None)) for _, test in usable for i in test]
+    responses = [responses[i] for _, test in usable for i in test]
     pooled = Sample.join(responses)
-    counts = pooled.column_weight
-    held_out = Standardized.of(pooled, 0)
+    counts, held_out = pooled.column_weight, Standardized.of(pooled, 0, whole.options.frequencies)
     # Every response counts alike: its mean squared error over its variance.
-    importance = (counts > 0) / (q * whole.data.scale[p:] ** 2 * np.where(counts > 0, counts, 1))
-    shares = np.array(
-        [(part.column_weight / np.where(counts > 0, counts, 1)).sum() for part in responses]
-    )
-    tasks = [partial(_fold, splits, whole, importance, robust, sides) for sides in usable]
-    _, *folds = mapper(call, [whole.predictor_normal, *tasks])
-    return folds, shares / shares.sum(), importance * counts * held_out.scale**2 * held_out.varies
+    per_row = np.divide(whole.data.varies[p:], counts, out=np.zeros(q), where=counts > 0)
+    importance = per_row / (q * whole.data.scale[p:] ** 2)
+    shares = np.array([part.column_weight @ (per_row + 1e-300) for part in responses])
+    folds = mapper(call, [partial(_fold, splits, whole, importance, *sides) for sides in usable])
+    total_squares = importance * counts * held_out.scale**2 * held_out.varies
+    return list(folds), shares / shares.sum(), total_squares
 
 
 def _fold(
-    splits: Splits,
-    whole: Training,
-    importance: Floats,
-    robust: bool,
-    sides: tuple[list[int], list[int]],
+    splits: Splits, whole: Training, importance: Floats, train: list[int], test: list[int]
 ) -> Fold:
-    train, test = sides
     training = whole if train == splits.whole else Training(splits.pick(train), whole.options)
-    return Fold(training, HeldOut(training, splits.pick(test), importance, robust))
+    return Fold(training, HeldOut(training, splits.pick(test), importance))
 
 
-def _standard_errors(curve: Curve, shares: Floats) -> Floats:
-    """Return the standard error of each score, from its spread over the held-out parts."""
-    errors = np.full(curve.scores.size, np.nan)
-    scored = np.flatnonzero(curve.scores < np.inf)
-    if shares.size > 1 and scored.size:
-        deviations = (
-            np.array([curve.losses[i] for i in scored.tolist()]) / shares
-            - curve.scores[scored, None]
-        )
-        errors[scored] = np.sqrt(deviations**2 @ shares / (shares.size - 1))
-    return errors
+def _standard_error(point: Point | None, shares: Floats) -> float:
+    """Return the standard error of a score, from its spread over the held-out parts."""
+    if point is None or shares.size < 2:
+        return np.nan
+    deviations = point.losses / shares - point.losses.sum()
+    return float(np.sqrt(deviations**2 @ shares / (shares.size - 1)))
 
 
-def _tried(curve: Curve) -> Ints:
-    position = np.arange(curve.scores.size)
-    return position[curve.failed | ((curve.first <= position) & (position < curve.end))]
-
-
-def _results(curves: list[Curve], whole: Training, shares: Floats) -> pd.DataFrame:
-    tables = []
-    for curve in curves:
-        setting, tried = curve.setting, _tried(curve)
-        within, between, response = whole.weights(setting)
-        same = {
-            "moments": setting.moments,
-            "penalty": setting.penalty,
-            "reweighted": setting.rounds,
-            "ridge": setting.ridge,
-            "alpha1": np.mean(within),
-            "alpha2": between,
-            "alpha3": response,
-            "lambda_c": setting.lambda_c,
-        }
-        varying = {
-            "lambda_b": curve.grid.levels,
-            "score": np.where(curve.scores < np.inf, curve.scores, np.nan),
-            "std_error": _standard_errors(curve, shares),
-            "n_nonzero": curve.sizes,
-            "converged": ~curve.failed,
-        }
-        tables.append(
-            {name: np.full(tried.size, value) for name, value in same.items()}
-            | {name: values[tried] for name, values in varying.items()}
-        )
-    return pd.DataFrame({name: np.concatenate([t[name] for t in tables]) for name in tables[0]})
+def _row(
+    whole: Training, shares: Floats, setting: Setting, level: float, point: Point | None
+) -> dict[str, object]:
+    within, between, response = whole.source(setting.moments).weights(setting.weights)
+    score = np.inf if point is None else point.losses.sum()
+    return {
+        "moments": setting.moments,
+        "penalty": setting.penalty,
+        "reweighted": setting.rounds,
+        "ridge": setting.ridge,
+        "alpha1": within if isinstance(within, float) else np.mean(within),
+        "alpha2": between,
+        "alpha3": response,
+        "lambda_c": setting.lambda_c,
+        "lambda_b": level,
+        "score": score if score < np.inf else np.nan,
+        "std_error": _standard_error(point, shares),
+        "n_nonzero": np.nan if point is None else point.n_nonzero,
+        "converged": point is not None,
+        "rank": setting.rank or whole.data.shape[0],
+    }

@@ -1,7 +1,6 @@
 """The training and held-out samples of a search."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,7 +37,7 @@ def sample_of(data: Dataset, rows: Ints | slice, keep_rows: bool, origin: Floats
     """Gather some rows of a data set."""
     weight = None if data.weight is None else data.weight[rows]
     sample = Sample.of(data.X[rows], data.Y[rows], weight, origin)
-    return replace(sample.compress(), uncompressed=sample if keep_rows else None)
+    return sample if keep_rows else sample.compress()
 
 
 def no_splits(data: Dataset, keep_rows: bool) -> Splits:

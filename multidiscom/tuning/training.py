@@ -12,19 +12,16 @@ import numpy as np
 
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints
-from multidiscom.moments.conditional import Normal
-from multidiscom.moments.dense import DenseNormal
 from multidiscom.moments.huber import Huber
-from multidiscom.moments.likelihood import LikelihoodMoments, fit_normal, suits_full_covariance
 from multidiscom.moments.pairwise import Pairwise, WeightedMoments, Weights
 from multidiscom.moments.sample import Sample, Standardized
-from multidiscom.moments.weights import frobenius, rates, rule_weights, with_margin
+from multidiscom.moments.sources import Likelihood, Products, Source
 from multidiscom.solver import AnySolver, Penalty, SeparateSolver, Solution, Solver, TwoStepSolver
-from multidiscom.solver.initial import separate_lassos
+from multidiscom.solver.initial import lasso_solver, separate_lassos
 from multidiscom.solver.precision import precision_penalty
 from multidiscom.tuning.adaptive import lasso_weights, ridge_weights
 
-_PILOT_TOL = 1e-3  # a first fit only sets weights
+_PILOT_TOL, _PILOT_MAX_ITER = 1e-3, 200  # a first fit only sets weights
 
 
 @dataclass(frozen=True)
@@ -49,11 +46,12 @@ class Setting(NamedTuple):
     """What a search varies, but for λ_B."""
 
     moments: str
-    weights: Weights | str
-    penalty: str
-    ridge: float
-    lambda_c: float
+    weights: Weights | str = Weights()
+    penalty: str = "l1"
+    ridge: float = 0.0
+    lambda_c: float = 0.0
     pilot: "tuple[Setting, float] | None" = None  # a first fit, with its λ_B
+    rank: int | None = None
 
     @property
     def rounds(self) -> int:
@@ -61,144 +59,69 @@ class Setting(NamedTuple):
         return 0 if self.pilot is None else 1 + self.pilot[0].rounds
 
 
-def _compact(parts: Sequence[Sample]) -> Sample:
-    """Join samples. Tall ones that were compressed apart are compressed again together."""
-    sample = Sample.join(parts)
-    return sample.compress() if sample.compressed and len(parts) > 1 else sample
-
-
 class Training:
     """A standardised sample with its moments, each computed when first needed."""
 
     def __init__(self, parts: Sequence[Sample], options: Options) -> None:
+        sample = Sample.join(parts)
+        if sample.compressed and len(parts) > 1:
+            sample = sample.compress()
         self.options = options
-        self.data = data = Standardized.of(
-            _compact(parts), options.modality.size, options.frequencies
-        )
-        self._uncompressed = [part.uncompressed for part in parts] if data.compressed else []
+        self.data = data = Standardized.of(sample, options.modality.size, options.frequencies)
         unit = np.ones_like(data.scale) if options.standardize else data.scale
         self.x_unit, self.y_unit = unit[: data.n_predictors], unit[data.n_predictors :]
+        self.pairwise = Products(Pairwise(data, options.modality))
+        self.likelihood = Likelihood(self.pairwise.products)
         self._first_fits: dict[object, Solution] = {}
 
     @lazy
-    def rows(self) -> Standardized:
-        """The sample with a row per subject, if those were kept."""
-        parts = [part for part in self._uncompressed if part is not None]
-        if not parts or len(parts) < len(self._uncompressed):
-            return self.data
-        return Standardized.of(Sample.join(parts), self.data.n_predictors, self.options.frequencies)
+    def huber(self) -> Products:
+        """The robust moments."""
+        return Products(Huber(self.data, self.options.modality))
 
-    @lazy
-    def pairwise(self) -> Pairwise:
-        """The pairwise moments."""
-        return Pairwise(self.data, self.options.modality)
-
-    @lazy
-    def huber(self) -> Huber:
-        """The robust pairwise moments."""
-        return Huber(self.rows, self.options.modality)
-
-    @lazy
-    def normal(self) -> Normal:
-        """The normal model of [X, Y]."""
-        return fit_normal(self.data)
-
-    def predictor_normal(self) -> Normal:
-        """Return the normal model of X. Complete predictors have theirs in the moments already."""
-        data, p = self.data, self.data.n_predictors
-        if data.complete_predictors and self.pairwise.narrow and suits_full_covariance(data):
-            return DenseNormal(np.zeros(p), self.pairwise.whole, data.size)
-        return self.normal.leading(p)
-
-    @lazy
-    def likelihood(self) -> LikelihoodMoments:
-        """The expected moments."""
-        return LikelihoodMoments(self.data, self.normal)
-
-    @lazy
-    def frobenius(self) -> Weights:
-        """Proposition 2.1's weights."""
-        return frobenius(Pairwise(self.rows, self.options.modality))
-
-    @lazy
-    def exposure(self) -> Floats:
-        """The root of the share of labelled rows that have each predictor.
-
-        The likelihood's gradient has that much less noise for a predictor that is often absent.
-        One threshold for all would drop it in favour of any well-observed proxy.
-        """
-        data, p = self.data, self.data.n_predictors
-        weight = data.weight * data.observed[:, p:].any(axis=1)
-        seen = np.einsum("g,gj->j", weight, data.observed[:, :p])
-        return np.sqrt(np.maximum(seen, 1) / max(data.labelled_size, 1))
-
-    @lazy
-    def rough_fit(self) -> Solution:
-        """Separate lassos with a light penalty, which show about how large the effects are."""
-        return self._separate_lassos(Setting("likelihood", Weights(), "l1", 0.0, 0.0), 0.5)
-
-    def products(self, moments: str) -> Pairwise:
-        """Return the unweighted pairwise or Huber moments."""
-        return self.huber if moments == "huber" else self.pairwise
-
-    def weights(self, setting: Setting) -> Weights:
-        """Return a setting's covariance weights, learning them here if they are a rule."""
-        if setting.moments == "likelihood":
-            return Weights()
-        if isinstance(setting.weights, Weights):
-            return setting.weights
-        products = self.products(setting.moments)
-        if setting.weights == "frobenius":
-            return with_margin([products], self.frobenius, 0.01)
-        return rule_weights(products)
-
-    def moments(self, setting: Setting) -> WeightedMoments | LikelihoodMoments:
-        """Return a setting's moments. With nothing missing, the expected are the plain ones."""
-        if setting.moments == "likelihood" and not self.data.complete:
-            return self.likelihood
-        return WeightedMoments(self.products(setting.moments), self.weights(setting))
-
-    def noise(self, moments: str) -> float:
-        """Return the largest covariance that chance gives a predictor with a unit error."""
-        q, p = self.data.shape
-        if moments == "likelihood":
-            return float(np.sqrt(2 * np.log(p + 1) / self.data.labelled_size))
-        return rates(self.pairwise)[2] * float(np.sqrt(2 * np.log(p + 1) / np.log(p * q + 1)))
+    def source(self, moments: str) -> Source:
+        """Return one kind of moments."""
+        return getattr(self, moments)
 
     def solver(self, setting: Setting) -> AnySolver:
         """Return a solver at its starting point."""
-        moments, penalty = self.moments(setting), self._penalty(setting)
-        precision = self.options.precision
-        if not isinstance(precision, str):
-            scale = self.data.scale[self.data.n_predictors :]
-            return Solver(moments, penalty, "fixed", precision * np.outer(scale, scale))
-        if precision == "joint":
+        moments = self.source(setting.moments).moments(setting.weights)
+        penalty, options = self.penalty(setting), self.options
+        if options.estimates("joint"):
             return Solver(moments, penalty, "free", initial=self.first_fit(setting))
-        identity = np.diag(self.y_unit**2)
-        if precision == "two_step":
-            return TwoStepSolver(moments, penalty, identity)
+        held = self.held_precision()
+        if options.estimates("two_step"):
+            return TwoStepSolver(moments, penalty, held)
+        if not options.estimates("identity"):
+            return Solver(moments, penalty, "fixed", held)
         if isinstance(moments, WeightedMoments) and not moments.narrow:
-            return SeparateSolver(moments, penalty, identity.diagonal())
-        return Solver(moments, penalty, "weights", identity)
+            return SeparateSolver(moments, penalty, held.diagonal())
+        return Solver(moments, penalty, "weights", held)
 
-    def _penalty(self, setting: Setting) -> Penalty:
-        options = self.options
-        # One unit of a standardised coefficient, in the units the penalties apply in.
-        unit = 1.0 if options.standardize else np.outer(self.y_unit, 1 / self.x_unit)
+    def held_precision(self) -> Floats:
+        """Return the given C, or else the identity, for the standardised responses."""
+        if isinstance(self.options.precision, str):
+            return np.diag(self.y_unit**2)
+        scale = self.data.scale[self.data.n_predictors :]
+        return self.options.precision * np.outer(scale, scale)
+
+    def penalty(self, setting: Setting) -> Penalty:
+        """Return a setting's penalty on each standardised coefficient, and on C."""
+        options, source = self.options, self.source(setting.moments)
         penalised = options.factor > 0
-        factor, ridge = options.factor * unit, setting.ridge * penalised * unit**2
-        exposure = self.exposure if setting.moments == "likelihood" else 1.0
         if options.standardize:
-            factor *= exposure
+            factor = options.factor * (source.exposure * source.rarity)
+            ridge = setting.ridge * penalised * source.rarity**2
+        else:
+            unit = np.outer(self.y_unit, 1 / self.x_unit)
+            factor, ridge = options.factor * unit, setting.ridge * penalised * unit**2
         if setting.pilot is not None:
             pilot = self.first_fit(setting).dense(self.data.n_predictors) * penalised
-            factor *= lasso_weights(pilot * exposure, setting.penalty, self.data.labelled_size)
+            n = self.data.labelled_size
+            factor *= lasso_weights(pilot * source.exposure, setting.penalty, n)
             ridge *= ridge_weights(pilot)
-        return Penalty(
-            factor,
-            ridge,
-            *precision_penalty(setting.lambda_c, self.y_unit, options.penalize_diagonal),
-        )
+        on_c = precision_penalty(setting.lambda_c, self.y_unit, options.penalize_diagonal)
+        return Penalty(factor, ridge, *on_c)
 
     def first_fit(self, setting: Setting) -> Solution:
         """Return the pilot, or else B0."""
@@ -206,18 +129,27 @@ class Training:
         if key not in self._first_fits:
             if setting.pilot:
                 pilot, level = setting.pilot
-                fit = self.solver(pilot).solve(level, _PILOT_TOL, self.options.max_iter)
+                fit = self.solver(pilot).solve(level, _PILOT_TOL, _PILOT_MAX_ITER)
             else:
-                fit = self._separate_lassos(setting, 1.0)
+                fit = self._separate_lassos(setting)
             self._first_fits[key] = fit
         return self._first_fits[key]
 
-    def _separate_lassos(self, setting: Setting, strength: float) -> Solution:
-        moments, factor = self.moments(setting), self.options.factor
-        # Only the factors that free or exclude a coefficient have a meaning at this level.
-        factor = np.where(factor > 1e30, factor, factor > 0)
-        if moments.expected:
-            factor *= self.exposure
+    @lazy
+    def rough_fit(self) -> Solution:
+        """Separate lassos with a light penalty, which show about how large the effects are."""
+        source = self.likelihood
+        solver = lasso_solver(source.moments(Weights()), self._plain_factor(source))
+        return solver.solve(source.noise, self.options.tol, _PILOT_MAX_ITER)
+
+    def _separate_lassos(self, setting: Setting) -> Solution:
+        source = self.source(setting.moments)
+        moments = source.moments(setting.weights)
         # The error of pairwise moments comes from the whole of Y, however well it is fitted.
-        rescale = strength == 1 and (moments.expected or self.data.complete)
-        return separate_lassos(moments, factor, strength * self.noise(setting.moments), rescale)
+        rescale = moments.expected or self.data.complete
+        return separate_lassos(moments, self._plain_factor(source), source.noise, rescale)
+
+    def _plain_factor(self, source: Source) -> Floats:
+        # Only the factors that free or exclude a coefficient have a meaning at a set level.
+        factor = self.options.factor
+        return np.where(factor > 1e30, factor, factor > 0) * (source.exposure * source.rarity)

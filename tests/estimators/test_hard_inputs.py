@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 import multidiscom
 from multidiscom import MultiDISCOM, MultiDISCOMCV
 from multidiscom.exceptions import BoundWarning, DataWarning
-from multidiscom.study import Design, simulate
+from multidiscom.study import CompleteMultiTask, Design, simulate
 from tests.moments.formulas import draw, pairwise
 
 nan = np.nan
@@ -214,13 +214,14 @@ def test_an_install_with_nowhere_to_cache(tmp_path):
     assert not list(tmp_path.rglob("*.nbi"))
 
 
-def test_wild_predictor_cells_do_not_spread_effects_over_their_proxies():
-    false_shares = []
-    for seed in range(4):
+def test_wild_predictor_cells_cost_no_more_than_they_do_the_best_rival():
+    errors = []
+    for seed in range(6):
         drawn = simulate(Design((15, 15, 15), contaminated_cells=0.02), seed)
-        model = MultiDISCOMCV(modalities=drawn.modalities).fit(drawn.X, drawn.Y)
-        false_shares.append((model.coef_[drawn.coef == 0] != 0).mean())
-    assert np.mean(false_shares) < 0.08
+        fits = (model.fit(drawn.X, drawn.Y) for model in (MultiDISCOMCV(), CompleteMultiTask()))
+        errors.append([np.linalg.norm(fit.coef_ - drawn.coef) for fit in fits])
+    ours, rival = np.mean(errors, axis=0)
+    assert ours <= rival
 
 
 def test_a_signal_that_many_responses_share_is_not_absorbed_by_the_precision():

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
@@ -77,5 +78,40 @@ def test_no_record_describes_one_subject():
     data = simulate(SMALL, 0)
     data.X[0, :8] = np.nan
     model = MultiDISCOM(modalities=data.modalities).fit(data.X, data.Y)
-    counts = model.error_record_.counts
-    assert counts[counts > 0].min() >= 10
+    assert len(model.patterns_) == 5 and len(model.result_.error_model.patterns) == 4
+
+
+@pytest.mark.parametrize("estimator", [MultiDISCOM, MultiDISCOMCV])
+def test_intervals_follow_the_spread(estimator):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(23_000, 3))
+    y = 2 * X[:, 0] + np.exp(0.6 * X[:, 0]) * rng.normal(size=len(X))
+    lower, upper = estimator().fit(X[:3000], y[:3000]).predict_interval(X[3000:])
+    covered = ((lower <= y[3000:]) & (y[3000:] <= upper))[np.argsort(lower + upper)]
+    assert_allclose(covered.reshape(5, -1).mean(axis=1), 0.9, atol=0.04)
+
+
+def test_intervals_widen_with_leverage_as_least_squares_does():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 4)) + 2 * rng.normal(size=(400, 1))
+    y = X[:, 0] + rng.normal(size=400)
+    new = np.array([[0, 0, 0, 0], [60, 60, 60, 60], [0, 60, -60, 0]])
+    model = MultiDISCOM(0, 0).fit(X, y)
+    new = new - np.outer(new @ model.coef_, model.coef_) / (model.coef_ @ model.coef_)
+    lower, upper = model.predict_interval(new)  # at one prediction, so of one spread
+    oracle = sm.OLS(y, sm.add_constant(X)).fit().get_prediction(np.c_[np.ones(3), new])
+    widths = np.ptp(oracle.conf_int(obs=True, alpha=0.1), axis=1)
+    assert widths[2] > 3 * widths[0]
+    assert_allclose(upper - lower, widths, rtol=0.12)
+
+
+def test_a_frame_has_the_ids_and_each_response_beside_its_bounds():
+    data = simulate(SMALL, 0)
+    X = pd.DataFrame(data.X, [f"s{i}" for i in range(400)]).add_prefix("x")
+    model = MultiDISCOM().fit(X, pd.DataFrame(data.Y, X.index, ["u", "v"]))
+    frame = model.predict_frame(X[::-7], level=0.8)
+    assert list(frame) == ["u", "u_lower", "u_upper", "v", "v_lower", "v_upper"]
+    assert frame.index.equals(X.index[::-7])
+    assert_array_equal(frame[["u", "v"]], model.predict(X[::-7]))
+    assert_array_equal(frame[["u_upper", "v_upper"]], model.predict_interval(X[::-7], 0.8)[1])
+    assert list(model.predict_frame(X)) == ["u", "v"]

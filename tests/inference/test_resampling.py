@@ -5,8 +5,17 @@ import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
-from multidiscom import DataWarning, InputError, MultiDISCOM, modality_value, stability_selection
+from multidiscom import (
+    DataWarning,
+    InputError,
+    MultiDISCOM,
+    MultiDISCOMCV,
+    infer,
+    modality_value,
+    stability_selection,
+)
 from multidiscom.inference.refits import Refitter
+from multidiscom.persistence import from_bytes, to_bytes
 from multidiscom.study import Design, simulate
 
 
@@ -126,3 +135,13 @@ def test_an_only_modality_is_compared_with_the_mean_and_a_rare_one_has_no_value(
     assert worth(X[:, :1], y).r2_without["a"] == pytest.approx(0, abs=0.02)
     X[:392, 1] = np.nan
     assert worth(X, y).r2_loss.isna().tolist() == [False, True, False]
+
+
+@pytest.mark.parametrize("function", [infer, stability_selection, modality_value])
+@pytest.mark.parametrize("name", ["sample_weight", "groups"])
+def test_a_fits_weights_and_groups_cannot_be_forgotten(function, name):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(60, 3)), rng.normal(size=60)
+    model = MultiDISCOMCV().fit(X, y, **{name: 1 + np.arange(60) // 2})
+    with pytest.raises(InputError, match=f"fitted with {name}"):
+        function(from_bytes(to_bytes(model)), X, y)

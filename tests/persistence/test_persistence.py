@@ -102,9 +102,65 @@ def test_version_1_still_loads():
     new = pd.read_csv(HERE / "version1.csv")
     model = load(HERE / "version1.npz")
     assert_allclose(model.predict(new), new[["y1", "y2"]], atol=1e-12)
-    lower, upper = model.predict_interval(new)
-    assert (lower < upper).all()
-    assert "site[south]" in str(model.summary())
+    assert "site[south]" in str(model.summary()) and "5-fold" in model.methods()
+    # What the release itself gave for this file.
+    released = json.loads((HERE / "version1.json").read_text())
+    for again in (model, from_bytes(to_bytes(model))):
+        assert_allclose(again.predict_interval(new, 0.8), released["interval"], rtol=1e-9)
+        for name, value in released["attributes"].items():
+            assert_allclose(getattr(again, name), value, rtol=1e-12, err_msg=name)
+    assert MultiDISCOM(**model.fitted_params_).lambda_b == model.lambda_b_
+
+
+def test_the_result_is_frozen_and_is_the_file(model):
+    with pytest.raises(AttributeError):
+        model.coef_ = 0
+    with pytest.raises(ValueError, match="read-only"):
+        model.coef_[0, 0] = 0
+    with zipfile.ZipFile(io.BytesIO(to_bytes(model))) as archive:
+        name, fields = json.loads(archive.read("model.json"))["result"]["record"]
+    assert list(fields) == [field.name for field in dataclasses.fields(model.result_)]
+    assert name == "Result"
+
+
+def test_fold_labels_are_saved_as_the_number_of_folds():
+    model = MultiDISCOMCV(cv=np.arange(N) % 4, **SMALL).fit(X, Y)
+    assert from_bytes(to_bytes(model)).cv == 4
+
+
+@pytest.mark.parametrize("p", [6, 700])
+@pytest.mark.parametrize("carriers", [1, 2])
+def test_columns_that_few_subjects_have_give_nobody_away(carriers, p):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, p)) + rng.normal(size=(300, 3)) @ rng.normal(size=(3, p))
+    y, few = X[:, 0] + rng.normal(size=300), np.arange(300) < carriers
+    X = np.c_[X, few, few * 123.456, np.where(few, [[77.7]] * 300, np.nan)]
+    with pytest.warns(UserWarning, match="no information"):
+        law = from_bytes(to_bytes(MultiDISCOMCV().fit(X, y))).predictor_model_
+    assert_array_equal(law.normal.block(np.arange(p + 3))[p:, :p], 0)
+    assert not law.mean[p:].any() and law.normal.block(np.arange(2))[0, 1] != 0
+
+
+def test_a_small_file_cannot_ask_for_much_memory(model):
+    content, header = to_bytes(model), io.BytesIO()
+    huge = {"descr": "<f8", "fortran_order": False, "shape": (10**10,)}
+    np.lib.format.write_array_header_1_0(header, huge)
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("model.json", " " * 10**6)
+
+    def given(value):
+        return rewritten(content, lambda manifest: manifest["params"].update(modalities=value))
+
+    for edited, cause in (
+        (given({"range": [0, 10**8, 1]}), "oversized"),
+        (given([{"array": "0.npy"}] * 2), "0.npy"),
+        (rewritten(content, **{"0.npy": header.getvalue()}), "more cells"),
+        (packed.getvalue(), "more bytes"),
+        (rewritten(content, lambda manifest: manifest["result"]["record"][1].pop("coef")), "coef"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            from_bytes(edited)
 
 
 def test_damage_is_reported_or_harmless(model):
@@ -124,8 +180,8 @@ def test_damage_is_reported_or_harmless(model):
 
 
 def test_a_newer_file_asks_for_an_upgrade(model):
-    with pytest.raises(InputError, match=r"version 2.*Upgrade"):
-        from_bytes(rewritten(to_bytes(model), lambda manifest: manifest.update(version=2)))
+    with pytest.raises(InputError, match=r"version 3.*Upgrade"):
+        from_bytes(rewritten(to_bytes(model), lambda manifest: manifest.update(version=3)))
 
 
 def test_a_file_cannot_name_other_classes_or_hold_a_pickle(model):
@@ -134,7 +190,7 @@ def test_a_file_cannot_name_other_classes_or_hold_a_pickle(model):
     record = {"record": ["collections:Counter", {}]}
     for edited in (
         rewritten(content, lambda manifest: manifest.update(estimator="builtins:dict")),
-        rewritten(content, lambda manifest: manifest["fitted"].update(extra_=record)),
+        rewritten(content, lambda manifest: manifest["params"].update(cv=record)),
         rewritten(content, **{"0.npy": pickled.getvalue()}),
     ):
         with pytest.raises(InputError, match="not a multidiscom model"):
@@ -145,7 +201,7 @@ def test_a_failed_save_leaves_the_old_file(model, tmp_path):
     path = tmp_path / "model.npz"
     path.write_bytes(b"old")
     odd = copy.copy(model)
-    odd.extra_ = object()
+    odd.modalities = object()
     with pytest.raises(InputError, match="cannot be saved"):
         odd.save(path)
     with pytest.raises(NotFittedError):

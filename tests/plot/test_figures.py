@@ -1,4 +1,5 @@
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -41,9 +42,10 @@ def wide():
     rng = np.random.default_rng(1)
     X, Y = rng.standard_normal((30, 400)), rng.standard_normal((30, 60))
     model = MultiDISCOM(100, 10, modalities=np.arange(400) % 4).fit(X, Y)
-    model.coef_ = rng.standard_normal((60, 400)) * (rng.random((60, 400)) < 0.05)
+    coef = rng.standard_normal((60, 400)) * (rng.random((60, 400)) < 0.05)
     links = np.diag(np.linspace(0.1, 0.4, 59), 1)
-    model.partial_correlations_ = np.eye(60) + links + links.T
+    network = np.eye(60) + links + links.T
+    model.result_ = replace(model.result_, coef=coef, partial_correlations=network)
     return model
 
 

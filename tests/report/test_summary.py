@@ -1,5 +1,6 @@
 import copy
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -83,7 +84,8 @@ def test_says_what_was_published_chosen_or_unconverged(tuned):
     text = str(summarize(tuned))
     assert "This is the published estimator" in text and "chosen from the data" not in text
     changed = copy.copy(tuned)
-    changed.penalty, changed.converged_, changed.at_bound_ = "auto", False, True
+    tuning = replace(tuned.result_.tuning, chosen=["penalty"])
+    changed.result_ = replace(tuned.result_, tuning=tuning, converged=False, at_bound=True)
     text = str(summarize(changed))
     assert "l1 (chosen from the data)" in text and "did not converge" in text
     assert "held by its bound" in text
@@ -111,8 +113,9 @@ def test_wide_fit_prints_briefly_and_keeps_whole_tables(q):
     rng = np.random.default_rng(0)
     model = MultiDISCOM(100, 10).fit(rng.standard_normal((20, 500)), rng.standard_normal((20, q)))
     assert "No predictor was selected" in str(summarize(model))
-    model.coef_ = rng.standard_normal((q, 500))
-    model.coef_[2, 499] = 50
+    coef = rng.standard_normal((q, 500))
+    coef[2, 499] = 50
+    model.result_ = replace(model.result_, coef=coef)
     summary = summarize(model)
     lines = str(summary).splitlines()
     assert len(lines) < 140 and max(map(len, lines)) <= 100
@@ -145,3 +148,45 @@ def test_only_an_exact_zero_prints_as_a_dot():
 def test_a_loaded_model_has_the_same_summary(tuned, tmp_path):
     tuned.save(tmp_path / "model.npz")
     assert str(load(tmp_path / "model.npz").summary()) == str(tuned.summary())
+
+
+def test_a_fit_to_noise_says_first_that_nothing_beats_the_mean():
+    first_lines = []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        X, Y = rng.normal(size=(100, 30)), rng.normal(size=(100, 2))
+        first_lines.append(str(MultiDISCOMCV().fit(X, Y).summary()).splitlines()[0])
+    assert first_lines.count("Nothing here beats predicting the mean") >= 11
+    Y[:, 0] += 2 * X[:, 0]
+    assert str(MultiDISCOMCV().fit(X, Y).summary()).splitlines()[0].endswith("mean of 'y1'")
+    Y[:, 1] += 2 * X[:, 1]
+    assert "beats" not in str(MultiDISCOMCV().fit(X, Y).summary())
+
+
+def test_subjects_rows_and_reference_levels_are_printed():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.normal(size=90), "site": ["aarhus", *["bern"] * 59, *["cork"] * 30]})
+    model = MultiDISCOMCV().fit(X, X.a + rng.normal(size=90), groups=np.arange(90) // 3)
+    assert "90 rows of 30 subjects" in str(model.summary())
+    assert printed_row(model.summary(), "site +bern")
+
+
+def test_the_methods_paragraph_is_true_of_the_fit(data):
+    X, Y = data
+    n = len(X)
+    model = MultiDISCOMCV(modalities=MODALITIES, covariates=["a"], cv=3, rule="1se")
+    text = model.fit(X, Y, np.linspace(1, 2, n), np.arange(n) // 2).methods()
+    for words in (
+        f"{n} rows from {n // 2} groups",
+        "sampling weights",
+        "covariates a were not penalised",
+        "an extension of Multi-DISCOM",
+        "missing at random",
+        f"lambda = {model.lambda_b_:.3g}",
+        "3-fold cross-validation, with groups kept whole, under the one-standard-error rule",
+    ):
+        assert words in text
+    assert model.set_params(cv=10, rule="min").methods() == text
+    text = MultiDISCOM(0.1, 0.2, modalities=MODALITIES).fit(X, Y).methods()
+    assert "used Multi-DISCOM" in text and "completely at random" in text and "not tuned" in text
+    assert not any(word in text for word in ("ridge", "rank", "adaptive", "sampling", "groups"))

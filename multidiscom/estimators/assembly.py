@@ -1,0 +1,215 @@
+"""From a solution to the result. This is the one place where numbers return to the data's units."""
+
+import warnings
+from dataclasses import replace
+from itertools import compress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from multidiscom._typing import Floats, Mask
+from multidiscom.calibration import MIN_ROWS, ErrorModel, modalities_present
+from multidiscom.exceptions import (
+    BoundWarning,
+    ConvergenceWarning,
+    DataWarning,
+    InputError,
+    SizeError,
+)
+from multidiscom.inputs import Dataset, Schema
+from multidiscom.inputs.census import Census
+from multidiscom.inputs.messages import listing
+from multidiscom.inputs.patterns import unique_rows
+from multidiscom.moments.likelihood import Conditioned
+from multidiscom.network import partial_correlations, refitted_network
+from multidiscom.prediction import PredictorModel
+from multidiscom.result import Result, Tuning
+from multidiscom.solver import Solution
+from multidiscom.solver.path import MAX_WORKING_SET
+from multidiscom.tuning.folds import sorted_rows
+from multidiscom.tuning.training import Setting, Training
+
+_REVEALING = 0.3  # a concentration: about three rows carry the column
+_SHAPE_CELLS = 2**21
+
+
+class Chosen(NamedTuple):
+    """A solution, and all that it was fitted with."""
+
+    training: Training
+    setting: Setting
+    level: float
+    borrowing: float
+    solution: Solution
+
+
+def assemble(
+    shared: dict[str, Any],
+    schema: Schema,
+    census: Census,
+    rows: Dataset | None,
+    chosen: Chosen,
+    tuning: Tuning | None,
+) -> Result:
+    """Build the result. `shared` holds the parameters that both estimators have."""
+    training, setting, level, borrowing, solution = chosen
+    _check(solution, shared["tol"])
+    data, p, source = training.data, training.data.n_predictors, training.source(setting.moments)
+    if data.thin.any():
+        names = listing(compress(schema.column_names, data.thin))
+        message = f"These columns have too few values to use, and get no coefficients: {names}."
+        warnings.warn(message, DataWarning, stacklevel=4)
+
+    coef, moments = coefficients(training, solution), source.moments(setting.weights)
+    center = data.mean + moments.center * data.scale
+    predictors = _predictor_model(training, np.asarray(coef.any(axis=0)), borrowing)
+    at_mean = center[p:] - coef @ (center[:p] - predictors.mean)
+    units = np.outer(data.scale[p:], data.scale[p:])
+    if shared["network"] == "refit":
+        network = refitted_network(training.likelihood.expected, solution.dense(p))
+    else:
+        network = partial_correlations(solution.precision.matrix)
+
+    # A validation set may have other missing patterns, so only folds give the held-out error.
+    unexplained = 1 - tuning.heldout_r2 if tuning and tuning.n_folds != 1 else np.nan
+    held_out = unexplained * units.diagonal()
+    errors = ErrorModel.of(schema.modality, *_training_errors(chosen, coef, center), held_out)
+    errors = replace(errors, base=np.where(data.thin[p:], np.inf, errors.base))
+    if rows is not None:
+        step = 1 + rows.X.size // _SHAPE_CELLS
+        some = sorted_rows(rows)[step // 2 :: step] if step > 1 else slice(None)
+        mean, added = predictors.predict(X := rows.X[some], coef)
+        weight = np.ones(len(mean)) if rows.weight is None else rows.weight[some]
+        errors = errors.with_residuals(~np.isnan(X), rows.Y[some], mean + at_mean, added, weight)
+
+    # The likelihood counts a response only in the rows that have it.
+    seen = data.column_weight[p:] / data.labelled_size if moments.expected else 1
+    return Result(
+        schema=schema,
+        census=census,
+        fitted_params=shared
+        | _parameters(training, setting, level)
+        | {"rank": setting.rank, "borrowing": borrowing},
+        coef=coef,
+        prediction_at_mean=at_mean,
+        predictor_model=predictors,
+        y_scale=data.scale[p:].copy(),
+        precision=solution.precision.matrix / units,
+        covariance=np.linalg.inv(solution.precision.matrix) * units,
+        residual_covariance=solution.residual * units,
+        partial_correlations=network,
+        error_model=errors,
+        n_effective=data.labelled_size,
+        objective=float(solution.objective + 2 * (seen * np.log(training.y_unit)).sum()),
+        optimality=float(solution.violation),
+        n_iter=max(solution.n_iter, 1),
+        converged=bool(solution.violation <= shared["tol"]),
+        at_bound=bool(solution.at_bound),
+        tuning=tuning,
+    )
+
+
+def coefficients(training: Training, solution: Solution) -> Floats:
+    """Return a solution's coefficients in the data's units."""
+    data, p = training.data, training.data.n_predictors
+    unit = data.scale * data.varies
+    return solution.dense(p) * np.outer(unit[p:], data.varies[:p] / data.scale[:p])
+
+
+def _predictor_model(training: Training, used: Mask, borrowing: float) -> PredictorModel:
+    """The covariances of a column that few rows carry are those subjects' values, so they go."""
+    data, p = training.data, training.data.n_predictors
+    revealing = (data.concentration[:p] > _REVEALING) | ~data.varies[:p]
+    mean, scale = data.mean[:p].copy(), data.scale[:p].copy()
+    mean[revealing & ~used], scale[revealing & ~used] = 0.0, 1.0
+    normal = training.likelihood.predictor_normal().uncorrelated(revealing)
+    return PredictorModel(mean, scale, normal, borrowing)
+
+
+def _training_errors(
+    chosen: Chosen, coef: Floats, center: Floats
+) -> tuple[Mask, Floats, Floats, Floats, Floats]:
+    """Return the common patterns, and the sums and means that `ErrorModel.of` takes."""
+    training, data = chosen.training, chosen.training.data
+    q, p = data.shape
+    scale, has_x, has_y = data.scale[p:], data.observed[:, :p], data.observed[:, p:]
+    coef, center = coef * data.scale[:p] / scale[:, None], (center - data.mean) / data.scale
+    intercept = center[p:] - coef @ center[:p]
+    x, added = data.values[:, :p], np.zeros(has_y.shape)
+    if not has_x[:, coef.any(axis=0)].all():
+        normal = training.likelihood.normal
+        rows = Conditioned(data, normal, p)
+        x = np.where(has_x[data.pattern], rows.x, chosen.borrowing * rows.x)
+        intercept = intercept + coef @ normal.mean[:p]
+        added = np.einsum("gkk->gk", rows.spread.through(coef)[0])[rows.x_pattern]
+    squares = (data.values[:, p:] - x @ coef.T - np.outer(data.ones, intercept)) ** 2
+    errors = np.column_stack([np.bincount(data.pattern, s, len(has_y)) for s in squares.T])
+
+    counts = has_y * data.weight[:, None]
+    shares = _shares(chosen, coef != 0, np.maximum(counts.T @ has_x, 1))
+    leverage = has_x @ shares.T + 1 / np.maximum(counts.sum(axis=0), 1)
+
+    patterns, pattern = unique_rows(modalities_present(has_x, training.options.modality))
+    common = np.bincount(pattern, data.weight * has_y.any(axis=1)) >= MIN_ROWS
+    place = np.where(common, np.cumsum(common) - 1, common.sum())[pattern]
+    sums = np.zeros((common.sum() + 1, 4, q))
+    np.add.at(sums, place, np.stack((counts, errors * has_y, counts * added, counts * leverage), 1))
+    sums[-1] *= sums[-1, 0] >= np.minimum(MIN_ROWS, sums[:, 0].sum(axis=0) / 2)
+    means = sums / np.maximum(sums[:, :1], 1e-300)
+    means[:, 1:3] *= scale**2 * data.varies[p:]
+    return patterns[common], sums[:, 0], means[:, 1], means[:, 2], means[:, 3]
+
+
+def _shares(chosen: Chosen, active: Mask, counts: Floats) -> Floats:
+    """Divide each coefficient's degrees of freedom among the rows that have its predictor."""
+    training, setting = chosen.training, chosen.setting
+    shares = active / counts
+    ridge = training.penalty(setting).ridge / chosen.solution.precision.matrix.diagonal()[:, None]
+    if ridge.any():
+        # The Marchenko-Pastur value for ridge regression.
+        crowding = shares.sum(axis=1, keepdims=True)
+        total = 1 + crowding + ridge / training.source(setting.moments).exposure ** 2
+        shares *= 2 / (total + np.sqrt(np.maximum(total**2 - 4 * crowding, 0)))
+    # An adaptive penalty has seen the data twice.
+    return shares if setting.penalty == "l1" else 2 * shares
+
+
+def _parameters(training: Training, setting: Setting, level: float) -> dict[str, Any]:
+    """Return the arguments of `MultiDISCOM` that stand for a setting."""
+    return {
+        "lambda_b": level,
+        "lambda_c": setting.lambda_c,
+        "moments": setting.moments,
+        "covariance_weights": tuple(training.source(setting.moments).weights(setting.weights)),
+        "penalty": setting.penalty,
+        "ridge": setting.ridge,
+        "pilot": setting.pilot and _parameters(training, *setting.pilot),
+    }
+
+
+def _check(solution: Solution, tol: float) -> None:
+    if solution.too_dense:
+        raise SizeError(
+            f"More than {MAX_WORKING_SET} predictors would have coefficients, which is past "
+            "the limit. Raise lambda_b."
+        )
+    if not np.isfinite(solution.violation):
+        raise InputError(
+            "The fit diverged, because the predictors' covariance is not positive definite. "
+            "Use smaller covariance_weights, or moments='likelihood'."
+        )
+    if solution.violation > tol:
+        warnings.warn(
+            f"After {solution.n_iter} iterations the optimality conditions are violated by "
+            f"{solution.violation:.2g}, above tol={tol:.2g}. Raise max_iter or the penalties.",
+            ConvergenceWarning,
+            stacklevel=5,
+        )
+    if solution.at_bound:
+        warnings.warn(
+            "The residual covariance is singular or indefinite at these penalties, so the "
+            "precision is held by its bound and the fit is unreliable. Raise lambda_c or "
+            "lambda_b, or let MultiDISCOMCV choose them.",
+            BoundWarning,
+            stacklevel=5,
+        )

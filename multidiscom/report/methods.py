@@ -1,0 +1,98 @@
+"""A paragraph for a paper's Methods section."""
+
+from importlib.metadata import version
+
+import numpy as np
+
+from multidiscom.report.fitted import departures, precision_mode
+from multidiscom.report.layout import split_patterns
+from multidiscom.result import Result
+
+_MOMENTS = {
+    "likelihood": "The fit maximised the penalised likelihood of the observed responses given the "
+    "observed predictors, under a multivariate normal model and without imputation, which assumes "
+    "that values are missing at random.",
+    "pairwise": "Covariances were estimated from all available pairs, without imputation, which "
+    "assumes that values are missing completely at random.",
+    "huber": "Covariances were Huber M-estimates from all available pairs, without imputation, "
+    "which assumes that values are missing completely at random.",
+}
+_PENALTIES = {
+    "l1": "a lasso penalty",
+    "adaptive": "an adaptive lasso penalty",
+    "adaptive_rows": "an adaptive lasso penalty with one weight for each predictor",
+}
+_PRECISIONS = {
+    "joint": "The errors' precision matrix was estimated jointly with the coefficients, under a "
+    "graphical lasso penalty of {:.3g}.",
+    "two_step": "The errors' precision matrix was estimated once, from separate fits, under a "
+    "graphical lasso penalty of {:.3g}.",
+    "identity": "The errors' precision matrix was held at the identity.",
+    "fixed": "The errors' precision matrix was fixed in advance.",
+}
+
+
+def paragraph(result: Result) -> str:
+    """Describe the data, the estimator and its tuning, in the past tense."""
+    sentences = (*_data(result), *_estimator(result), *_tuning(result))
+    return " ".join(sentence for sentence in sentences if sentence)
+
+
+def _counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def _data(result: Result) -> list[str]:
+    schema, census = result.schema, result.census
+    present, counts = split_patterns(census.patterns)
+    who = _counted(census.n_rows, "row" if census.grouped else "subject")
+    if census.grouped and census.n_groups:
+        who += f" from {_counted(census.n_groups, 'group')}"
+    q, p = result.coef.shape
+    covariates = [schema.input_labels[j] for j in schema.input_covariates]
+    return [
+        f"We regressed {_counted(q, 'response')} on {_counted(p, 'predictor')} in "
+        f"{_counted(len(schema.modality_names), 'modality', 'modalities')}, using {who}, of which "
+        f"{counts[present.all(axis=1)].sum():,} had every modality.",
+        f"Rows had {result.fitted_params['weight_type']} weights." if census.weighted else "",
+        f"The covariates {', '.join(covariates)} were not penalised." if covariates else "",
+    ]
+
+
+def _estimator(result: Result) -> list[str]:
+    params = result.fitted_params
+    kind = "an extension of " if departures(result) else ""
+    alphas = ", ".join(f"{weight:.3g}" for weight in np.hstack(params["covariance_weights"]))
+    ridge = f" and a ridge penalty of {params['ridge']:.3g}" if params["ridge"] else ""
+    rounds, pilot = 0, params["pilot"]
+    while pilot:
+        rounds, pilot = rounds + 1, pilot["pilot"]
+    return [
+        f"We used {kind}Multi-DISCOM (Wang, Li and Liu, 2024), in multidiscom "
+        f"{version('multidiscom')}.",
+        _MOMENTS[params["moments"]],
+        f"The covariance weights were {alphas}." if params["moments"] != "likelihood" else "",
+        f"The {'standardised ' * params['standardize']}coefficients had "
+        f"{_PENALTIES[params['penalty']]} (lambda = {params['lambda_b']:.3g}){ridge}"
+        + (f", reweighted {_counted(rounds, 'time')} by earlier fits." if rounds else "."),
+        "Penalty factors were set in advance." if params["penalty_factor"] is not None else "",
+        _PRECISIONS[precision_mode(result)].format(params["lambda_c"]),
+        f"The penalised coefficients were projected to rank {params['rank']}."
+        if params["rank"]
+        else "",
+    ]
+
+
+def _tuning(result: Result) -> list[str]:
+    tuning = result.tuning
+    if tuning is None:
+        how = "The penalties were not tuned."
+    else:
+        folds = f"{tuning.n_folds}-fold " if tuning.n_folds else ""
+        by = f"{folds}cross-validation" + ", with groups kept whole" * result.census.grouped
+        by = "error on a validation set" if tuning.n_folds == 1 else by
+        by = by if tuning.criterion == "cv" else tuning.criterion.upper()
+        how = f"Tuning was by {by}{', under the one-standard-error rule' * (tuning.rule == '1se')}."
+    selected = _counted(int(result.coef.any(axis=0).sum()), "predictor")
+    unconverged = "" if result.converged else "The solver did not converge."
+    return [how, f"The final model used {selected}.", unconverged]

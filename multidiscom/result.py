@@ -1,0 +1,91 @@
+"""What a fit returns. Prediction, reports and inference read it, and its fields are the file."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from multidiscom._typing import Floats
+from multidiscom.calibration import ErrorModel
+from multidiscom.inputs import Schema
+from multidiscom.inputs.census import Census
+from multidiscom.prediction import PredictorModel
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    """The record of a search. `MultiDISCOMCV` describes the fields that it shows."""
+
+    cv_results: pd.DataFrame
+    best_index: int
+    heldout_r2: Floats
+    lambda_path: Floats
+    coef_path: Floats
+    criterion: str
+    rule: str
+    n_folds: int | None  # 1 for a validation set, 0 for a criterion, None if it was not kept
+    chosen: list[str]  # the parameters that were "auto"
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A fitted model, in the data's units. `MultiDISCOM` describes the fields that it shows."""
+
+    schema: Schema
+    census: Census
+    fitted_params: dict[str, Any]
+    coef: Floats  # (q, p)
+    prediction_at_mean: Floats
+    predictor_model: PredictorModel
+    y_scale: Floats
+    precision: Floats
+    covariance: Floats
+    residual_covariance: Floats
+    partial_correlations: Floats
+    error_model: ErrorModel
+    n_effective: float
+    objective: float
+    optimality: float
+    n_iter: int
+    converged: bool
+    at_bound: bool
+    tuning: Tuning | None
+
+    def __post_init__(self) -> None:
+        q, p = len(self.schema.response_names), len(self.schema.feature_names)
+        if self.coef.shape != (q, p) or self.predictor_model.mean.shape != (p,):
+            raise ValueError("the coefficients do not match the columns")
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+
+    @property
+    def intercept(self) -> Floats:
+        """The prediction where every predictor is zero."""
+        return self.prediction_at_mean - self.coef @ self.predictor_model.mean
+
+    def predict(self, X: Floats) -> Floats:
+        """Return the mean of each response, for rows of the design."""
+        return self.predictor_model.predict(X, self.coef)[0] + self.prediction_at_mean
+
+    def interval(self, X: Floats, level: float) -> tuple[Floats, Floats]:
+        """Return the bounds that hold each response with probability `level`."""
+        mean, added = self.predictor_model.predict(X, self.coef)
+        mean += self.prediction_at_mean
+        distance = self.predictor_model.distance(X, self.coef)
+        margin = self.error_model.margin(~np.isnan(X), mean, added, distance, level)
+        return mean - margin, mean + margin
+
+    def log_likelihood(self, X: Floats, Y: Floats) -> Floats:
+        """Return each row's log-density of its observed responses, given its predictors."""
+        definite = np.linalg.eigvalsh(self.residual_covariance)[0] > 0
+        covariance = self.residual_covariance if definite else self.covariance
+        result, seen = np.zeros(len(X)), ~np.isnan(Y)
+        for rows, mean, forms, pattern in self.predictor_model.moments(X, self.coef):
+            both = seen[rows, :, None] & seen[rows, None, :]
+            total = np.where(both, covariance + forms[pattern], np.eye(len(covariance)))
+            errors = np.where(seen[rows], Y[rows] - mean - self.prediction_at_mean, 0.0)
+            squares = (errors * np.linalg.solve(total, errors[..., None])[..., 0]).sum(axis=1)
+            result[rows] = squares + np.linalg.slogdet(total)[1]
+        return -0.5 * (result + np.log(2 * np.pi) * seen.sum(axis=1))
