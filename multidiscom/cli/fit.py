@@ -51,6 +51,7 @@ def run(args: argparse.Namespace) -> None:
     with results.replacing(args.out, args.force) as folder:
         model.save(folder / results.MODEL)
         (folder / "summary.txt").write_bytes(summary.encode())
+        (folder / "methods.txt").write_bytes(f"{model.methods()}\n".encode())
         for name, table in _tables(model, effects).items():
             write_table(table, folder / f"{name}.csv")
         if args.figures:

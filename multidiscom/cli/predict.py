@@ -43,15 +43,8 @@ def run(args: argparse.Namespace) -> None:
         require_writable(args.out)
     model = load(args.model / MODEL if args.model.is_dir() else args.model)
     X, labels = _read(args, model.schema_)
-    results = {"": model.predict(X)}
-    if args.interval is not None:
-        results["_lower"], results["_upper"] = model.predict_interval(X, level=args.interval)
-    columns = [
-        pd.Series(values.reshape(len(X), -1)[:, k], name=f"{response}{suffix}")
-        for k, response in enumerate(model.schema_.response_names)
-        for suffix, values in results.items()
-    ]
-    write_table(pd.concat([labels, *columns], axis=1), args.out)
+    predictions = model.predict_frame(X, args.interval).reset_index(drop=True)
+    write_table(pd.concat([labels, predictions], axis=1), args.out)
 
 
 def _read(args: argparse.Namespace, schema: Schema) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -1,6 +1,7 @@
 import io
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -27,6 +28,7 @@ def test_fit_and_predict_equal_the_library(data, run):
     model = MultiDISCOM(0.05, 0.1, modalities=modalities, covariates=["age", "site"])
     model.fit(data.iloc[:, :5], data[["u", "v"]])
     assert printed == f"{model.summary()}\n"
+    assert Path("out/methods.txt").read_text("utf-8") == f"{model.methods()}\n"
     written = pd.read_csv("out/coefficients.csv", index_col="predictor")
     assert list(written.index) == ["(intercept)", "age", "mri_a", "mri_b", "pet_a", "site[south]"]
     assert_allclose(written[["u", "v"]], np.vstack([model.intercept_, model.coef_.T]))
