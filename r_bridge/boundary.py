@@ -1,8 +1,6 @@
 """The one function that R calls, through reticulate or rpy2."""
 
-import atexit
 import re
-import threading
 import warnings
 from typing import Any
 
@@ -39,9 +37,3 @@ def call(operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
     distinct = {str(w.message): w.message for w in caught if isinstance(w.message, Warning)}
     raised = [_condition(message, "warning") for message in distinct.values()]
     return {"value": value, "warnings": wire.encode(raised), "error": wire.encode(error)}
-
-
-def shut_down() -> None:
-    """Run Python's exit handlers. reticulate does not, so joblib's workers would outlive R."""
-    threading._shutdown()  # type: ignore[attr-defined]
-    atexit._run_exitfuncs()

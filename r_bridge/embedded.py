@@ -21,7 +21,7 @@ function(root, transport) {
     generic <- namespace$S3methods[i, 1]
     class <- namespace$S3methods[i, 2]
     home <- code
-    if (generic %in% c("tidy", "glance")) {
+    if (generic %in% c("augment", "glance", "tidy")) {
       if (!requireNamespace("generics", quietly = TRUE)) next
       home <- getNamespace("generics")
       package[[generic]] <- home[[generic]]

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 R_PACKAGE = Path(__file__).parent / "rpkg"
@@ -32,15 +33,22 @@ def r_program(name: str) -> str:
     if path is None:
         place = f"under R_HOME ({home})" if home else "on the PATH"
         raise SetupError(
-            f"R was not found {place}: install R {_OLDEST_R} or newer from https://www.r-project.org."
+            f"R was not found {place}: install R {_OLDEST_R} or newer from "
+            "https://www.r-project.org, or set R_HOME to the folder that R.home() prints in R."
         )
     return path
 
 
-def run_r(code: str, *arguments: str) -> str:
-    """Run R code in a new process and return what it printed."""
-    command = [r_program("Rscript"), "-e", code, *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+def run_r(code: str, *paths: Path) -> str:
+    """Run R code in a new process, with `paths` as its arguments, and return what it printed."""
+    # From a file: on Windows, Rscript -e loses line breaks and double quotes.
+    with tempfile.TemporaryDirectory() as folder:
+        script = Path(folder, "script.R")
+        script.write_text(code, encoding="utf-8")
+        command = [r_program("Rscript"), *(path.absolute().as_posix() for path in (script, *paths))]
+        done = subprocess.run(
+            command, capture_output=True, encoding="utf-8", errors="replace", check=False
+        )
     if done.returncode:
         raise SetupError(" ".join(done.stderr.replace("Execution halted", "").split()))
     return done.stdout

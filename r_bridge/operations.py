@@ -1,7 +1,12 @@
 """What R can ask for. Settings pass through by name, so R needs no list of them."""
 
+import inspect
+import io
+import json
 import pkgutil
-from collections.abc import Mapping
+import zipfile
+from collections.abc import Collection, Mapping
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -10,15 +15,24 @@ import pandas as pd
 from sklearn.model_selection import PredefinedSplit
 
 import multidiscom
-from multidiscom import study
+from multidiscom import persistence, study
 from multidiscom.exceptions import InputError
-from multidiscom.inputs import prepare
+from multidiscom.inputs import joining, prepare
+
+_CODINGS = "r_contrasts.json"
 
 
 def call(name: str, arguments: dict[str, Any]) -> Any:
     """Call a function of the library, such as ``"infer"`` or ``"plot.tables:path"``."""
     separator = "." if ":" in name else ":"
-    return pkgutil.resolve_name(f"multidiscom{separator}{name}")(**(arguments or {}))
+    function, arguments = pkgutil.resolve_name(f"multidiscom{separator}{name}"), arguments or {}
+    _refuse_unknown(arguments, inspect.signature(function).parameters)
+    return function(**arguments)
+
+
+def _refuse_unknown(given: Collection[str], known: Collection[str]) -> None:
+    if unknown := sorted(set(given) - set(known)):
+        raise InputError(f"Unknown arguments: {', '.join(unknown)}. Use {', '.join(known)}.")
 
 
 def method(model: Any, name: str, arguments: dict[str, Any]) -> Any:
@@ -28,10 +42,13 @@ def method(model: Any, name: str, arguments: dict[str, Any]) -> Any:
 
 def _estimator(name: str, settings: dict[str, Any]) -> Any:
     estimator = getattr(multidiscom, name)()
-    known = estimator.get_params()
-    if unknown := sorted(set(settings) - set(known)):
-        raise InputError(f"Unknown arguments: {', '.join(unknown)}. Use {', '.join(known)}.")
+    _refuse_unknown(settings, estimator.get_params())
     return estimator.set_params(**settings)
+
+
+def find_id(tables: list[pd.DataFrame]) -> str | None:
+    """The subject id among the columns that some tables share."""
+    return joining.find_id_column([table.reset_index(drop=True) for table in tables])
 
 
 def fit(
@@ -62,29 +79,68 @@ def refit(model: Any, lambda_b: float, data: dict[str, Any]) -> Any:
     return _estimator("MultiDISCOM", model.fitted_params_ | {"lambda_b": lambda_b}).fit(**data)
 
 
-def predict(model: Any, X: Any, level: float | None = None) -> dict[str, Any]:
+def predict(model: Any, X: Any, level: float | None) -> dict[str, Any]:
     """Predictions and, at a `level`, their intervals, with the subjects of joined tables."""
-    result = {"fit": model.predict(X)}
-    if level is not None:
-        result["lwr"], result["upr"] = model.predict_interval(X, level=level)
-    shape = (-1, len(model.schema_.response_names))
-    return {
-        "values": {name: np.reshape(values, shape) for name, values in result.items()},
-        "subjects": model.schema_.encode(X)[1] if isinstance(X, Mapping) else None,
-    }
+    subjects = model.schema_.encode(X)[1] if isinstance(X, Mapping) else None
+    return {"values": _predictions(model, X, level), "subjects": subjects}
 
 
-def fitted(model: Any, X: Any, y: Any) -> dict[str, Any]:
-    """Fitted values and residuals of every subject in X or y."""
+def fitted(model: Any, X: Any, y: Any, level: float | None) -> dict[str, Any]:
+    """The same and the residuals, for every subject in X or y."""
     data = model.schema_.align(X, y)
     joined = isinstance(X, Mapping)
     if joined:
         X = {name: table.reindex(data.index) for name, table in X.items()}
-    values = np.reshape(model.predict(X), data.Y.shape)
+    values = _predictions(model, X, level)
     return {
-        "values": {"fitted": values, "residuals": data.Y - values},
+        "values": values | {"residuals": data.Y - values["fit"]},
         "subjects": data.index if joined else None,
     }
+
+
+def _predictions(model: Any, X: Any, level: float | None) -> dict[str, Any]:
+    result = {"fit": model.predict(X)}
+    if level is not None:
+        result["lwr"], result["upr"] = model.predict_interval(X, level=level)
+    shape = (-1, len(model.schema_.response_names))
+    return {name: np.reshape(values, shape) for name, values in result.items()}
+
+
+def rule_penalties(model: Any) -> dict[str, float]:
+    """The λ_B that each rule takes on a tuned model's chosen curve."""
+    points = call("plot.tables:tuning", {"model": model}).rows
+    curve = points[points["curve"] == points.loc[points["chosen"], "curve"].item()]
+    best = curve.loc[curve["score"].idxmin()]
+    # Without a standard error, as under BIC, the second is NaN.
+    within = curve["score"] <= best["score"] + best["std_error"]
+    return {"min": best["lambda_b"], "1se": curve.loc[within, "lambda_b"].max()}
+
+
+def effect_covariance(arguments: dict[str, Any]) -> dict[str, Any]:
+    """`effect_covariance` as a matrix, and the predictor and response of each of its rows."""
+    table = call("inference.joint:effect_covariance", arguments)
+    return {"values": table.to_numpy(), "rows": table.index.to_frame(index=False)}
+
+
+def save(model: Any, path: str, codings: dict[str, Any]) -> None:
+    """Write a model file, with the contrasts of R's factors as a member that only R reads."""
+    buffer = io.BytesIO(persistence.to_bytes(model))
+    if codings:
+        with zipfile.ZipFile(buffer, "a") as archive:
+            archive.writestr(zipfile.ZipInfo(_CODINGS), json.dumps(codings))
+    with persistence.atomic_write(Path(path)) as file:
+        file.write(buffer.getvalue())
+
+
+def load(path: str) -> dict[str, Any]:
+    """The model in a file, and what `save` put beside it."""
+    model, codings = multidiscom.load(path), None
+    with zipfile.ZipFile(path) as archive:
+        if _CODINGS in archive.namelist():
+            with archive.open(_CODINGS) as member:
+                # It was stored uncompressed, so a true one is smaller than the file.
+                codings = json.loads(member.read(Path(path).stat().st_size))
+    return {"model": model, "codings": codings}
 
 
 def pattern_figure(patterns: pd.DataFrame, limits: dict[str, Any]) -> Any:
@@ -108,7 +164,7 @@ def simulate(design: dict[str, Any], seed: int) -> dict[str, Any]:
 
 def compare(arguments: dict[str, Any]) -> dict[str, Any]:
     """`study.compare`, with its summary and its printed form."""
-    result = study.compare(**arguments)
+    result = call("study:compare", arguments)
     return {
         "summary": result.summary(),
         "overall": result.summary(by_response=False).reset_index(),

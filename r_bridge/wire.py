@@ -42,15 +42,14 @@ def decode(value: Any) -> Any:
         case "table":
             return _decode_table(value)
         case "column":
-            return pd.Series(
-                _decode_column(value), index=_index(value["index"], len(value["values"]))
-            )
+            return pd.Series(_decode_column(value), index=_index(value, len(value["values"])))
     return {name: decode(item) for name, item in value.items()}
 
 
-def _index(ids: list[str] | None, n_rows: int) -> pd.Index:
+def _index(node: dict[str, Any], n_rows: int) -> pd.Index:
     """Rows without ids count from 1, so that messages name them as R does."""
-    return pd.Index(ids) if ids else pd.RangeIndex(1, n_rows + 1)
+    ids = node["index"]
+    return pd.Index(ids, name=node["id"]) if ids else pd.RangeIndex(1, n_rows + 1)
 
 
 def _decode_column(column: dict[str, Any]) -> Any:
@@ -64,7 +63,7 @@ def _decode_column(column: dict[str, Any]) -> Any:
 
 def _decode_table(table: dict[str, Any]) -> pd.DataFrame:
     numbers = decode(table["numbers"])
-    frame = pd.DataFrame(numbers, index=_index(table["index"], len(numbers)), copy=False)
+    frame = pd.DataFrame(numbers, index=_index(table, len(numbers)), copy=False)
     for position, column in zip(table["text_positions"], table["text"], strict=True):
         frame.isetitem(position - 1, _decode_column(column))
     frame.columns = table["names"]

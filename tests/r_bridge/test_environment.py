@@ -1,5 +1,7 @@
 import importlib.metadata
 import re
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -51,6 +53,20 @@ def test_absent_or_old_tools(command, r_side, rpy2, remedy, monkeypatch, capsys)
     monkeypatch.setattr(environment, "r_versions", lambda: RECENT | r_side)
     monkeypatch.setattr(importlib.metadata, "version", version)
     assert_one_line(capsys, command, remedy)
+
+
+def test_code_reaches_r_in_a_file(monkeypatch, tmp_path):
+    """Windows garbles line breaks and double quotes on Rscript's command line."""
+    code = 'cat("one")\ncat("two")'
+
+    def run(command, **options):
+        assert Path(command[1]).read_text() == code
+        assert command[2:] == [(tmp_path / "my library").as_posix()]
+        return subprocess.CompletedProcess(command, 0, "onetwo", "")
+
+    monkeypatch.setattr(environment, "r_program", str)
+    monkeypatch.setattr(subprocess, "run", run)
+    assert environment.run_r(code, tmp_path / "my library") == "onetwo"
 
 
 def test_r_package_has_the_python_version():

@@ -121,6 +121,16 @@ def test_a_python_without_the_package_is_one_classed_line(rscript, tmp_path):
     printed = rscript(code, tmp_path, MULTIDISCOM_PYTHON=str(tmp_path / "bare/bin/python"))
     (line,) = printed.splitlines()
     assert "bare/bin/python cannot run multidiscom" in line
+    assert "Unset MULTIDISCOM_PYTHON and run multidiscom::install_multidiscom()" in line
+
+
+def test_the_help_and_the_vignette_are_installed(rscript, tmp_path):
+    code = """
+    page <- vignette("nhanes", package = "multidiscom")
+    stopifnot(length(help("multidiscom-package")) == 1)
+    cat(file.path(page$Dir, "doc", page$PDF))
+    """
+    assert "cv.multidiscom" in Path(rscript(code, tmp_path)).read_text()
 
 
 @pytest.mark.r("testthat")
@@ -155,6 +165,7 @@ print("difference", numpy.abs(shell.user_ns["r_coef"][1:] - expected).max())
 def test_the_r_examples_of_the_readme_and_the_manual_run(rscript, tmp_path):
     text = (ROOT / "README.md").read_text() + (ROOT / "docs" / "r.md").read_text()
     examples = re.findall(r"^```r\n(.*?)^```", text, flags=re.MULTILINE | re.DOTALL)
+    examples = [code for code in examples if "install.packages" not in code]
     assert "(Intercept)" in rscript("\n".join(examples), tmp_path)
 
 

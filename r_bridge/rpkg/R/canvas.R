@@ -50,7 +50,7 @@ draw_cells <- function(fills, rows, columns, right, left = 0) {
   new_plot(c(0.5, length(columns) + 0.5), c(length(rows) + 0.5, 0.5), xaxs = "i", yaxs = "i")
   x <- rep(seq_along(columns), length(rows))
   y <- rep(seq_along(rows), each = length(columns))
-  graphics::rect(x - 0.5, y - 0.5, x + 0.5, y + 0.5, col = fills, border = "white")
+  graphics::rect(x - 0.5, y - 0.5, x + 0.5, y + 0.5, col = fills, border = "grey95")
   name_rows(rows)
   size <- fitting_size(length(columns), side = 1)
   margin_text(short(columns), 1, size, at = seq_along(columns), line = 0.3, las = 2)

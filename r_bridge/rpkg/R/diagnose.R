@@ -4,17 +4,26 @@
 #' degenerate columns, and evidence that missingness depends on observed values.
 #'
 #' @inheritParams multidiscom
-#' @param ... `alpha`: the chance, over all the tests, of a false warning about missingness.
-#' @return A list that prints as a report: the data frames `patterns`, `pair_counts`,
-#'   `sample_sizes`, `never_together`, `degenerate`, `dependence` and `gaps`, and `warnings`.
+#' @param ... `missing`, as in [multidiscom()]; and `alpha`, the chance over all the tests of a
+#'   false warning about missingness.
+#' @return A list that prints as a report: the data frames `id_matches`, `patterns`, `pair_counts`,
+#'   `sample_sizes`, `never_together`, `degenerate`, `dependence` and `gaps`; `n_groups`; the
+#'   `errors` that a fit would give; and all the findings as `warnings`.
 #' @examples
 #' nhanes <- load_nhanes()
 #' diagnosis <- diagnose(nhanes$tables, nhanes$y)
 #' diagnosis
 #' plot(diagnosis)
 #' @export
-diagnose <- function(x, y, modalities = NULL, ..., id = NULL) {
-  data <- read_tables(x, y, id)
-  settings <- settings_to_python(list(modalities = modalities, ...), column_names(data))
-  as_report(call_library("diagnose", c(xy_to_python(data), settings)), "multidiscom_diagnosis")
+diagnose <- function(x, y, modalities = NULL, ..., groups = NULL, id = NULL, transpose = FALSE) {
+  arguments <- table_arguments(x, y, list(modalities = modalities, ...), groups, id, transpose)
+  as_report(call_library("diagnose", arguments), "multidiscom_diagnosis")
+}
+
+# For Python's functions that take tables and no fit.
+table_arguments <- function(x, y, settings, groups, id, transpose) {
+  data <- read_tables(x, y, id, transpose = transpose, covariates = settings[["covariates"]])
+  arguments <- c(xy_to_python(data), settings_to_python(settings, column_names(data)))
+  arguments$groups <- per_row_to_python(groups, data, "groups")
+  arguments
 }

@@ -13,17 +13,22 @@ draw_patterns <- function(content) {
   footnote("blue: present, grey: absent")
 }
 
+# For values from -1 to 1. Only zero is white: the smallest effect already has a tint.
+effect_colours <- function(values) {
+  shades <- grDevices::colorRampPalette(c("#2166AC", "white", "#B2182B"))(101)
+  shades[51 + sign(values) * round(8 + 42 * abs(values))]
+}
+
 draw_coefficients <- function(content) {
   rows <- content$rows
   predictors <- rows[!duplicated(rows$predictor), ]
   top <- max(abs(rows$standardized))
-  shades <- grDevices::colorRampPalette(c("#2166AC", "white", "#B2182B"))(101)
-  shade <- function(values) ifelse(values == 0, faint, shades[round(51 + 50 * values / top)])
   right <- label_inches(predictors$modality) + 0.9
-  draw_cells(shade(rows$standardized), predictors$predictor, unique(rows$response), right)
+  fills <- effect_colours(rows$standardized / top)
+  draw_cells(fills, predictors$predictor, unique(rows$response), right)
   name_groups(predictors$modality)
-  steps <- top * c(1, 0.5, 0, -0.5, -1)
-  side_legend(signif(steps, 2), fill = shade(steps), border = NA)
+  steps <- c(1, 0.5, 0, -0.5, -1)
+  side_legend(signif(top * steps, 2), fill = effect_colours(steps), border = faint)
   footnote(content$label)
 }
 

@@ -5,7 +5,8 @@
 #' `keep_data = FALSE`.
 #'
 #' The file has the model's columns and not its formula. After loading a model made from a formula
-#' with transformations or interactions, pass those columns to [predict()] ready made.
+#' with transformations or interactions, pass those columns to [predict()] ready made. Python needs
+#' that too for a factor with other contrasts than treatment ones.
 #'
 #' @param fit A fit from [multidiscom()] or [cv.multidiscom()].
 #' @param path The file.
@@ -17,14 +18,54 @@
 #' predict(load_multidiscom(path), nhanes$x[1:3, ])
 #' @export
 save_multidiscom <- function(fit, path) {
-  arguments <- list(path = to_python(path.expand(path)))
-  call_python("method", model = model_to_python(fit), name = "save", arguments = arguments)
+  if (!is.null(attr(fit$design$terms, "offset"))) {
+    abort("A model file cannot hold an offset. Use saveRDS(), after a fit with keep_data = FALSE.")
+  }
+  codings <- lapply(fit$codings %or% codings_of(fit$design), function(coding) lapply(coding, I))
+  call_python(
+    "save",
+    model = model_to_python(fit), path = to_python(path.expand(path)), codings = to_python(codings)
+  )
   invisible(path)
 }
 
 #' @rdname save_multidiscom
 #' @export
-load_multidiscom <- function(path) as_fit(call_library("load", path = path.expand(path)))
+load_multidiscom <- function(path) {
+  saved <- call_python("load", path = to_python(path.expand(path)))
+  fit <- as_fit(saved$model)
+  fit$codings <- saved$codings
+  fit
+}
+
+# For each column of the data that contrasts expand: its levels, and their rows of model.matrix().
+codings_of <- function(design) {
+  labels <- names(design$term_columns)
+  factors <- intersect(design$coded, design$variables)
+  codings <- sapply(factors, simplify = FALSE, function(name) {
+    levels <- design$levels[[name]]
+    term <- match(deparse1(as.name(name), backtick = TRUE), labels)
+    if (is.na(term) || anyNA(levels)) {
+      return(NULL)
+    }
+    each <- list(level = factor(levels, levels))
+    values <- stats::model.matrix(~level, each, list(level = design$contrasts[[name]]))[, -1]
+    list(levels = levels, columns = design$term_columns[[term]], values = as.vector(values))
+  })
+  Filter(Negate(is.null), codings)
+}
+
+# New data for a loaded fit, with each such factor replaced by its columns.
+with_codings <- function(x, fit) {
+  for (name in intersect(names(fit$codings), names(x))) {
+    coding <- fit$codings[[name]]
+    rows <- as.integer(with_levels(without_blanks(x[[name]]), coding$levels, name))
+    x[[name]] <- NULL
+    values <- matrix(coding$values, length(coding$levels))[rows, , drop = FALSE]
+    x[coding$columns] <- as.data.frame(values)
+  }
+  x
+}
 
 #' Adults of NHANES 2017-2018
 #'

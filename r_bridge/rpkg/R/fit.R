@@ -10,14 +10,18 @@
 #' is `cv.multidiscom(x, y, moments = "pairwise", penalty = "l1", ridge = 0)`.
 #'
 #' @param x The predictors: a matrix, a data frame, or a named list with one table per modality.
-#'   `NA` is missing. A factor gets one indicator for each level but the first.
-#' @param y The responses: a matrix, a data frame or a vector. `NA` is missing.
+#'   `NA` is missing. A factor gets one indicator for each level but its reference. Also a
+#'   `MultiAssayExperiment`, `SummarizedExperiment` or `ExpressionSet`, or a list with some.
+#' @param y The responses: a matrix, a data frame or a vector. `NA` is missing. For an experiment,
+#'   also names of columns of its `colData`.
 #' @param modalities A named list of column names or positions, or one label per column. By
 #'   default, the tables of a list, or else the blocks of columns that go missing together.
 #' @param lambda_b,lambda_c The penalties on the coefficients and on the precision matrix. `NULL`
 #'   takes the default.
 #' @param ... Further settings, under Python's names; a dot may stand for an underscore.
-#'   * `covariates`: columns to leave unpenalised.
+#'   * `covariates`: columns to leave unpenalised. For an experiment they may be in its `colData`.
+#'   * `missing`: codes that mean missing, as `c(-999, 9999)` or by column as `list(age = 999)`.
+#'   * `weight_type`: `"sampling"`, where only the weights' ratios matter, or `"frequency"`.
 #'   * `moments`: `"pairwise"`, `"huber"` or `"likelihood"`.
 #'   * `penalty`: `"l1"`, `"adaptive"` or `"adaptive_rows"`. `ridge`: the weight of a ridge term.
 #'   * `precision`: `"joint"`, `"identity"`, `"two_step"` or a matrix.
@@ -33,21 +37,26 @@
 #' @param weights Non-negative row weights.
 #' @param id The column that identifies subjects, or `"row.names"`. A list of tables is joined by
 #'   the one column that they share, or else by row names. A single table is paired with `y` by
-#'   position, unless they share such a column.
+#'   position, unless they share such a column. Rows that share an id form a group.
+#' @param subset The rows to use: logicals, positions or ids. With a formula it may be written in
+#'   terms of the columns, and so may `weights`, `groups` and `foldid`.
+#' @param transpose Whether the tables of `x` have their features in rows. New data must then too.
+#' @param na.action,contrasts As in [lm()], but incomplete rows are kept by default.
 #' @param keep_data Whether the fit keeps the data, as [lm()] does. [fitted()], [residuals()] and
 #'   [infer()] use them.
 #' @param nfolds The number of folds, 5 by default. They balance the missing patterns, and follow
 #'   [set.seed()].
 #' @param foldid Each row's fold, in place of `nfolds`.
-#' @param groups Labels of rows that must share a fold. For a list of tables, `weights`, `foldid`
-#'   and `groups` follow the rows of `y`, or are named by subject.
+#' @param groups Labels of rows that are not independent. They share a fold. For a list of tables,
+#'   `weights`, `foldid`, `groups` and `subset` follow the rows of `y`, or are named by subject.
 #' @param x_val,y_val A validation set, in place of folds. With a formula, `x_val` holds both.
-#' @param formula A formula such as `cbind(y1, y2) ~ . + age:sex`. Incomplete rows are kept.
+#' @param formula A formula such as `cbind(y1, y2) ~ . + age:sex`. Its columns and their names are
+#'   those of [lm()].
 #' @param data A data frame with the formula's variables.
 #' @return A plain list of class `multidiscom`, with `coefficients`, `precision`, `covariance`,
 #'   `partial_correlations`, `lambda_b`, `lambda_c`, `covariance_weights`, `patterns`, `converged`
-#'   and `optimality`. A tuned fit also has class `cv.multidiscom`, and `cv_results`, `best_index`
-#'   and `heldout_r2`.
+#'   and `optimality`. A tuned fit also has class `cv.multidiscom`, and `cv_results`, `best_index`,
+#'   `heldout_r2`, `lambda.min` and `lambda.1se`.
 #' @section Conditions:
 #' Errors have class `multidiscom_error`, and `multidiscom_input_error` or
 #' `multidiscom_setup_error` where the data or the installation is the cause. Warnings have class
@@ -67,54 +76,70 @@
 #' both <- cbind(nhanes$x, nhanes$y)
 #' coef(multidiscom(cbind(hdl, hba1c) ~ age * female + log(bmi) + trunk_fat_pct, both))
 #' @export
-multidiscom <- function(x, ...) UseMethod("multidiscom")
+multidiscom <- function(x, ...) UseMethod("multidiscom", formula_or_x(x, ...))
 
 #' @rdname multidiscom
 #' @export
 multidiscom.default <- function(x, y, modalities = NULL, lambda_b = NULL, lambda_c = NULL, ...,
-                                weights = NULL, id = NULL, keep_data = TRUE) {
+                                weights = NULL, groups = NULL, subset = NULL, id = NULL,
+                                transpose = FALSE, keep_data = TRUE) {
   settings <- list(modalities = modalities, lambda_b = lambda_b, lambda_c = lambda_c, ...)
-  data <- c(read_tables(x, y, id), list(rows = list(weights = weights)))
+  data <- read_tables(x, y, id, transpose = transpose, covariates = settings[["covariates"]])
+  data$rows <- list(weights = weights, groups = groups)
+  fit_model("multidiscom", settings, subset_rows(data, subset), match.call(), keep_data)
+}
+
+#' @rdname multidiscom
+#' @export
+multidiscom.formula <- function(formula, data = NULL, modalities = NULL, lambda_b = NULL,
+                                lambda_c = NULL, ..., weights = NULL, groups = NULL, subset = NULL,
+                                na.action = stats::na.pass, contrasts = NULL, id = NULL,
+                                keep_data = TRUE) {
+  settings <- list(modalities = modalities, lambda_b = lambda_b, lambda_c = lambda_c, ...)
+  per_row <- c("weights", "groups")
+  formula <- stats::as.formula(formula, parent.frame())
+  data <- read_formula(formula, data, per_row, environment(), settings[["missing"]])
   fit_model("multidiscom", settings, data, match.call(), keep_data)
 }
 
 #' @rdname multidiscom
 #' @export
-multidiscom.formula <- function(formula, data, modalities = NULL, lambda_b = NULL, lambda_c = NULL,
-                                ..., weights = NULL, id = NULL, keep_data = TRUE) {
-  settings <- list(modalities = modalities, lambda_b = lambda_b, lambda_c = lambda_c, ...)
-  data <- read_formula(formula, data, id, "weights", environment())
-  fit_model("multidiscom", settings, data, match.call(), keep_data)
-}
-
-#' @rdname multidiscom
-#' @export
-cv.multidiscom <- function(x, ...) UseMethod("cv.multidiscom")
+cv.multidiscom <- function(x, ...) UseMethod("cv.multidiscom", formula_or_x(x, ...))
 
 #' @rdname multidiscom
 #' @method cv.multidiscom default
 #' @export
 cv.multidiscom.default <- function(x, y, modalities = NULL, ..., nfolds = NULL, foldid = NULL,
-                                   groups = NULL, weights = NULL, x_val = NULL, y_val = NULL,
-                                   id = NULL, keep_data = TRUE) {
-  data <- read_tables(x, y, id)
+                                   groups = NULL, weights = NULL, subset = NULL, x_val = NULL,
+                                   y_val = NULL, id = NULL, transpose = FALSE, keep_data = TRUE) {
+  settings <- tuning_settings(nfolds, modalities = modalities, ...)
+  data <- read_tables(x, y, id, transpose = transpose, covariates = settings[["covariates"]])
   data$rows <- list(weights = weights, groups = groups, foldid = foldid)
   if (is.null(x_val) != is.null(y_val)) abort("A validation set needs both x_val and y_val.")
   if (!is.null(x_val)) data$validation <- read_new_tables(layout_of(data), x_val, y_val)
-  settings <- tuning_settings(nfolds, modalities = modalities, ...)
-  fit_model("cv.multidiscom", settings, data, match.call(), keep_data)
+  fit_model("cv.multidiscom", settings, subset_rows(data, subset), match.call(), keep_data)
 }
 
 #' @rdname multidiscom
 #' @method cv.multidiscom formula
 #' @export
-cv.multidiscom.formula <- function(formula, data, modalities = NULL, ..., nfolds = NULL,
-                                   foldid = NULL, groups = NULL, weights = NULL, x_val = NULL,
+cv.multidiscom.formula <- function(formula, data = NULL, modalities = NULL, ..., nfolds = NULL,
+                                   foldid = NULL, groups = NULL, weights = NULL, subset = NULL,
+                                   na.action = stats::na.pass, contrasts = NULL, x_val = NULL,
                                    id = NULL, keep_data = TRUE) {
-  data <- read_formula(formula, data, id, c("weights", "groups", "foldid"), environment())
-  if (!is.null(x_val)) data$validation <- formula_tables(data$design, x_val, with_y = TRUE)
   settings <- tuning_settings(nfolds, modalities = modalities, ...)
+  per_row <- c("weights", "groups", "foldid")
+  formula <- stats::as.formula(formula, parent.frame())
+  data <- read_formula(formula, data, per_row, environment(), settings[["missing"]])
+  if (!is.null(x_val)) data$validation <- formula_tables(data$design, x_val, with_y = TRUE)
   fit_model("cv.multidiscom", settings, data, match.call(), keep_data)
+}
+
+# A named formula decides the method wherever it stands, as in data |> multidiscom(formula = ...).
+formula_or_x <- function(x, ..., formula = x) {
+  if (missing(x) && missing(formula)) abort("Give x and y, or a formula and its data.")
+  is_written <- is.character(formula) && length(formula) == 1 && grepl("~", formula, fixed = TRUE)
+  if (is_written) stats::as.formula(formula) else formula
 }
 
 tuning_settings <- function(nfolds, ...) {
@@ -127,6 +152,7 @@ tuning_settings <- function(nfolds, ...) {
 layout_of <- function(data) {
   list(
     inputs = column_names(data), responses = data$y$names, id = data$id, design = data$design,
+    transpose = data$transpose,
     named = list(x = data$joined || data$x$named, y = data$y$named)
   )
 }
@@ -134,34 +160,54 @@ layout_of <- function(data) {
 estimators <- c(multidiscom = "MultiDISCOM", cv.multidiscom = "MultiDISCOMCV")
 
 fit_model <- function(generic, settings, data, call, keep_data) {
-  if (is.null(data$y)) abort("y is NULL. Give the responses.")
+  settings <- named_settings(settings)
   if ("sample_weight" %in% names(settings)) abort("In R, sample_weight is called weights.")
-  expanded <- if (is.null(data$design)) settings else formula_settings(settings, data$term_columns)
-  fit <- as_fit(call_python(
+  if ("id_column" %in% names(settings)) abort("In R, id_column is called id.")
+  expanded <- if (is.null(data$design)) settings else formula_settings(settings, data)
+  expanded$id_column <- id_name(data)
+  fit <- call_python(
     "fit",
-    estimator = estimators[[generic]], settings = settings_to_python(expanded, column_names(data)),
-    data = data_to_python(data), foldid = per_row_to_python(data$rows$foldid, data, "foldid")
-  ))
+    estimator = estimators[[generic]], data = data_to_python(data, generic == "cv.multidiscom"),
+    settings = settings_to_python(expanded, column_names(data)),
+    foldid = per_row_to_python(data$rows$foldid, data, "foldid")
+  )
   call[[1]] <- as.name(generic)
-  kept <- c(layout_of(data)[c("id", "design", "named")], list(call = call))
+  with_origin(as_fit(fit, data$design), data, settings, call, keep_data)
+}
+
+# What R knows of a fit, beyond Python's model.
+with_origin <- function(fit, data, settings, call, keep_data) {
+  kept <- c(
+    layout_of(data)[c("id", "design", "named", "transpose")],
+    list(
+      call = call, nobs = count_rows(data, settings[["missing"]]),
+      grouped = anyDuplicated(data$rows$groups) > 0, has_repeats = anyDuplicated(data$y$ids) > 0
+    )
+  )
   if (keep_data) kept <- c(kept, list(data = data, settings = settings))
   fit[names(kept)] <- kept
   fit
 }
 
-# The arguments of Python's fit().
-data_to_python <- function(data) {
-  arguments <- list(X = predictors_to_python(data), y = table_to_python(data$y))
+# The arguments of Python's fit(). Only tuning needs the groups and the validation set.
+data_to_python <- function(data, tuning = FALSE) {
+  arguments <- list(X = predictors_to_python(data), y = responses_to_python(data))
   arguments$sample_weight <- per_row_to_python(data$rows$weights, data, "weights")
-  arguments$groups <- per_row_to_python(data$rows$groups, data, "groups")
-  if (!is.null(data$validation)) {
+  groups <- per_row_to_python(data$rows$groups, data, "groups")
+  if (tuning) arguments$groups <- groups
+  if (tuning && !is.null(data$validation)) {
     arguments$X_val <- predictors_to_python(data$validation)
-    arguments$y_val <- table_to_python(data$validation$y)
+    arguments$y_val <- responses_to_python(data$validation)
   }
   arguments
 }
 
-as_fit <- function(fit) {
+as_fit <- function(fit, design = NULL) {
+  if (!is.null(design$term_columns)) {
+    names <- lm_names(fit$predictors, design)
+    fit$python_names <- stats::setNames(fit$predictors, names)[names != fit$predictors]
+    fit$predictors <- names
+  }
   dimnames(fit$coefficients) <- list(c("(Intercept)", fit$predictors), fit$responses)
   for (name in c("precision", "covariance", "residual_covariance", "partial_correlations")) {
     fit[[name]] <- matrix(fit[[name]], length(fit$responses))
@@ -171,7 +217,13 @@ as_fit <- function(fit) {
   for (name in c("heldout_r2", "y_scale")) {
     if (!is.null(fit[[name]])) names(fit[[name]]) <- fit$responses
   }
-  structure(fit, class = c(if (!is.null(fit$cv_results)) "cv.multidiscom", "multidiscom"))
+  fit <- structure(fit, class = c(if (!is.null(fit$cv_results)) "cv.multidiscom", "multidiscom"))
+  if (!is.null(fit$cv_results)) {
+    penalties <- call_python("rule_penalties", model = model_to_python(fit))
+    penalties[[fit$rule]] <- fit$lambda_b
+    fit[paste0("lambda.", names(penalties))] <- penalties
+  }
+  fit
 }
 
 # The data that a fit was made from: given again, or kept in it.

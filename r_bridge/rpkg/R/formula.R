@@ -1,100 +1,142 @@
-# Formulas. Incomplete rows are kept, and factors reach Python as factors.
+# From a formula to a model frame, as lm() goes, except that incomplete rows are kept.
 
-# `per_row` names arguments in `frame`. As in lm(), they may be written in terms of the columns.
-read_formula <- function(formula, data, id, per_row, frame) {
-  if (!is.data.frame(data)) abort("A formula needs a data frame as `data`.")
-  checked_id(id, list(data))
-  written <- lapply(per_row, function(name) do.call(substitute, list(as.name(name), frame)))
+# `caller` is the frame of a formula method. Its arguments `subset` and those named in `per_row` may
+# be written in terms of the columns.
+read_formula <- function(formula, data, per_row, caller, missing) {
+  data <- as_data(data)
+  id <- checked_id(caller$id, list(data))
+  written <- sapply(c(per_row, "subset"), simplify = FALSE, function(name) {
+    do.call(substitute, list(as.name(name), caller))
+  })
+  terms <- formula_terms(formula, data, c(id, as.character(Filter(is.name, written[per_row]))))
+  if (length(unknown <- setdiff(names(missing), c(names(data), all.vars(terms)))) > 0) {
+    abort(sprintf("missing names columns that the data lack: %s.", quoted(unknown)))
+  }
+  design <- list(id = id, variables = intersect(all.vars(terms), names(data)), missing = missing)
+  data <- as_seen(data, design, c(design$variables, all.vars(written$subset)))
   rows <- Map(function(name, code) {
-    in_data <- any(all.vars(code) %in% names(data)) && !"$" %in% all.names(code)
-    if (in_data) eval(code, data, environment(formula)) else frame[[name]]
-  }, per_row, written)
-  design <- formula_design(formula, data, id, c(id, as.character(Filter(is.name, written))))
-  c(formula_tables(design, data, with_y = TRUE), list(design = design, rows = rows))
+    if (!uses_columns(code, names(data))) {
+      return(caller[[name]])
+    }
+    as_input_error(eval(code, data, environment(formula)))
+  }, names(written), written)
+  if (is.logical(rows$subset)) rows$subset <- rows$subset & !is.na(rows$subset)
+  frame <- model_frame(
+    terms, data, design, lapply(rows, plain_column), caller$na.action,
+    drop.unused.levels = TRUE
+  )
+  if (nrow(frame) == 0) abort("No rows are left to fit. Check subset and na.action.")
+  design <- c(design, list(terms = attr(frame, "terms")), factor_coding(frame, caller$contrasts))
+  tables <- frame_tables(design, frame)
+  design$term_columns <- tables$term_columns
+  rows <- sapply(per_row, function(name) frame[[sprintf("(%s)", name)]], simplify = FALSE)
+  c(tables, list(design = design, rows = rows))
+}
+
+as_data <- function(data) {
+  if (inherits(data, "DataFrame")) data <- as.data.frame(data, optional = TRUE)
+  if (is.environment(data)) data <- as.list(data)
+  if (!is.null(data) && !is.list(data)) abort("A formula needs a data frame as `data`.")
+  if (is.data.frame(data)) as.data.frame(data) else data
+}
+
+# The name after `$` is not a variable.
+uses_columns <- function(code, columns) {
+  if (!is.call(code)) {
+    return(is.name(code) && as.character(code) %in% columns)
+  }
+  parts <- as.list(code)[if (identical(code[[1]], quote(`$`))) 2 else -1]
+  any(vapply(parts, uses_columns, NA, columns))
 }
 
 # The dot does not stand for the `reserved` columns.
-formula_design <- function(formula, data, id, reserved) {
-  reserved <- setdiff(reserved, all.vars(formula))
-  terms <- stats::terms(formula, data = data[setdiff(names(data), reserved)], simplify = TRUE)
+formula_terms <- function(formula, data, reserved) {
+  free <- data[setdiff(names(data), setdiff(reserved, all.vars(formula)))]
+  terms <- as_input_error(stats::terms(formula, data = free, simplify = TRUE))
   if (attr(terms, "response") == 0 || length(labels(terms)) == 0) {
     abort("The formula needs responses and predictors, as in cbind(y1, y2) ~ a + b.")
   }
-  if (attr(terms, "intercept") == 0 || !is.null(attr(terms, "offset"))) {
-    abort("The model always has an intercept and never an offset. Remove it from the formula.")
+  if (attr(terms, "intercept") == 0) {
+    abort("The model always has an intercept. Remove the 0 or -1 from the formula.")
   }
   refuse_factor_responses(terms, data)
-  frame <- model_frame(terms, data)
-  crossed <- frame[rowSums(attr(terms, "factors")[, attr(terms, "order") > 1, drop = FALSE]) > 0]
-  if (any(words <- vapply(crossed, is.character, NA))) {
-    abort(sprintf("Make %s a factor to use it in an interaction.", quoted(names(crossed)[words])))
-  }
-  list(
-    terms = attr(frame, "terms"), levels = lapply(Filter(is.factor, crossed), levels), id = id,
-    variables = intersect(all.vars(terms), names(data))
-  )
+  terms
 }
 
 # cbind() would turn a factor into its codes.
 refuse_factor_responses <- function(terms, data) {
-  parts <- vapply(as.list(terms[[2]]), deparse1, "")
-  factors <- intersect(parts, names(Filter(is.factor, data)))
-  if (length(factors) > 0 && parts[1] == "cbind") {
-    abort(sprintf("Responses must be numbers, but these are factors: %s.", quoted(factors)))
+  if (!is.call(terms[[2]]) || !identical(terms[[2]][[1]], quote(cbind))) {
+    return()
+  }
+  factors <- Filter(function(part) {
+    value <- as_input_error(eval(part, data, environment(terms)))
+    is.factor(value) || inherits(value, "Surv")
+  }, as.list(terms[[2]])[-1])
+  if (length(factors) > 0) {
+    names <- quoted(vapply(factors, deparse1, ""))
+    abort(sprintf("Responses must be numbers, but these are times to event or factors: %s.", names))
   }
 }
 
-model_frame <- function(terms, data, levels = NULL) {
-  tryCatch(
-    stats::model.frame(terms, data, xlev = levels, na.action = stats::na.pass),
-    error = function(error) abort(conditionMessage(error))
-  )
+# The data with NA for whatever means missing in the `used` columns.
+as_seen <- function(data, design, used) {
+  used <- intersect(used, names(data))
+  if (length(design$missing) == 0) {
+    used <- used[vapply(data[used], function(column) is.object(column) || is_text(column), NA)]
+  }
+  for (name in setdiff(used, design$id)) {
+    column <- without_blanks(with_plain_na(data[[name]]))
+    data[[name]] <- without_codes(column, codes_of(design$missing, name))
+  }
+  data
 }
 
+model_frame <- function(terms, data, design, rows = list(), na_action = stats::na.pass, ...) {
+  if (isTRUE(design$id %in% names(data))) rows$id <- id_text(data[[design$id]], "data")
+  arguments <- c(list(terms, data, na.action = na_action, ...), Filter(Negate(is.null), rows))
+  as_input_error(do.call(stats::model.frame, arguments))
+}
+
+as_input_error <- function(value) {
+  tryCatch(value, error = function(error) abort(conditionMessage(error)))
+}
+
+# The tables of new data for a formula's fit.
 formula_tables <- function(design, data, with_y) {
   terms <- if (with_y) design$terms else stats::delete.response(design$terms)
-  data <- as.data.frame(data)
+  data <- as_data(as.data.frame(data, optional = TRUE))
   # Left to model.frame(), an absent column would be taken from the workspace.
-  absent <- setdiff(intersect(design$variables, all.vars(terms)), names(data))
-  if (length(absent) > 0) {
+  needed <- intersect(design$variables, all.vars(terms))
+  if (length(absent <- setdiff(needed, names(data))) > 0) {
     abort(sprintf("The data lack the columns %s. Add them, as NA if missing.", quoted(absent)))
   }
-  for (name in intersect(names(design$levels), names(data))) data[[name]] <- factor(data[[name]])
-  frame <- model_frame(terms, data, design$levels)
-  columns <- term_columns(terms, frame, names(design$levels))
-  x <- list2DF(do.call(c, unname(columns)), nrow(frame))
-  tables <- read_tables(x, if (with_y) response_columns(terms, frame), detect_id = FALSE)
-  by_column <- isTRUE(design$id %in% names(data))
-  tables$labels <- if (by_column) id_text(data[[design$id]], "data") else own_row_names(data)
-  tables$term_columns <- lapply(columns, names)
-  tables
+  frame <- model_frame(terms, as_seen(data, design, needed), design)
+  if (nrow(frame) != nrow(data)) {
+    abort("The new data lack the formula's variables. Add them as columns.")
+  }
+  frame_tables(design, frame)
 }
 
-# Each term's columns: the variable itself, or for an interaction or a basis R's own expansion.
-term_columns <- function(terms, frame, crossed) {
-  variable <- apply(attr(terms, "factors") > 0, 2, which.max)
-  plain <- attr(terms, "order") == 1 & vapply(frame, NCOL, 1L)[variable] == 1
-  if (!all(plain)) {
-    numbers <- frame
-    # Only the interactions' factors are expanded here.
-    numbers[vapply(frame, is_text, NA) & !names(frame) %in% crossed] <- 0
-    contrasts <- sapply(crossed, function(name) "contr.treatment", simplify = FALSE)
-    expanded <- stats::model.matrix(terms, numbers, if (length(crossed) > 0) contrasts)
-  }
-  columns <- lapply(seq_along(plain), function(term) {
-    if (plain[term]) {
-      return(as.list(frame[variable[term]]))
-    }
-    as.list(as.data.frame(expanded[, attr(expanded, "assign") == term, drop = FALSE]))
-  })
-  stats::setNames(columns, labels(terms))
+frame_tables <- function(design, frame) {
+  terms <- attr(frame, "terms")
+  columns <- term_columns(design, frame)
+  x <- list2DF(do.call(c, unname(columns)), nrow(frame))
+  offset <- as.vector(stats::model.offset(frame))
+  y <- if (attr(terms, "response") > 0) response_columns(terms, frame)
+  tables <- read_tables(x, if (is.null(offset) || is.null(y)) y else y - offset, detect_id = FALSE)
+  ids <- frame[["(id)"]] %or% own_row_names(frame)
+  tables$x["ids"] <- list(ids)
+  if (!is.null(y)) tables$y["ids"] <- list(ids)
+  if (!is.null(frame[["(id)"]])) tables$id <- design$id
+  tables$labels <- ids %or% rownames(frame)
+  c(tables, list(term_columns = lapply(columns, names), frame = frame, offset = offset))
 }
 
 # cbind() leaves an expression such as log(y) without a name.
 response_columns <- function(terms, frame) {
   y <- frame[[1]]
-  if (is.null(dim(y))) {
-    return(stats::setNames(list2DF(list(y)), names(frame)[1]))
+  if (is.null(dim(y)) || (ncol(y) == 1 && is.null(colnames(y))) || inherits(y, "Surv")) {
+    return(stats::setNames(as.data.frame(frame)[1], names(frame)[1]))
   }
   written <- if (is.call(terms[[2]])) vapply(as.list(terms[[2]])[-1], deparse1, "")
   if (length(written) == ncol(y) && identical(terms[[2]][[1]], quote(cbind))) {
@@ -106,8 +148,9 @@ response_columns <- function(terms, frame) {
 }
 
 # A modality or the covariates may name a term, a variable in it, or one of its columns.
-formula_settings <- function(settings, term_columns) {
-  variables <- lapply(names(term_columns), function(label) all.vars(str2lang(label)))
+formula_settings <- function(settings, data) {
+  term_columns <- data$term_columns
+  variables <- term_variables(term_columns)
   claimed <- c(unlist(settings[["modalities"]]), settings[["covariates"]])
   free <- !names(term_columns) %in% claimed
   expand <- function(names) {
@@ -120,5 +163,15 @@ formula_settings <- function(settings, term_columns) {
   }
   if (is.list(settings[["modalities"]])) settings$modalities <- lapply(settings$modalities, expand)
   settings$covariates <- expand(settings[["covariates"]])
+  if (!is.null(missing <- settings[["missing"]])) {
+    # A computed column may hold a code by chance, as a contrast holds -1.
+    raw <- intersect(c(data$x$names, data$y$names), all.vars(data$design$terms))
+    codes <- Filter(Negate(is.null), sapply(raw, codes_of, missing = missing, simplify = FALSE))
+    settings$missing <- if (length(codes) > 0) codes
+  }
   settings
+}
+
+term_variables <- function(term_columns) {
+  lapply(names(term_columns), function(label) all.vars(str2lang(label)))
 }

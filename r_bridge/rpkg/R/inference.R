@@ -5,41 +5,57 @@
 #' says why, and there is one warning.
 #'
 #' @param fit A fit from [multidiscom()] or [cv.multidiscom()].
-#' @param object The same, for `confint()`.
 #' @param x,y The data, in the form used for the fit; with a formula, `x` holds both. By default,
-#'   the data kept in the fit, with its weights and groups.
+#'   the data kept in the fit, with its weights and groups. Other data need them given again.
 #' @param level The intervals' coverage.
-#' @param predictors,parm Names or positions of the only columns of `x` to report, or names of
-#'   modalities.
+#' @param predictors Names or positions of the only columns of `x` to report. Also names of
+#'   modalities, of coefficients, or of a formula's terms.
 #' @param weights Row weights.
 #' @param groups Labels of rows that are not independent, such as one subject's visits.
-#' @param ... For `infer()`, `progress`. For `confint()`, passed to `infer()`.
-#' @return `infer()`: a data frame with a row for each predictor and response: `estimate`,
-#'   `std_error`, `lower`, `upper`, `p_value`, the Benjamini-Hochberg `q_value`, and `reason`.
-#'   [plot()] draws it as a forest plot. `confint()`: a matrix of limits with rows named
-#'   `response:predictor`, as for [lm()] with several responses.
+#' @param ... `progress`.
+#' @return A data frame with a row for each predictor and response: `estimate`, `std_error`,
+#'   `lower`, `upper`, `p_value`, the Benjamini-Hochberg `q_value`, the `method`, and `reason`.
+#'   [plot()] draws it as a forest plot.
+#' @seealso [confint.multidiscom()], [joint_test()]
 #' @examples
 #' nhanes <- load_nhanes()
 #' fit <- multidiscom(nhanes$tables, nhanes$y)
 #' infer(fit, predictors = "dxa")
-#' confint(fit, "age")
 #' @export
 infer <- function(fit, x = NULL, y = NULL, level = 0.95, predictors = NULL, ..., weights = NULL,
                   groups = NULL) {
   arguments <- fit_and_data(fit, x, y, weights, groups)
-  predictors <- chosen_columns(predictors, fit$inputs, "predictors")
+  predictors <- chosen_predictors(fit, predictors)
   effects <- call_library("infer", arguments, level = level, predictors = predictors, ...)
-  structure(effects, class = c("multidiscom_inference", class(effects)))
+  classes <- c("multidiscom_inference", class(effects))
+  structure(with_r_names(effects, fit), class = classes, wholes = wholes_of(fit))
 }
 
-#' @rdname infer
+chosen_predictors <- function(fit, predictors) {
+  if (is_text(predictors)) predictors <- python_names(fit, as.character(predictors))
+  chosen_columns(predictors, fit$inputs, "predictors")
+}
+
+#' One test of several effects
+#'
+#' Tests that a factor, a term, a modality, or one predictor across the responses has no effect.
+#'
+#' @inheritParams infer
+#' @param predictors What to test: names of columns, factors, terms or modalities.
+#' @param responses Names or positions of the responses. By default, all.
+#' @return A data frame of one row: the F `statistic`, its `df` and `df_denominator`, `p_value`, and
+#'   the `reason` if there is no test.
+#' @examples
+#' nhanes <- load_nhanes()
+#' joint_test(multidiscom(nhanes$tables, nhanes$y), "metals", "hdl")
 #' @export
-confint.multidiscom <- function(object, parm = NULL, level = 0.95, ...) {
-  effects <- infer(object, level = level, predictors = parm, ...)
-  effects <- effects[order(match(effects$response, object$responses)), ]
-  rows <- paste(effects$response, effects$predictor, sep = ":")
-  percents <- paste(signif(50 + c(-50, 50) * level, 6), "%")
-  matrix(c(effects$lower, effects$upper), ncol = 2, dimnames = list(rows, percents))
+joint_test <- function(fit, predictors, responses = NULL, ..., x = NULL, y = NULL, weights = NULL,
+                       groups = NULL) {
+  call_library(
+    "inference.joint:joint_test", fit_and_data(fit, x, y, weights, groups),
+    predictors = chosen_predictors(fit, predictors),
+    responses = chosen_columns(responses, fit$responses, "responses"), ...
+  )
 }
 
 #' How often each term is selected
@@ -59,7 +75,8 @@ confint.multidiscom <- function(object, parm = NULL, level = 0.95, ...) {
 stability_selection <- function(fit, x = NULL, y = NULL, n_resamples = 100, ..., weights = NULL,
                                 groups = NULL) {
   settings <- to_python(with_seed(list(n_resamples = n_resamples, ...)))
-  call_library("stability_selection", c(fit_and_data(fit, x, y, weights, groups), settings))
+  arguments <- c(fit_and_data(fit, x, y, weights, groups), settings)
+  with_r_names(call_library("stability_selection", arguments), fit)
 }
 
 #' What each modality is worth
@@ -87,5 +104,8 @@ fit_and_data <- function(fit, x, y, weights, groups) {
   data <- training_data(fit, x, y)
   arguments$sample_weight <- per_row_to_python(weights %or% data$rows$weights, data, "weights")
   arguments$groups <- per_row_to_python(groups %or% data$rows$groups, data, "groups")
+  if (isTRUE(fit[["grouped"]]) && is.null(arguments$groups)) {
+    abort("The model was fitted with groups, so pass the groups again.")
+  }
   c(arguments, xy_to_python(data))
 }

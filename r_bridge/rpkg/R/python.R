@@ -13,7 +13,18 @@ call_python <- function(operation, ...) {
 }
 
 as_condition <- function(raised) {
-  structure(list(message = raised$message, call = NULL), class = c(raised$classes, "condition"))
+  message <- in_r_words(raised$message)
+  structure(list(message = message, call = NULL), class = c(raised$classes, "condition"))
+}
+
+# Python's messages name its own arguments.
+in_r_words <- function(text) {
+  text <- sub("Make the id (the|each table's) index \\(set_index\\)", "Name the id with `id`", text)
+  words <- c(sample_weight = "weights", id_column = "id", MultiDISCOMCV = "cv.multidiscom()")
+  for (word in names(words)) {
+    text <- gsub(sprintf("(?<!')\\b%s\\b", word), words[[word]], text, perl = TRUE)
+  }
+  text
 }
 
 abort <- function(message, class = "multidiscom_input_error") {
@@ -30,6 +41,12 @@ refuse_dots <- function(...) {
   if (...length() > 0) abort(sprintf("Unused arguments: %s.", quoted(...names() %or% "unnamed")))
 }
 
+one_of <- function(value, choices, name) {
+  found <- if (is.character(value) && length(value) == 1) pmatch(value, choices) else NA
+  if (is.na(found)) abort(sprintf("%s must be one of %s.", name, quoted(choices)))
+  choices[found]
+}
+
 `%or%` <- function(value, fallback) if (is.null(value)) fallback else value
 
 # r_bridge.attach() sets the option when Python embeds R. Otherwise R embeds Python.
@@ -39,49 +56,13 @@ transport <- function() {
   }
 }
 
-connect <- function() {
-  python <- chosen_python()
-  tryCatch(
-    {
-      if (!reticulate::py_available()) reticulate::use_python(python, required = TRUE)
-      python <- reticulate::py_config()$python
-      installed <- reticulate::import("importlib.metadata")$version("multidiscom")
-      boundary <- reticulate::import("r_bridge.boundary")
-    },
-    error = function(error) {
-      abort(class = "multidiscom_setup_error", sprintf(
-        paste(
-          "The Python %s cannot run multidiscom (%s). Install the Python package there, or set",
-          "MULTIDISCOM_PYTHON to a Python that has it and restart R."
-        ),
-        python, sub("\n.*", "", conditionMessage(error))
-      ))
-    }
-  )
-  own <- getNamespaceVersion("multidiscom")
-  if (installed != own) {
-    abort(class = "multidiscom_setup_error", sprintf(
-      "multidiscom is %s in R but %s in Python. Run: %s -m r_bridge install", own, installed, python
-    ))
-  }
-  reg.finalizer(globalenv(), function(...) boundary$shut_down(), onexit = TRUE)
-  boundary$call
-}
-
-# Always naming a Python stops reticulate from downloading one of its own.
-chosen_python <- function() {
-  bound <- system.file("python-path", package = "multidiscom")
-  candidates <- c(
-    Sys.getenv(c("RETICULATE_PYTHON", "MULTIDISCOM_PYTHON")),
-    if (nzchar(bound)) readLines(bound, encoding = "UTF-8"),
-    Sys.which(c("python3", "python")),
-    "python3"
-  )
-  unname(candidates[nzchar(candidates)][1])
-}
-
 # A function of the Python library: `converted` arguments as they are, then settings by name.
 call_library <- function(name, converted = list(), ...) {
   settings <- lapply(named_settings(list(...)), to_python)
   call_python("call", name = name, arguments = c(converted, settings))
+}
+
+call_method <- function(fit, name, arguments = list()) {
+  arguments <- Filter(Negate(is.null), arguments)
+  call_python("method", model = model_to_python(fit), name = name, arguments = arguments)
 }

@@ -14,13 +14,29 @@ settings_to_python <- function(settings, columns) {
   }
   settings$covariates <- chosen_columns(settings[["covariates"]], columns, "covariates")
   settings$modalities <- modality_columns(settings[["modalities"]], columns)
+  settings$missing <- missing_codes(settings[["missing"]])
   lapply(settings, to_python)
+}
+
+# Codes by column stay vectors, however short.
+missing_codes <- function(missing) {
+  if (is.null(names(missing))) {
+    return(if (is.list(missing)) missing else as_vector(missing))
+  }
+  if (!all(nzchar(names(missing))) || anyDuplicated(names(missing)) > 0) {
+    abort("Give missing as c(-999, 9999), or by column as list(age = 999, score = c(-1, -2)).")
+  }
+  lapply(as.list(missing), function(codes) if (is.list(codes)) codes else I(c(numeric(), codes)))
 }
 
 # glmnet users write penalty.factor for penalty_factor.
 named_settings <- function(settings) {
   if (sum(nzchar(names(settings))) < length(settings)) abort("Give every further argument a name.")
-  stats::setNames(settings, chartr(".", "_", names(settings)))
+  settings <- Filter(Negate(is.null), stats::setNames(settings, chartr(".", "_", names(settings))))
+  if (anyDuplicated(names(settings)) > 0) {
+    abort(sprintf("%s is given twice.", quoted(names(settings)[duplicated(names(settings))])))
+  }
+  settings
 }
 
 column_names <- function(data) {

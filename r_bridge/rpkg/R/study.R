@@ -17,11 +17,9 @@
 #' compare(data$x, data$y, data$modalities, methods = c("Multi-DISCOM", "Lasso"), n_repeats = 1)
 #' @export
 compare <- function(x, y, modalities = NULL, methods = NULL, ..., nfolds = NULL, groups = NULL,
-                    id = NULL) {
-  data <- read_tables(x, y, id)
+                    id = NULL, transpose = FALSE) {
   settings <- tuning_settings(nfolds, modalities = modalities, methods = as_vector(methods), ...)
-  arguments <- c(xy_to_python(data), settings_to_python(settings, column_names(data)))
-  arguments$groups <- per_row_to_python(groups, data, "groups")
+  arguments <- table_arguments(x, y, settings, groups, id, transpose)
   comparison <- call_python("compare", arguments = arguments)
   comparison$scores$split <- comparison$scores$split + 1L
   as_report(comparison, "multidiscom_comparison")

@@ -10,7 +10,8 @@
 #' @param conf.int Whether to give the debiased estimates of [infer()], with their intervals, in
 #'   place of the penalised ones. Every predictor is then listed, and no intercept.
 #' @param conf.level The intervals' coverage.
-#' @param ... For `tidy()`, passed to [infer()].
+#' @param s Another penalty, as in [predict.multidiscom()].
+#' @param ... For `tidy()` with `conf.int`, passed to [infer()]. Otherwise an error.
 #' @return `summary()`: a list of data frames that prints as a report. `tidy()`: a data frame with
 #'   a row per coefficient. `glance()`: a data frame of one row.
 #' @examples
@@ -20,11 +21,19 @@
 #' head(tidy(fit))
 #' glance(fit)
 #' @export
-summary.multidiscom <- function(object, max_rows = 40, ...) {
+summary.multidiscom <- function(object, max_rows = 40, ..., s = NULL) {
   refuse_dots(...)
+  object <- one_fit_at(object, s, substitute(s))
   model <- list(model = model_to_python(object))
   report <- call_library("report.summary:summarize", model, max_rows = max_rows)
-  as_report(report, "summary.multidiscom")
+  for (name in names(object$python_names)) {
+    # Padded, so that the printed tables stay in line.
+    was <- object$python_names[[name]]
+    padding <- nchar(was) - nchar(name)
+    if (padding <= 0) next
+    report$text <- gsub(was, paste0(name, strrep(" ", padding)), report$text, fixed = TRUE)
+  }
+  as_report(with_r_names(report, object), "summary.multidiscom")
 }
 
 as_report <- function(parts, class) structure(parts, class = c(class, "multidiscom_report"))
@@ -39,9 +48,13 @@ print.multidiscom_report <- function(x, ...) {
 #' @export
 print.multidiscom <- function(x, digits = 3, ...) {
   if (!is.null(x$call)) cat("Call:", deparse(x$call, nlines = 4), "", sep = "\n")
+  if (isTRUE(max(x$heldout_r2 %or% NA) <= 0)) {
+    cat("On held-out rows, this fit predicts no response better than its mean.\n\n")
+  }
+  unit <- if (isTRUE(x[["grouped"]]) || isTRUE(x[["has_repeats"]])) "rows" else "subjects"
   cat(sprintf(
-    "%d subjects; %d predictors in %d modalities\n%s moments, %s penalty, ridge %s\n",
-    x$n_samples, length(x$predictors), length(unique(x$modality)), x$moments, x$penalty,
+    "%d %s; %d predictors in %d modalities\n%s moments, %s penalty, ridge %s\n",
+    x$n_samples, unit, length(x$predictors), length(unique(x$modality)), x$moments, x$penalty,
     signif(x$ridge, digits)
   ))
   cat(sprintf("lambda_b %s, lambda_c %s\n", signif(x$lambda_b, digits), signif(x$lambda_c, digits)))
@@ -65,16 +78,20 @@ generics::glance
 #' @rdname summary.multidiscom
 #' @method tidy multidiscom
 #' @export
-tidy.multidiscom <- function(x, return_zeros = FALSE, conf.int = FALSE, conf.level = 0.95, ...) {
+tidy.multidiscom <- function(x, return_zeros = FALSE, conf.int = FALSE, conf.level = 0.95, ...,
+                             s = NULL) {
+  x <- one_fit_at(x, s, substitute(s))
   if (conf.int) {
     effects <- infer(x, level = conf.level, ...)
     return(data.frame(
       response = effects$response, term = effects$predictor,
       modality = unname(x$modality[effects$predictor]), estimate = effects$estimate,
-      std.error = effects$std_error, p.value = effects$p_value, q.value = effects$q_value,
-      conf.low = effects$lower, conf.high = effects$upper, reason = effects$reason
+      std.error = effects$std_error, statistic = effects$estimate / effects$std_error,
+      p.value = effects$p_value, q.value = effects$q_value, conf.low = effects$lower,
+      conf.high = effects$upper, effects[intersect(names(effects), c("method", "reason"))]
     ))
   }
+  refuse_dots(...)
   cells <- which(return_zeros | x$coefficients != 0, arr.ind = TRUE, useNames = FALSE)
   data.frame(
     response = x$responses[cells[, 2]], term = rownames(x$coefficients)[cells[, 1]],
@@ -85,11 +102,25 @@ tidy.multidiscom <- function(x, return_zeros = FALSE, conf.int = FALSE, conf.lev
 #' @rdname summary.multidiscom
 #' @method glance multidiscom
 #' @export
-glance.multidiscom <- function(x, ...) {
+glance.multidiscom <- function(x, ..., s = NULL) {
+  refuse_dots(...)
+  x <- one_fit_at(x, s, substitute(s))
   data.frame(
     x[c("lambda_b", "lambda_c", "moments", "penalty", "ridge", "converged")],
     nonzero = sum(x$coefficients[-1, ] != 0),
     edges = sum(x$partial_correlations[upper.tri(x$partial_correlations)] != 0),
-    heldout_r2 = mean(x$heldout_r2 %or% NA_real_), nobs = x$n_samples
+    heldout_r2 = mean(x$heldout_r2 %or% NA_real_), nobs = stats::nobs(x)
   )
 }
+
+#' A paragraph for a paper's Methods section
+#'
+#' Says what was fitted, to how many subjects, and how it was tuned.
+#'
+#' @param fit A fit from [multidiscom()] or [cv.multidiscom()].
+#' @return One string.
+#' @examples
+#' nhanes <- load_nhanes()
+#' writeLines(strwrap(methods_paragraph(multidiscom(nhanes$tables, nhanes$y))))
+#' @export
+methods_paragraph <- function(fit) call_method(fit, "methods")

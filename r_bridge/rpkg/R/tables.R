@@ -10,6 +10,7 @@ as_table <- function(values, role, prefix, id = NULL) {
     ids <- id_text(values[, id, drop = TRUE], role)
     values <- values[, colnames(values) != id, drop = FALSE]
   }
+  values <- plain_values(values, role)
   names <- colnames(values) %or% character(ncol(values))
   blank <- is.na(names) | !nzchar(names)
   names[blank] <- paste0(prefix, if (length(names) > 1) which(blank))
@@ -17,16 +18,28 @@ as_table <- function(values, role, prefix, id = NULL) {
 }
 
 as_rectangle <- function(values, role) {
+  if (inherits(values, "Surv")) values <- list2DF(list(Surv = values), NROW(values))
   if (is.atomic(values) && !is.null(values) && length(dim(values)) < 2) {
+    labels <- if (is.object(values)) names(values)
     values <- if (is.object(values)) list2DF(list(values)) else as.matrix(values)
     colnames(values) <- NULL
+    if (!is.null(labels) && !anyDuplicated(labels)) rownames(values) <- labels
   }
   if (is.matrix(values) && is.character(values)) values <- as.data.frame(values, optional = TRUE)
-  if (inherits(values, "Matrix")) values <- as.matrix(values)
+  if (inherits(values, c("Matrix", "DelayedMatrix"))) values <- as.matrix(values)
+  if (inherits(values, "DataFrame")) values <- as.data.frame(values, optional = TRUE)
   if (!is.matrix(values) && !is.data.frame(values)) {
     abort(sprintf("%s must be a matrix, a data frame or a vector.", role))
   }
-  if (is.data.frame(values)) values <- as.data.frame(values)
+  if (is.data.frame(values)) as.data.frame(values) else values
+}
+
+plain_values <- function(values, role) {
+  if (is.matrix(values)) {
+    values <- plain_column(values)
+  } else if (any(classed <- vapply(values, is.object, NA))) {
+    values[classed] <- lapply(values[classed], plain_column)
+  }
   columns <- if (is.data.frame(values)) values else list(values[0])
   usable <- vapply(columns, is_usable, NA)
   if (!all(usable)) {
@@ -38,9 +51,7 @@ as_rectangle <- function(values, role) {
   values
 }
 
-is_usable <- function(column) {
-  (is.numeric(column) || is.logical(column) || is_text(column)) && NCOL(column) == 1
-}
+is_usable <- function(column) (is_number(column) || is_text(column)) && NCOL(column) == 1
 
 own_row_names <- function(values) {
   if (!is.data.frame(values)) {
@@ -51,6 +62,7 @@ own_row_names <- function(values) {
 
 # as.character() writes the double 100000 as 1e+05, which would not match the integer.
 id_text <- function(ids, role) {
+  ids <- if (inherits(ids, "integer64")) as.character(with_methods(ids)) else plain_column(ids)
   if (anyNA(ids)) {
     row <- which.max(is.na(ids))
     abort(sprintf("Row %d of %s has no id. Fill it in or remove the row.", row, role))
@@ -58,38 +70,49 @@ id_text <- function(ids, role) {
   if (is.double(ids) && !is.object(ids)) sprintf("%.17g", ids) else as.character(ids)
 }
 
-# As in merge(), the column that all the data frames share identifies the subjects.
+# Python finds the id among the columns that all the data frames share, as merge() would.
 shared_id <- function(tables) {
   frames <- Filter(is.data.frame, tables)
-  if (length(frames) < 2 || all(vapply(frames, function(f) is.character(own_row_names(f)), NA))) {
+  keys <- Reduce(intersect, lapply(frames, names))
+  has_row_names <- vapply(frames, function(frame) is.character(own_row_names(frame)), NA)
+  if (length(frames) < 2 || length(keys) == 0 || all(has_row_names) || any(lengths(frames) < 2)) {
     return(NULL)
   }
-  could_be_id <- function(column) !is.double(column) || all(column %% 1 == 0, na.rm = TRUE)
-  keys <- Reduce(intersect, lapply(frames, names))
-  for (frame in frames) keys <- keys[vapply(as.list(frame)[keys], could_be_id, NA)]
-  if (length(keys) > 1) {
-    abort(sprintf(
-      "Any of %s could be the subject id. Name it with `id`, or rename the others.", quoted(keys)
-    ))
-  }
-  if (length(keys) == 1) keys
+  shared <- lapply(unname(frames), \(f) table_to_python(as_table(as.data.frame(f)[keys], "x", "V")))
+  call_python("find_id", tables = shared)
 }
 
 # x and y as tables with matching ids. `x` is one table, or with `joined` a named list of them.
-read_tables <- function(x, y = NULL, id = NULL, detect_id = TRUE) {
-  joined <- is_table_list(x)
-  if (joined) x <- Filter(function(table) NROW(table) > 0, x)
-  if (joined && length(x) == 0) abort("x holds no table with any rows.")
-  if (joined && (is.null(names(x)) || !all(nzchar(names(x))) || anyDuplicated(names(x)) > 0)) {
-    abort("A list of tables needs a different name for each: list(mri = ..., pet = ...).")
+read_tables <- function(x, y = NULL, id = NULL, detect_id = TRUE, transpose = FALSE,
+                        covariates = NULL) {
+  if (!isTRUE(transpose) && !isFALSE(transpose)) abort("transpose must be TRUE or FALSE.")
+  if (is_experiment(x)) {
+    parts <- from_experiment(x, y, covariates)
+    return(read_tables(parts$x, parts$y, id, detect_id = FALSE))
   }
+  x <- subjects_in_rows(x, transpose)
+  joined <- is_table_list(x)
+  if (joined) x <- named_tables(x)
   given <- if (joined) x else list(x)
-  if (detect_id) id <- checked_id(id, given) %or% shared_id(c(given, list(y)))
+  if (detect_id) id <- checked_id(id, c(given, if (transpose) list(y)))
+  if (detect_id) id <- id %or% shared_id(c(given, list(y)))
   roles <- if (joined) sprintf("table '%s'", names(x)) else "x"
   tables <- Map(as_table, given, roles, if (joined) names(x) else "V", list(id))
-  if (!is.null(y)) y <- as_table(y, "y", "y", id)
+  if (!is.null(y)) {
+    y <- as_table(y, "y", "y", id)
+    for (table in tables) refuse_transposed(table, y$ids, if (!joined) nrow(y$values))
+  }
   rows <- if (joined) join_rows(tables, y) else pair_rows(tables[[1]], y, by_id = !is.null(id))
-  c(rows, list(joined = joined, id = id))
+  c(rows, list(joined = joined, id = id, transpose = transpose))
+}
+
+named_tables <- function(x) {
+  x <- Filter(function(table) NROW(table) > 0, x)
+  if (length(x) == 0) abort("x holds no table with any rows.")
+  if (is.null(names(x)) || !all(nzchar(names(x))) || anyDuplicated(names(x)) > 0) {
+    abort("A list of tables needs a different name for each: list(mri = ..., pet = ...).")
+  }
+  x
 }
 
 checked_id <- function(id, tables) {
@@ -118,7 +141,6 @@ pair_rows <- function(x, y, by_id) {
       nrow(x$values), nrow(y$values)
     ))
   }
-  if (anyDuplicated(x$ids) > 0) x["ids"] <- list(NULL)
   if (!is.null(y)) y["ids"] <- list(x$ids)
   list(x = x, y = y, labels = labels)
 }
@@ -162,11 +184,22 @@ read_new_tables <- function(fit, x, y = NULL, with_y = FALSE) {
   if (!is.null(fit$design)) {
     return(formula_tables(fit$design, x, with_y))
   }
-  if (is.atomic(x) && is.null(dim(x)) && length(fit$inputs) > 1) x <- t(x)
-  data <- read_tables(x, y, fit[["id"]], detect_id = FALSE)
+  if (is.atomic(x) && is.null(dim(x)) && length(fit$inputs) > 1) {
+    x <- if (isTRUE(fit$transpose)) as.matrix(x) else t(x)
+  }
+  if (is.data.frame(x) && !isTRUE(fit$transpose)) x <- usable_columns(with_codings(x, fit), fit)
+  data <- read_tables(x, y, fit[["id"]], FALSE, isTRUE(fit$transpose), fit$inputs)
   if (!data$joined) data$x$names <- fitted_names(data$x, fit$inputs, fit$named$x)
   if (!is.null(y)) data$y$names <- fitted_names(data$y, fit$responses, fit$named$y)
   data
+}
+
+# A column that the fit does not use may hold anything, such as dates.
+usable_columns <- function(x, fit) {
+  x <- as.data.frame(x)
+  spare <- which(!names(x) %in% c(fit$inputs, fit[["id"]]))
+  x[spare[!vapply(x[spare], is_usable, NA)]] <- NULL
+  x
 }
 
 fitted_names <- function(table, names, were_named) {
@@ -180,30 +213,4 @@ fitted_names <- function(table, names, were_named) {
     ))
   }
   names
-}
-
-predictors_to_python <- function(data) {
-  if (data$joined) lapply(data$x, table_to_python) else table_to_python(data$x)
-}
-
-xy_to_python <- function(data) {
-  list(X = predictors_to_python(data), Y = table_to_python(data$y %or% abort("y is NULL.")))
-}
-
-# Weights, groups or folds: one per row of x, or for a list of tables per row of y or named by id.
-per_row_to_python <- function(values, data, role) {
-  if (is.null(values)) {
-    return(NULL)
-  }
-  table <- if (data$joined) data$y else data$x
-  if (!is.null(names(values)) && (data$joined || !is.null(data$id))) {
-    return(column_to_python(values, names(values)))
-  }
-  if (!is.atomic(values) || length(values) != nrow(table$values)) {
-    abort(sprintf(
-      "%s has %d values but %s has %d rows. Give a vector with one value per row.",
-      role, length(values), table$role, nrow(table$values)
-    ))
-  }
-  column_to_python(values, table$ids)
 }

@@ -49,23 +49,23 @@ doubles <- function(values, dim = length(values)) {
 
 texts <- function(values) if (!is.null(values)) as.list(enc2utf8(as.character(values)))
 
-is_text <- function(column) is.factor(column) || is.character(column)
-
 model_to_python <- function(fit) {
   if (!inherits(fit, "multidiscom")) abort("fit must come from multidiscom() or cv.multidiscom().")
   list(`__kind__` = "model", bytes = fit$model)
 }
 
-column_to_python <- function(column, ids = NULL) {
+column_to_python <- function(column, ids = NULL, id = NULL) {
+  column <- plain_column(column)
+  if (anyNA(levels(column))) levels(column)[is.na(levels(column))] <- "<NA>"
   coded <- if (is_text(column)) factor(column, levels(column) %or% unique(column), exclude = NA)
   list(
     `__kind__` = "column", values = doubles(coded %or% column), levels = texts(levels(coded)),
-    factor = is.factor(column), index = texts(ids)
+    factor = is.factor(column), index = texts(ids), id = id
   )
 }
 
 # `table` comes from as_table().
-table_to_python <- function(table) {
+table_to_python <- function(table, id = NULL) {
   values <- table$values
   text <- list()
   is_words <- FALSE
@@ -80,7 +80,7 @@ table_to_python <- function(table) {
   }
   list(
     `__kind__` = "table", numbers = values, names = texts(table$names), index = texts(table$ids),
-    text = text, text_positions = as.list(which(is_words))
+    id = id, text = text, text_positions = as.list(which(is_words))
   )
 }
 

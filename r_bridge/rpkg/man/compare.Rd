@@ -12,14 +12,17 @@ compare(
   ...,
   nfolds = NULL,
   groups = NULL,
-  id = NULL
+  id = NULL,
+  transpose = FALSE
 )
 }
 \arguments{
 \item{x}{The predictors: a matrix, a data frame, or a named list with one table per modality.
-\code{NA} is missing. A factor gets one indicator for each level but the first.}
+\code{NA} is missing. A factor gets one indicator for each level but its reference. Also a
+\code{MultiAssayExperiment}, \code{SummarizedExperiment} or \code{ExpressionSet}, or a list with some.}
 
-\item{y}{The responses: a matrix, a data frame or a vector. \code{NA} is missing.}
+\item{y}{The responses: a matrix, a data frame or a vector. \code{NA} is missing. For an experiment,
+also names of columns of its \code{colData}.}
 
 \item{modalities}{A named list of column names or positions, or one label per column. By
 default, the tables of a list, or else the blocks of columns that go missing together.}
@@ -35,7 +38,9 @@ default, the tables of a list, or else the blocks of columns that go missing tog
 
 \item{id}{The column that identifies subjects, or \code{"row.names"}. A list of tables is joined by
 the one column that they share, or else by row names. A single table is paired with \code{y} by
-position, unless they share such a column.}
+position, unless they share such a column. Rows that share an id form a group.}
+
+\item{transpose}{Whether the tables of \code{x} have their features in rows. New data must then too.}
 }
 \value{
 A list that prints as a table: \code{summary} (held-out \eqn{R^2}{R-squared} and its standard

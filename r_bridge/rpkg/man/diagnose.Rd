@@ -4,26 +4,43 @@
 \alias{diagnose}
 \title{Check the data before a fit}
 \usage{
-diagnose(x, y, modalities = NULL, ..., id = NULL)
+diagnose(
+  x,
+  y,
+  modalities = NULL,
+  ...,
+  groups = NULL,
+  id = NULL,
+  transpose = FALSE
+)
 }
 \arguments{
 \item{x}{The predictors: a matrix, a data frame, or a named list with one table per modality.
-\code{NA} is missing. A factor gets one indicator for each level but the first.}
+\code{NA} is missing. A factor gets one indicator for each level but its reference. Also a
+\code{MultiAssayExperiment}, \code{SummarizedExperiment} or \code{ExpressionSet}, or a list with some.}
 
-\item{y}{The responses: a matrix, a data frame or a vector. \code{NA} is missing.}
+\item{y}{The responses: a matrix, a data frame or a vector. \code{NA} is missing. For an experiment,
+also names of columns of its \code{colData}.}
 
 \item{modalities}{A named list of column names or positions, or one label per column. By
 default, the tables of a list, or else the blocks of columns that go missing together.}
 
-\item{...}{\code{alpha}: the chance, over all the tests, of a false warning about missingness.}
+\item{...}{\code{missing}, as in \code{\link[=multidiscom]{multidiscom()}}; and \code{alpha}, the chance over all the tests of a
+false warning about missingness.}
+
+\item{groups}{Labels of rows that are not independent. They share a fold. For a list of tables,
+\code{weights}, \code{foldid}, \code{groups} and \code{subset} follow the rows of \code{y}, or are named by subject.}
 
 \item{id}{The column that identifies subjects, or \code{"row.names"}. A list of tables is joined by
 the one column that they share, or else by row names. A single table is paired with \code{y} by
-position, unless they share such a column.}
+position, unless they share such a column. Rows that share an id form a group.}
+
+\item{transpose}{Whether the tables of \code{x} have their features in rows. New data must then too.}
 }
 \value{
-A list that prints as a report: the data frames \code{patterns}, \code{pair_counts},
-\code{sample_sizes}, \code{never_together}, \code{degenerate}, \code{dependence} and \code{gaps}, and \code{warnings}.
+A list that prints as a report: the data frames \code{id_matches}, \code{patterns}, \code{pair_counts},
+\code{sample_sizes}, \code{never_together}, \code{degenerate}, \code{dependence} and \code{gaps}; \code{n_groups}; the
+\code{errors} that a fit would give; and all the findings as \code{warnings}.
 }
 \description{
 Reports the missing patterns, the subjects behind each moment, modalities never seen together,

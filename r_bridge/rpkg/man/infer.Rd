@@ -2,7 +2,6 @@
 % Please edit documentation in R/inference.R
 \name{infer}
 \alias{infer}
-\alias{confint.multidiscom}
 \title{Confidence intervals and tests}
 \usage{
 infer(
@@ -15,33 +14,28 @@ infer(
   weights = NULL,
   groups = NULL
 )
-
-\method{confint}{multidiscom}(object, parm = NULL, level = 0.95, ...)
 }
 \arguments{
 \item{fit}{A fit from \code{\link[=multidiscom]{multidiscom()}} or \code{\link[=cv.multidiscom]{cv.multidiscom()}}.}
 
 \item{x, y}{The data, in the form used for the fit; with a formula, \code{x} holds both. By default,
-the data kept in the fit, with its weights and groups.}
+the data kept in the fit, with its weights and groups. Other data need them given again.}
 
 \item{level}{The intervals' coverage.}
 
-\item{predictors, parm}{Names or positions of the only columns of \code{x} to report, or names of
-modalities.}
+\item{predictors}{Names or positions of the only columns of \code{x} to report. Also names of
+modalities, of coefficients, or of a formula's terms.}
 
-\item{...}{For \code{infer()}, \code{progress}. For \code{confint()}, passed to \code{infer()}.}
+\item{...}{\code{progress}.}
 
 \item{weights}{Row weights.}
 
 \item{groups}{Labels of rows that are not independent, such as one subject's visits.}
-
-\item{object}{The same, for \code{confint()}.}
 }
 \value{
-\code{infer()}: a data frame with a row for each predictor and response: \code{estimate},
-\code{std_error}, \code{lower}, \code{upper}, \code{p_value}, the Benjamini-Hochberg \code{q_value}, and \code{reason}.
-\code{\link[=plot]{plot()}} draws it as a forest plot. \code{confint()}: a matrix of limits with rows named
-\code{response:predictor}, as for \code{\link[=lm]{lm()}} with several responses.
+A data frame with a row for each predictor and response: \code{estimate}, \code{std_error},
+\code{lower}, \code{upper}, \code{p_value}, the Benjamini-Hochberg \code{q_value}, the \code{method}, and \code{reason}.
+\code{\link[=plot]{plot()}} draws it as a forest plot.
 }
 \description{
 Estimates every coefficient without shrinkage, with a standard error that accounts for the
@@ -52,5 +46,7 @@ says why, and there is one warning.
 nhanes <- load_nhanes()
 fit <- multidiscom(nhanes$tables, nhanes$y)
 infer(fit, predictors = "dxa")
-confint(fit, "age")
+}
+\seealso{
+\code{\link[=confint.multidiscom]{confint.multidiscom()}}, \code{\link[=joint_test]{joint_test()}}
 }

@@ -18,7 +18,7 @@ modality_value(
 \item{fit}{A fit from \code{\link[=multidiscom]{multidiscom()}} or \code{\link[=cv.multidiscom]{cv.multidiscom()}}.}
 
 \item{x, y}{The data, in the form used for the fit; with a formula, \code{x} holds both. By default,
-the data kept in the fit, with its weights and groups.}
+the data kept in the fit, with its weights and groups. Other data need them given again.}
 
 \item{...}{\code{n_jobs}, \code{random_state} and \code{progress}.}
 

@@ -19,18 +19,25 @@ multidiscom(x, ...)
   lambda_c = NULL,
   ...,
   weights = NULL,
+  groups = NULL,
+  subset = NULL,
   id = NULL,
+  transpose = FALSE,
   keep_data = TRUE
 )
 
 \method{multidiscom}{formula}(
   formula,
-  data,
+  data = NULL,
   modalities = NULL,
   lambda_b = NULL,
   lambda_c = NULL,
   ...,
   weights = NULL,
+  groups = NULL,
+  subset = NULL,
+  na.action = stats::na.pass,
+  contrasts = NULL,
   id = NULL,
   keep_data = TRUE
 )
@@ -46,21 +53,26 @@ cv.multidiscom(x, ...)
   foldid = NULL,
   groups = NULL,
   weights = NULL,
+  subset = NULL,
   x_val = NULL,
   y_val = NULL,
   id = NULL,
+  transpose = FALSE,
   keep_data = TRUE
 )
 
 \method{cv.multidiscom}{formula}(
   formula,
-  data,
+  data = NULL,
   modalities = NULL,
   ...,
   nfolds = NULL,
   foldid = NULL,
   groups = NULL,
   weights = NULL,
+  subset = NULL,
+  na.action = stats::na.pass,
+  contrasts = NULL,
   x_val = NULL,
   id = NULL,
   keep_data = TRUE
@@ -68,11 +80,14 @@ cv.multidiscom(x, ...)
 }
 \arguments{
 \item{x}{The predictors: a matrix, a data frame, or a named list with one table per modality.
-\code{NA} is missing. A factor gets one indicator for each level but the first.}
+\code{NA} is missing. A factor gets one indicator for each level but its reference. Also a
+\code{MultiAssayExperiment}, \code{SummarizedExperiment} or \code{ExpressionSet}, or a list with some.}
 
 \item{...}{Further settings, under Python's names; a dot may stand for an underscore.
 \itemize{
-\item \code{covariates}: columns to leave unpenalised.
+\item \code{covariates}: columns to leave unpenalised. For an experiment they may be in its \code{colData}.
+\item \code{missing}: codes that mean missing, as \code{c(-999, 9999)} or by column as \code{list(age = 999)}.
+\item \code{weight_type}: \code{"sampling"}, where only the weights' ratios matter, or \code{"frequency"}.
 \item \code{moments}: \code{"pairwise"}, \code{"huber"} or \code{"likelihood"}.
 \item \code{penalty}: \code{"l1"}, \code{"adaptive"} or \code{"adaptive_rows"}. \code{ridge}: the weight of a ridge term.
 \item \code{precision}: \code{"joint"}, \code{"identity"}, \code{"two_step"} or a matrix.
@@ -87,7 +102,8 @@ predictor and a column per response. It is not rescaled.
 \code{random_state}, which is otherwise drawn from R's generator.
 }}
 
-\item{y}{The responses: a matrix, a data frame or a vector. \code{NA} is missing.}
+\item{y}{The responses: a matrix, a data frame or a vector. \code{NA} is missing. For an experiment,
+also names of columns of its \code{colData}.}
 
 \item{modalities}{A named list of column names or positions, or one label per column. By
 default, the tables of a list, or else the blocks of columns that go missing together.}
@@ -97,32 +113,40 @@ takes the default.}
 
 \item{weights}{Non-negative row weights.}
 
+\item{groups}{Labels of rows that are not independent. They share a fold. For a list of tables,
+\code{weights}, \code{foldid}, \code{groups} and \code{subset} follow the rows of \code{y}, or are named by subject.}
+
+\item{subset}{The rows to use: logicals, positions or ids. With a formula it may be written in
+terms of the columns, and so may \code{weights}, \code{groups} and \code{foldid}.}
+
 \item{id}{The column that identifies subjects, or \code{"row.names"}. A list of tables is joined by
 the one column that they share, or else by row names. A single table is paired with \code{y} by
-position, unless they share such a column.}
+position, unless they share such a column. Rows that share an id form a group.}
+
+\item{transpose}{Whether the tables of \code{x} have their features in rows. New data must then too.}
 
 \item{keep_data}{Whether the fit keeps the data, as \code{\link[=lm]{lm()}} does. \code{\link[=fitted]{fitted()}}, \code{\link[=residuals]{residuals()}} and
 \code{\link[=infer]{infer()}} use them.}
 
-\item{formula}{A formula such as \code{cbind(y1, y2) ~ . + age:sex}. Incomplete rows are kept.}
+\item{formula}{A formula such as \code{cbind(y1, y2) ~ . + age:sex}. Its columns and their names are
+those of \code{\link[=lm]{lm()}}.}
 
 \item{data}{A data frame with the formula's variables.}
+
+\item{na.action, contrasts}{As in \code{\link[=lm]{lm()}}, but incomplete rows are kept by default.}
 
 \item{nfolds}{The number of folds, 5 by default. They balance the missing patterns, and follow
 \code{\link[=set.seed]{set.seed()}}.}
 
 \item{foldid}{Each row's fold, in place of \code{nfolds}.}
 
-\item{groups}{Labels of rows that must share a fold. For a list of tables, \code{weights}, \code{foldid}
-and \code{groups} follow the rows of \code{y}, or are named by subject.}
-
 \item{x_val, y_val}{A validation set, in place of folds. With a formula, \code{x_val} holds both.}
 }
 \value{
 A plain list of class \code{multidiscom}, with \code{coefficients}, \code{precision}, \code{covariance},
 \code{partial_correlations}, \code{lambda_b}, \code{lambda_c}, \code{covariance_weights}, \code{patterns}, \code{converged}
-and \code{optimality}. A tuned fit also has class \code{cv.multidiscom}, and \code{cv_results}, \code{best_index}
-and \code{heldout_r2}.
+and \code{optimality}. A tuned fit also has class \code{cv.multidiscom}, and \code{cv_results}, \code{best_index},
+\code{heldout_r2}, \code{lambda.min} and \code{lambda.1se}.
 }
 \description{
 \code{cv.multidiscom()} tunes and fits the model. \code{multidiscom()} fits it at given penalties. Both

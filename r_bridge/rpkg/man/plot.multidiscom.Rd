@@ -6,9 +6,9 @@
 \alias{plot.multidiscom_diagnosis}
 \title{Figures}
 \usage{
-\method{plot}{multidiscom}(x, type = NULL, response = 1, main = NULL, ...)
+\method{plot}{multidiscom}(x, type = NULL, response = NULL, main = NULL, ...)
 
-\method{plot}{multidiscom_inference}(x, fit = NULL, main = NULL, ...)
+\method{plot}{multidiscom_inference}(x, fit = NULL, main = NULL, ..., predictors = NULL)
 
 \method{plot}{multidiscom_diagnosis}(x, main = NULL, ...)
 }
@@ -19,21 +19,25 @@
 \itemize{
 \item \code{"tuning"}: the score against \code{lambda_b}, with a curve for each \code{lambda_c}.
 \item \code{"path"}: one response's coefficients as \code{lambda_b} falls. It needs a tuned fit.
-\item \code{"coefficients"}: a heatmap of the selected predictors, by modality.
+\item \code{"coefficients"}: a heatmap of the selected predictors, by modality. White is zero.
 \item \code{"network"}: the residual partial correlations. Red is positive and blue negative.
 \item \code{"patterns"}: the modalities that each group of subjects has.
 \item \code{"forest"}: the estimates and intervals of \code{\link[=infer]{infer()}}.
 }}
 
-\item{response}{For \code{"path"}, the response's name or position.}
+\item{response}{For \code{"path"} or \code{"forest"}, the response's name or position.}
 
 \item{main}{A title in place of the figure's own.}
 
 \item{...}{Limits on what is shown: \code{max_lines} and \code{max_labels} (path); \code{max_predictors} and
 \code{max_responses} (coefficients); \code{max_responses} and \code{max_edges} (network); \code{max_patterns};
-\code{responses}, \code{predictors}, \code{max_rows} and \code{fdr} (forest).}
+\code{responses}, \code{max_rows} and \code{fdr} (forest).}
 
-\item{fit}{For a forest plot, the fit. With it, the effects are standardised.}
+\item{fit}{For a forest plot, the fit. With it, the effects are standardised and the
+covariates come last.}
+
+\item{predictors}{For a forest plot, the only rows to show. A factor or a term stands for all its
+columns.}
 }
 \value{
 What was drawn, as data frames, invisibly.

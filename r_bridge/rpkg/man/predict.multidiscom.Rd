@@ -9,47 +9,56 @@
 \usage{
 \method{predict}{multidiscom}(
   object,
-  newx = newdata,
+  newx = NULL,
   s = NULL,
-  interval = c("none", "prediction"),
+  interval = "none",
   level = 0.9,
   ...,
+  type = "response",
   newdata = NULL
 )
 
 \method{coef}{multidiscom}(object, s = NULL, ...)
 
-\method{fitted}{multidiscom}(object, ...)
+\method{fitted}{multidiscom}(object, s = NULL, ...)
 
-\method{residuals}{multidiscom}(object, ...)
+\method{residuals}{multidiscom}(object, s = NULL, type = "response", ...)
 }
 \arguments{
 \item{object}{A fit from \code{\link[=multidiscom]{multidiscom()}} or \code{\link[=cv.multidiscom]{cv.multidiscom()}}.}
 
 \item{newx, newdata}{New predictors, in the form used for the fit. Named columns may come in any
-order, and whole modalities may be left out. By default, the training rows.}
+order, and whole modalities may be left out.}
 
-\item{s}{Another value of \code{lambda_b} or, for a tuned fit, \code{"lambda.min"} or \code{"lambda.1se"}. The
+\item{s}{Other values of \code{lambda_b} or, for a tuned fit, \code{"lambda.min"} or \code{"lambda.1se"}. The
 model is fitted again from the data kept in it. By default, the fit's own choice.}
 
-\item{interval}{\code{"prediction"} adds intervals, which are wider where modalities are absent.}
+\item{interval}{\code{"prediction"} adds intervals, which are wider where modalities are absent. There
+is no \code{"confidence"}, because the penalty biases the predicted means.}
 
 \item{level}{The intervals' coverage.}
 
-\item{...}{Not used.}
+\item{...}{Any other argument is an error.}
+
+\item{type}{\code{"response"} or \code{"link"}, which are the same; or as in glmnet \code{"coefficients"}, or
+\code{"nonzero"} for the positions of each response's selected predictors.}
 }
 \value{
 A matrix with a column per response. \code{coef()} has the intercept in its first row. With
 \code{interval = "prediction"}, a list of three such matrices: \code{fit}, \code{lwr} and \code{upr}.
+
+Several values of \code{s} follow glmnet. For one response they are the columns. For more, they are
+a third dimension of the predictions, and \code{coef()} gives a list with a matrix per response.
 }
 \description{
 New rows may lack modalities. Each is predicted from the modalities that it has, and on its own.
+Without new data, the rows are those of \code{y}, in its order.
 }
 \examples{
 nhanes <- load_nhanes()
 fit <- multidiscom(nhanes$x, nhanes$y, nhanes$modalities, lambda_b = 0.1, lambda_c = 0.05)
 head(coef(fit))
-head(coef(fit, s = 0.3))
+head(coef(fit, s = c(0.3, 0.03))$hdl)
 predict(fit, nhanes$x[1:3, ])
 predict(fit, nhanes$x[1:3, nhanes$modalities$interview], interval = "prediction")
 head(residuals(fit))

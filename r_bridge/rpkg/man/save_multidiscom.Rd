@@ -24,7 +24,8 @@ no subject's row. \code{\link[=saveRDS]{saveRDS()}} works too, but keeps the tra
 }
 \details{
 The file has the model's columns and not its formula. After loading a model made from a formula
-with transformations or interactions, pass those columns to \code{\link[=predict]{predict()}} ready made.
+with transformations or interactions, pass those columns to \code{\link[=predict]{predict()}} ready made. Python needs
+that too for a factor with other contrasts than treatment ones.
 }
 \examples{
 nhanes <- load_nhanes()

@@ -6,18 +6,27 @@
 \alias{glance.multidiscom}
 \title{Summaries of a fit}
 \usage{
-\method{summary}{multidiscom}(object, max_rows = 40, ...)
+\method{summary}{multidiscom}(object, max_rows = 40, ..., s = NULL)
 
-\method{tidy}{multidiscom}(x, return_zeros = FALSE, conf.int = FALSE, conf.level = 0.95, ...)
+\method{tidy}{multidiscom}(
+  x,
+  return_zeros = FALSE,
+  conf.int = FALSE,
+  conf.level = 0.95,
+  ...,
+  s = NULL
+)
 
-\method{glance}{multidiscom}(x, ...)
+\method{glance}{multidiscom}(x, ..., s = NULL)
 }
 \arguments{
 \item{object, x}{A fit from \code{\link[=multidiscom]{multidiscom()}} or \code{\link[=cv.multidiscom]{cv.multidiscom()}}.}
 
 \item{max_rows}{The most rows printed in one table.}
 
-\item{...}{For \code{tidy()}, passed to \code{\link[=infer]{infer()}}.}
+\item{...}{For \code{tidy()} with \code{conf.int}, passed to \code{\link[=infer]{infer()}}. Otherwise an error.}
+
+\item{s}{Another penalty, as in \code{\link[=predict.multidiscom]{predict.multidiscom()}}.}
 
 \item{return_zeros}{Whether to list the coefficients that are zero.}
 

@@ -33,3 +33,20 @@ least_squares <- function(x, ...) {
 expect_input_error <- function(call, pattern) {
   testthat::expect_error(call, pattern, class = "multidiscom_input_error")
 }
+
+# Complete simulated rows with a variable of each kind that a formula may meet.
+study_frame <- function(n = 240) {
+  set.seed(2)
+  draw <- function(values) sample(values, n, replace = TRUE)
+  frame <- data.frame(
+    a = rnorm(n), b = rnorm(n), dose = rexp(n) + 0.5, visits = draw(1:4), w = runif(n) + 0.2,
+    stage = factor(draw(1:4)), arm = factor(draw(c("drug", "placebo")), c("placebo", "drug")),
+    grade = ordered(draw(c("low", "mid", "high")), c("low", "mid", "high")),
+    site = draw(c("Oslo", "bern", "New York")), smoker = draw(c(TRUE, FALSE)),
+    seen = as.Date("2020-01-01") + draw(1:900), `body mass` = rnorm(n, 25),
+    check.names = FALSE
+  )
+  frame$u <- frame$a * (1 + 0.3 * as.integer(frame$stage)) + frame$smoker + rnorm(n)
+  frame$v <- frame$b + as.integer(frame$grade) + rnorm(n)
+  frame
+}

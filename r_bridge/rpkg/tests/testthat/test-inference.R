@@ -9,7 +9,7 @@ test_that("on complete data the estimates and intervals are close to lm's", {
   expected <- coef(reference)[cbind(effects$predictor, effects$response)]
   expect_equal(effects$estimate, expected, tolerance = 1e-6)
   # The standard errors are robust ones, so they differ a little from lm's.
-  expect_equal(confint(complete), confint(reference)[-c(1, 8), ], tolerance = 0.1)
+  expect_equal(confint(complete, -c(1, 8)), confint(reference)[-c(1, 8), ], tolerance = 0.1)
   expect_equal(colnames(confint(complete, level = 0.9)), c("5 %", "95 %"))
 })
 
@@ -18,7 +18,8 @@ test_that("infer takes the kept data with its weights, or data given again", {
   w <- runif(120)
   weighted <- quick_fit(weights = w)
   expect_equal(infer(weighted), infer(weighted, d$x, d$y, weights = w))
-  expect_gt(max(abs(infer(weighted)$estimate - infer(weighted, d$x, d$y)$estimate)), 1e-3)
+  expect_gt(max(abs(infer(weighted)$estimate - infer(quick_fit())$estimate)), 1e-3)
+  expect_input_error(infer(weighted, d$x, d$y), "fitted with weights")
   frame <- data.frame(d$x, d$y)
   from_formula <- quick_fit(cbind(u, v) ~ ., frame, d$modalities, keep_data = FALSE)
   expect_equal(infer(from_formula, frame), infer(fit))
@@ -26,7 +27,7 @@ test_that("infer takes the kept data with its weights, or data given again", {
 })
 
 test_that("predictors count from 1, and tidy has broom's names", {
-  expect_equal(rownames(confint(fit, 1)), c("u:a1", "v:a1"))
+  expect_equal(infer(fit, predictors = 1)$predictor, c("a1", "a1"))
   expect_equal(unique(infer(fit, predictors = "b")$predictor), c("b1", "b2"))
   tidied <- tidy(fit, conf.int = TRUE, conf.level = 0.8)
   expect_equal(tidied$conf.low, infer(fit, level = 0.8)$lower)

@@ -37,7 +37,7 @@ test_that("tables are joined by row names or by their shared column", {
   expect_equal(coef(quick_fit(tables, keyed(d$y), id = "key")), coef(expected))
   expect_equal(coef(quick_fit(keyed(d$x), keyed(d$y[120:1, ]), d$modalities)), coef(expected))
   tables$a$key[1:2] <- 7
-  expect_input_error(quick_fit(tables, keyed(d$y)), "Duplicate ids.*'7'")
+  expect_input_error(quick_fit(tables, keyed(d$y), id = "key"), "Duplicate ids.*'7'")
 })
 
 test_that("weights and folds stay with their subjects through a join", {
@@ -104,4 +104,17 @@ test_that("a formula keeps incomplete rows, and its modalities may name variable
   foldid <- rep(1:3, 40)
   tuned <- quick_cv(cbind(u, v) ~ . - key, frame, foldid = foldid)
   expect_equal(coef(tuned), coef(quick_cv(foldid = foldid)))
+})
+
+test_that("to_wide agrees with reshape", {
+  long <- as.data.frame(ChickWeight)
+  long$Diet <- relevel(long$Diet, "3")
+  wide <- to_wide(long, "Chick", "Time", "weight")
+  expected <- reshape(
+    long,
+    direction = "wide", v.names = "weight", timevar = "Time", idvar = "Chick", sep = "_"
+  )
+  ids <- as.character(expected$Chick)
+  expect_equal(as.list(wide$y[ids, ]), c(expected[-(1:2)]))
+  expect_equal(wide$x[ids, "Diet"], expected$Diet)
 })

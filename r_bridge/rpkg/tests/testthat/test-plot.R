@@ -45,3 +45,22 @@ test_that("the forest plot draws infer's intervals", {
   standardised <- drawn(plot(fit, "forest", predictors = "a1"))$rows$estimate
   expect_equal(standardised, effects$estimate[1:2] * fit$x_scale[["a1"]] / unname(fit$y_scale))
 })
+
+test_that("a zero is lighter than the smallest effect", {
+  lightness <- colSums(grDevices::col2rgb(effect_colours(c(0, 1e-9, -1e-9, 0.5, -1))))
+  expect_equal(lightness[1], 3 * 255)
+  expect_true(all(lightness[-1] < 0.93 * lightness[1]))
+})
+
+test_that("a forest plot takes a factor as a whole, and leaves covariates to the end", {
+  frame <- study_frame()
+  fit <- quick_fit(cbind(u, v) ~ a + stage + grade, frame, covariates = "a")
+  shown <- function(...) drawn(plot(...))$rows$predictor
+  levels <- c(paste0("stage", 2:4), "grade.L", "grade.Q")
+  expect_equal(shown(fit, "forest", "u"), c(levels, "a"))
+  expect_equal(shown(fit, "forest", responses = "u", predictors = "stage"), levels[1:3])
+  expect_equal(shown(infer(fit), responses = "u", predictors = c("stage", "grade")), levels)
+  expect_contains(c("a", levels), shown(fit, "coefficients"))
+  tables <- quick_fit(frame[c("a", "stage")], frame["u"])
+  expect_equal(shown(infer(tables), predictors = "stage"), sprintf("stage[%d]", 2:4))
+})

@@ -38,3 +38,12 @@ test_that("the study gives its results beside the published ones", {
   expect_gt(study$summary$published_error, 0)
   expect_output(print(study), "Table 5")
 })
+
+test_that("diagnose takes groups and codes, and counts the ids that match", {
+  coded <- lapply(d$tables, function(table) replace(table, table > 1.5, -999))
+  blank <- lapply(d$tables, function(table) replace(table, table > 1.5, NA))
+  diagnosis <- diagnose(coded, d$y[1:100, ], missing = -999)
+  expect_equal(diagnosis, diagnose(blank, d$y[1:100, ]))
+  expect_equal(diagnosis$id_matches$ids, c(120, 90, 90, 100))
+  expect_equal(diagnose(d$x, d$y, groups = rep(1:40, 3))$n_groups, 40)
+})
