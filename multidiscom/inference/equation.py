@@ -38,12 +38,12 @@ class Equation:
         centred = rows.shifted(mean) / np.sqrt(rows.column_weight)
         model = DenseNormal(mean, centred.T @ centred)
         if not self.complete:
-            tolerance = _TOLERANCE * row_weight  # the lighter the rows, the slower EM moves
+            tolerance = 3 * _TOLERANCE * row_weight  # the lighter the rows, the slower EM moves
             model, converged = maximise(
                 rows,
                 DenseNormal(mean, model.moments + 0.01 * np.eye(size)),
                 lambda covariance: covariance * (total / self._freedom),
-                lambda model, step: np.abs(step @ model.precision).max() < tolerance,
+                lambda model, step: _length(model, step) < tolerance,
                 0.0,
                 _MAX_STEPS,
             )
@@ -119,6 +119,12 @@ def _degrees_used(observed: Mask, weight: Floats) -> float:
         return 0.0
     nested = (weight - incomplete).sum() / (observed.T * weight @ observed).min()
     return float(np.average(observed.sum(axis=1) + 1, weights=incomplete) * (1 + nested) / 2)
+
+
+def _length(model: DenseNormal, step: Floats) -> float:
+    """Return the length of a step in the mean and covariance, in units that make Σ the identity."""
+    scaled = step @ model.precision
+    return float(np.sqrt(abs(scaled[0] @ step[0] + np.vdot(scaled[1:], scaled[1:].T))))
 
 
 def _inner(left: Floats, right: Floats) -> Floats:

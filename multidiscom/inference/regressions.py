@@ -1,7 +1,7 @@
 """Which regression gives each effect, or why none can."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from typing import Any
 
@@ -107,7 +107,11 @@ class Regressions:
                 if None in chosen:
                     raise NoEstimateError(reasons.DENSE)
                 columns = np.array(sorted(kept.union(*filter(None, chosen))))
-                yield from self._fit(columns, targets, responses, 3 if alone else inf)
+                for found in self._fit(columns, targets, responses, 3 if alone else inf):
+                    # The predictor that got in by chance took this much of the residuals with it.
+                    rows = self.table.rarest_pair(np.r_[columns, responses])
+                    optimism = np.sqrt(1 + self._controls.threshold / rows)
+                    yield replace(found, influence=optimism * found.influence)
             except NoEstimateError as error:
                 self._withhold(targets, responses, str(error), alone)
 

@@ -51,7 +51,7 @@ class Table:
         """Return the rows that have all of some columns."""
         return np.logical_and.reduce(self.observed[columns])
 
-    def rarest_pair(self, columns: Ints, rows: Mask) -> float:
+    def rarest_pair(self, columns: Ints, rows: Mask | bool = True) -> float:
         """Return the fewest subjects, among some rows, that have any two of some columns."""
         observed = self.observed[columns].astype(float)
         return float((observed * (self.subjects * rows) @ observed.T).min())
