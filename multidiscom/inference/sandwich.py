@@ -43,6 +43,7 @@ def by_unit(
     gram = design.T * (table.weight * kept) @ design
     whitened = design @ np.linalg.inv(np.linalg.cholesky(gram + NEGLIGIBLE * np.eye(len(gram)))).T
     if table.grouped:
+        lost = lost / 2  # the working model's shared errors already make room for some of it
         retained = np.transpose([_retained(members * kept, whitened, u) for u in unexplained.T])
     else:
         retained = 1 - (members @ (kept * (whitened**2).sum(axis=1)))[:, None]
@@ -59,7 +60,7 @@ def by_unit(
     squares = (kept**2 * table.weight / table.subjects)[:, None] * unexplained**2
     shares = total(squares[..., None] * answered[:, None])
     if table.grouped:
-        freedom = satterthwaite(shares)
+        freedom = satterthwaite(shares) - 1
     else:
         # The design does not show what incomplete rows add, so the influences have a say.
         freedom = satterthwaite(shares, 1 / retained)

@@ -94,11 +94,13 @@ def test_a_threshold_on_a_predictor_leaves_the_complete_rows(shape):
     assert_allclose(table[["estimate", "std_error"]].T, [oracle.params[1:], oracle.bse[1:]])
 
 
-def test_intervals_cover_with_twelve_groups():
+@pytest.mark.parametrize("incomplete", [0, 100])
+def test_intervals_cover_with_twelve_groups(incomplete):
     def make(rng):
         groups = rng.integers(12, size=240)
         X = rng.normal(size=(240, 10)) + rng.normal(size=(12, 10))[groups]
-        y = X[:, 0] + rng.normal(size=240) + rng.normal(size=12)[groups]
+        y = X[:, 0] + rng.normal(size=240) + 3 * rng.normal(size=12)[groups]
+        X[:incomplete, 5:] = np.nan
         return X, y, np.eye(10)[0], {"groups": groups}
 
     assert 0.92 <= coverage(make, 200)[0].mean() <= 0.98
