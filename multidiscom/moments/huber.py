@@ -37,7 +37,7 @@ def _huber_means(
             if count == 0.0:
                 continue
             mean, limit = total / count, left_spread[a] * right_spread[b] * np.sqrt(count)
-            low, high = -np.inf, np.inf
+            low, high = product.min(), product.max()
             for _ in range(200):
                 score = inside = 0.0
                 for i in range(n):
@@ -52,7 +52,7 @@ def _huber_means(
                 else:
                     high = mean
                 # Newton's step on a piecewise linear score, kept inside the bracket.
-                mean += score / (inside if inside > 0.0 else 0.1 * count)
+                mean = mean + score / inside if inside > 0.0 else high
                 if not low < mean < high:
                     mean = 0.5 * (low + high)
             means[a, b] = mean
