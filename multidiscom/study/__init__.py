@@ -11,6 +11,7 @@ _EXPORTS = {
     "baselines": ["DISCOM", "ImputedLasso", "ImputedMRCE", "Lasso"],
     "mbi": ["MBI"],
     "multitask": ["CompleteMultiTask", "ImputedMultiTask", "MeanElasticNet", "MeanRidge"],
+    "trees": ["BoostedTrees", "RandomForest"],
     "imputation": ["SoftImputer"],
     "methods": ["METHODS"],
     "comparison": ["Comparison", "compare"],

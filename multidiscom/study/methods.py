@@ -20,6 +20,7 @@ from multidiscom.study.multitask import (
     MeanElasticNet,
     MeanRidge,
 )
+from multidiscom.study.trees import BoostedTrees, RandomForest
 
 METHODS: dict[str, Any] = {
     "Lasso": Lasso(),
@@ -32,11 +33,15 @@ METHODS: dict[str, Any] = {
     "Imputed-MultiTask": ImputedMultiTask(),
     "Complete-MultiTask": CompleteMultiTask(),
     "Default": MultiDISCOMCV(progress=False),
+}
+STUDY_METHODS = tuple(METHODS)
+METHODS |= {
     "Mean-Lasso": ImputedLasso(shrinkages=(1.0,)),
     "Mean-Ridge": MeanRidge(),
     "Mean-ElasticNet": MeanElasticNet(),
+    "Boosted-Trees": BoostedTrees(),
+    "Random-Forest": RandomForest(),
 }
-STUDY_METHODS = tuple(name for name in METHODS if not name.startswith("Mean-"))
 _VARIANTS = ("MBI", "MBI-Sparse")
 
 Methods = str | Iterable[str] | Mapping[str, Any] | None

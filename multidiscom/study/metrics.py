@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.metrics import r2_score
 
 from multidiscom._typing import Floats, Mask
+from multidiscom.exceptions import InputError
 from multidiscom.study.simulation import Simulation
 
 
@@ -48,6 +49,8 @@ def evaluate(model: Any, data: Simulation) -> dict[str, float]:
         The `coefficient_metrics`; ``mse``, the mean squared test error over rows and responses;
         and ``precision_error``, a Frobenius norm, NaN for a model with no precision matrix.
     """
+    if not hasattr(model, "coef_"):
+        raise InputError("The model has no coefficients to hold against the truth. Use compare.")
     predicted = np.reshape(model.predict(data.X_test), data.Y_test.shape)
     precision = getattr(model, "precision_", np.nan)
     return coefficient_metrics(model.coef_, data.coef) | {
