@@ -27,6 +27,8 @@ def call(operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
     """
     value, error = wire.encode(None), None
     with warnings.catch_warnings(record=True) as caught:
+        # An R user can do nothing about what Python's libraries will change.
+        warnings.simplefilter("ignore", FutureWarning)
         warnings.simplefilter("always", exceptions.MultiDISCOMWarning)
         try:
             value = wire.encode(getattr(operations, operation)(**wire.decode(arguments)))

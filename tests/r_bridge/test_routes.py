@@ -124,6 +124,10 @@ def test_a_python_without_the_package_is_one_classed_line(rscript, tmp_path):
     assert "Unset MULTIDISCOM_PYTHON and run multidiscom::install_multidiscom()" in line
 
 
+def test_an_install_from_a_clone_takes_its_python_from_there(rscript, tmp_path):
+    assert Path(rscript("cat(multidiscom:::own_source())", tmp_path)) == ROOT.resolve()
+
+
 def test_the_help_and_the_vignette_are_installed(rscript, tmp_path):
     code = """
     page <- vignette("nhanes", package = "multidiscom")

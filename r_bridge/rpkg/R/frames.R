@@ -11,7 +11,8 @@
 #' @param x,object,formula A fit from [multidiscom()] or [cv.multidiscom()].
 #' @param use.fallback Accepted for callers such as [step()]. The count is never a guess.
 #' @param ... Any other argument is an error.
-#' @return `nobs()`: the number of rows with an observed response and a positive weight.
+#' @return `nobs()`: the number of rows with an observed response and a positive weight; for
+#'   a fit from a model file or from [fit_chunks()], the number of rows.
 #'   `model.frame()`: the formula's frame, or else `y` beside the tables of `x`, in the order of
 #'   `y`. `model.matrix()`, `terms()` and `formula()` need a fit from a formula.
 #' @examples

@@ -32,7 +32,8 @@
 \item{use.fallback}{Accepted for callers such as \code{\link[=step]{step()}}. The count is never a guess.}
 }
 \value{
-\code{nobs()}: the number of rows with an observed response and a positive weight.
+\code{nobs()}: the number of rows with an observed response and a positive weight; for
+a fit from a model file or from \code{\link[=fit_chunks]{fit_chunks()}}, the number of rows.
 \code{model.frame()}: the formula's frame, or else \code{y} beside the tables of \code{x}, in the order of
 \code{y}. \code{model.matrix()}, \code{terms()} and \code{formula()} need a fit from a formula.
 }
