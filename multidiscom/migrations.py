@@ -25,8 +25,9 @@ def from_version_1(params: dict[str, Any], fitted: dict[str, Any]) -> Result:
     given["census"] = Census(given["patterns"], given["n_samples"])
     given["coef"] = np.atleast_2d(given["coef"])
     added = dict.fromkeys(("formula", "id_column", "missing", "rank"), None)
-    given["fitted_params"] = added | {"weight_type": "sampling"} | given["fitted_params"]
-    given["tuning"] = None
+    given["fitted_params"] = added | {"weight_type": "sampling", "shape": "linear"}
+    given["fitted_params"] |= fitted["fitted_params_"]
+    given |= dict.fromkeys(("tuning", "shape_scores", "term_covariances"))
     if "cv_results" in given:
         given |= {name: params[name] for name in ("criterion", "rule")}
         # A validation set left no held-out error, and fold labels were saved as their length.

@@ -34,6 +34,8 @@ _RECORDS = {
     "Schema": "multidiscom.inputs.schema:Schema",
     "Terms": "multidiscom.inputs.terms:Terms",
     "PredictorModel": "multidiscom.prediction:PredictorModel",
+    "Expansion": "multidiscom.terms.expansion:Expansion",
+    "Basis": "multidiscom.terms.basis:Basis",
     "Result": "multidiscom.result:Result",
     "Tuning": "multidiscom.result:Tuning",
     "Census": "multidiscom.inputs.census:Census",

@@ -7,8 +7,9 @@ import numpy as np
 
 from multidiscom._typing import Floats, Ints
 from multidiscom.inputs.patterns import unique_rows
-from multidiscom.moments.conditional import Normal
+from multidiscom.moments.conditional import Normal, Spread
 from multidiscom.moments.dense import DenseNormal
+from multidiscom.terms.expansion import Expansion
 
 _CELLS_PER_BATCH = 2**24
 
@@ -25,12 +26,16 @@ class PredictorModel:
         The mean and covariance of the standardised predictors.
     borrowing : float
         The share of a conditional mean's distance from the mean that is used.
+    expansion : Expansion or None
+        The columns that curves and interactions add. The other fields and the coefficients then
+        cover those too, while the methods take the design without them.
     """
 
     mean: Floats
     scale: Floats
     normal: Normal
     borrowing: float
+    expansion: Expansion | None = None
 
     def predict(self, X: Floats, coef: Floats) -> tuple[Floats, Floats]:
         """Return the mean and variance of (x - mean) B given each row's observed cells.
@@ -47,7 +52,7 @@ class PredictorModel:
             The variance is zero for a row that has every predictor with a coefficient.
         """
         used = np.flatnonzero(coef.any(axis=0))
-        mean = (X[:, used] - self.mean[used]) @ coef[:, used].T
+        mean = (self.columns(X)[:, used] - self.mean[used]) @ coef[:, used].T
         variance = np.zeros_like(mean)
         lacking = np.flatnonzero(np.isnan(mean).any(axis=1))
         for rows, expected, forms, pattern in self.moments(X[lacking], coef):
@@ -57,27 +62,40 @@ class PredictorModel:
 
     def moments(self, X: Floats, coef: Floats) -> Iterator[tuple[Ints, Floats, Floats, Ints]]:
         """Yield batches: rows, their means of (x - mean) B, its covariances, and each row's."""
+        coef = coef * self.scale
+        for rows, values, spread, pattern in self.expected(X, coef.size):
+            yield rows, values @ coef.T, spread.through(coef)[0], pattern
+
+    def columns(self, X: Floats) -> Floats:
+        """Return the design with any added columns."""
+        return self.expansion(X) if self.expansion else X
+
+    def expected(self, X: Floats, cost: int = 0) -> Iterator[tuple[Ints, Floats, Spread, Ints]]:
+        """Yield batches: rows, their standardised columns' means, the spreads, and each row's.
+
+        `cost` is the cells that the caller needs for each pattern.
+        """
         if not len(X):
             return
-        coef = coef * self.scale
+        X = self.columns(X)
         observed, pattern = unique_rows(~np.isnan(X))
         order = np.argsort(pattern, kind="stable")
         # Each new pattern costs a conditional covariance, and each row its own cells.
         first = np.diff(pattern[order], prepend=-1) > 0
-        per_pattern = np.minimum((~observed).sum(axis=1), 2000) ** 2 + coef.size
+        per_pattern = np.minimum((~observed).sum(axis=1), 2000) ** 2 + cost
         batch = np.cumsum(X.shape[1] + first * per_pattern[pattern[order]]) // _CELLS_PER_BATCH
         for rows in np.split(order, np.flatnonzero(np.diff(batch)) + 1):
             values = (X[rows] - self.mean) / self.scale - self.normal.mean
             missing = np.isnan(values)
             values[missing] = 0.0
             observed, pattern = unique_rows(~missing)
-            forms = self.normal.condition(values, pattern, observed).through(coef)[0]
+            spread = self.normal.condition(values, pattern, observed)
             values[missing] *= self.borrowing
-            yield rows, (values + self.normal.mean) @ coef.T, forms, pattern
+            yield rows, values + self.normal.mean, spread, pattern
 
     def distance(self, X: Floats, coef: Floats) -> Floats:
         """Return how unusual each row is in each response's predictors. The average is one."""
-        distance = np.ones((len(X), len(coef)))
+        X, distance = self.columns(X), np.ones((len(X), len(coef)))
         supports, kind = unique_rows(coef != 0)
         for k, used in enumerate(map(np.flatnonzero, supports)):
             if used.size:

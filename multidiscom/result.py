@@ -8,6 +8,7 @@ import pandas as pd
 
 from multidiscom._typing import Floats
 from multidiscom.calibration import ErrorModel
+from multidiscom.exceptions import CurvedFitError
 from multidiscom.inputs import Schema
 from multidiscom.inputs.census import Census
 from multidiscom.prediction import PredictorModel
@@ -26,6 +27,7 @@ class Tuning:
     rule: str
     n_folds: int | None  # 1 for a validation set, 0 for a criterion, None if it was not kept
     chosen: list[str]  # the parameters that were "auto"
+    shape_scores: dict[str, float] | None = None  # of each shape tried; lower is better
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +37,7 @@ class Result:
     schema: Schema
     census: Census
     fitted_params: dict[str, Any]
-    coef: Floats  # (q, p)
+    coef: Floats  # (q, p), and then any columns that curves and interactions add
     prediction_at_mean: Floats
     predictor_model: PredictorModel
     y_scale: Floats
@@ -51,9 +53,12 @@ class Result:
     converged: bool
     at_bound: bool
     tuning: Tuning | None
+    term_covariances: dict[int, Floats] | None = None  # by input column: (q, its columns, again)
 
     def __post_init__(self) -> None:
         q, p = len(self.schema.response_names), len(self.schema.feature_names)
+        if expansion := self.predictor_model.expansion:
+            p += expansion.term.size
         if self.coef.shape != (q, p) or self.predictor_model.mean.shape != (p,):
             raise ValueError("the coefficients do not match the columns")
         for value in vars(self).values():
@@ -61,9 +66,24 @@ class Result:
                 value.flags.writeable = False
 
     @property
+    def curved(self) -> bool:
+        """Whether any curve or interaction was selected."""
+        return bool(self.coef[:, len(self.schema.feature_names) :].any())
+
+    def slopes(self, values: Floats) -> Floats:
+        """Return the design's own columns of some values, if they are the whole of the fit."""
+        if self.curved:
+            raise CurvedFitError(
+                "This fit has curves or interactions, so a predictor has no single coefficient. "
+                "Read it by summary(), predict_terms() or plot.curves(), or fit shape='linear'."
+            )
+        return values[..., : len(self.schema.feature_names)]
+
+    @property
     def intercept(self) -> Floats:
         """The prediction where every predictor is zero."""
-        return self.prediction_at_mean - self.coef @ self.predictor_model.mean
+        centre = self.slopes(self.predictor_model.mean)
+        return self.prediction_at_mean - self.slopes(self.coef) @ centre
 
     def predict(self, X: Floats) -> Floats:
         """Return the mean of each response, for rows of the design."""

@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_arguments(parser)
     add = parser.add_argument_group("comparison").add_argument
     add("--method", choices=METHODS, action="append", metavar="NAME",
-        help=f"repeatable, from {', '.join(METHODS)} (default: those before Mean-Lasso)")  # fmt: skip
+        help=f"repeatable, from {', '.join(METHODS)} (default: the first ten)")  # fmt: skip
     add("--cv", type=options.folds, default=5, metavar="FOLDS", help="outer folds (default: 5)")
     add("--repeats", type=options.repeats, default=2, metavar="N", help="of them (default: 2)")
     add("--seed", type=options.seed, default=0, metavar="N", help="of the folds (default: 0)")

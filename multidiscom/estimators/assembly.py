@@ -9,6 +9,7 @@ import numpy as np
 
 from multidiscom._typing import Floats, Mask
 from multidiscom.calibration import MIN_ROWS, ErrorModel, modalities_present
+from multidiscom.estimators.bands import term_covariances
 from multidiscom.exceptions import (
     BoundWarning,
     ConvergenceWarning,
@@ -55,8 +56,8 @@ def assemble(
     training, setting, level, borrowing, solution = chosen
     _check(solution, shared["tol"])
     data, p, source = training.data, training.data.n_predictors, training.source(setting.moments)
-    if data.thin.any():
-        names = listing(compress(schema.column_names, data.thin))
+    if (thin := np.r_[data.thin[: schema.source.size], data.thin[p:]]).any():
+        names = listing(compress(schema.column_names, thin))
         message = f"These columns have too few values to use, and get no coefficients: {names}."
         warnings.warn(message, DataWarning, stacklevel=4)
 
@@ -106,6 +107,9 @@ def assemble(
         converged=bool(solution.violation <= shared["tol"]),
         at_bound=bool(solution.at_bound),
         tuning=tuning,
+        term_covariances=term_covariances(training, setting, level, solution, census)
+        if shared["shape"] != "linear" or (tuning and len(tuning.shape_scores or ()) > 1)
+        else None,
     )
 
 
@@ -123,7 +127,9 @@ def _predictor_model(training: Training, used: Mask, borrowing: float) -> Predic
     mean, scale = data.mean[:p].copy(), data.scale[:p].copy()
     mean[revealing & ~used], scale[revealing & ~used] = 0.0, 1.0
     normal = training.likelihood.predictor_normal().uncorrelated(revealing)
-    return PredictorModel(mean, scale, normal, borrowing)
+    expansion = training.options.expansion
+    expansion = expansion and expansion.holding(used[training.options.source.size :])
+    return PredictorModel(mean, scale, normal, borrowing, expansion)
 
 
 def _training_errors(

@@ -19,6 +19,8 @@ from multidiscom.inputs.census import Census
 from multidiscom.moments.pairwise import Weights
 from multidiscom.moments.weights import read_weights
 from multidiscom.result import Result
+from multidiscom.terms.expansion import SHAPES
+from multidiscom.tuning.shapes import require_linear
 from multidiscom.tuning.splits import Splits
 from multidiscom.tuning.training import Options
 
@@ -32,6 +34,7 @@ _SHARED_PARAMETERS = (
     "id_column",
     "missing",
     "weight_type",
+    "shape",
     "precision",
     "network",
     "penalty_factor",
@@ -57,6 +60,7 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     modalities: Any
     covariates: Any
     weight_type: str
+    shape: str
     covariance_weights: Any
     precision: Any
     network: str
@@ -75,7 +79,6 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     partial_correlations_ = view("partial_correlations")
     prediction_at_mean_ = view("prediction_at_mean")
     predictor_model_ = view("predictor_model")
-    x_scale_ = view("predictor_model.scale")
     y_scale_ = view("y_scale")
     patterns_ = view("census.patterns")
     n_samples_ = view("census.n_rows")
@@ -88,6 +91,7 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     at_bound_ = view("at_bound")
     lambda_b_ = _used("lambda_b")
     lambda_c_ = _used("lambda_c")
+    shape_ = _used("shape")
     ridge_ = _used("ridge")
     rank_ = _used("rank")
     moments_ = _used("moments")
@@ -97,11 +101,15 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     @property
     def coef_(self) -> Any:
-        return self._as_given(self.result_.coef)
+        return self._as_given(self.result_.slopes(self.result_.coef))
 
     @property
     def intercept_(self) -> Any:
         return self._as_given(self.result_.intercept)
+
+    @property
+    def x_scale_(self) -> Floats:
+        return self.predictor_model_.scale[: len(self.schema_.feature_names)]
 
     @property
     def feature_names_in_(self) -> np.ndarray:
@@ -138,6 +146,7 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         -------
         self
         """
+        require_linear(self.shape)
         roles = streaming.Roles(responses, predictors, sample_weight, groups, folds)
         self.result_ = self._fit_splits(*streaming.read_chunks(self, source, roles))
         return self
@@ -204,6 +213,31 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         names = [name + end for name in self.schema_.response_names for end in parts]
         values = np.stack(list(parts.values()), axis=2).reshape(len(design), -1)
         return pd.DataFrame(values, index=ids, columns=names)
+
+    def predict_terms(self, X: Any, response: str | int = 0, by: str = "term") -> pd.DataFrame:
+        """Split each subject's prediction of one response into parts that add up to it.
+
+        Parameters
+        ----------
+        X : array, data frame or dict of tables
+            As in `predict`. A term with an absent predictor counts at its expected value.
+        response : str or int, default=0
+            The response's name or position.
+        by : "term" or "modality", default="term"
+            An interaction across two modalities is a part of its own.
+
+        Returns
+        -------
+        DataFrame
+            A row per subject. The column "(baseline)" is the prediction with every term at its
+            training mean, and the others are the selected terms' departures from that.
+        """
+        from multidiscom.report.terms import contributions
+
+        check_is_fitted(self)
+        by = parameters.choice("by", by, ("term", "modality"))
+        design, ids = self.schema_.encode(X)
+        return contributions(self.result_, design, ids, response, by)
 
     def log_likelihood(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the log-likelihood of the observed responses, given the observed predictors.
@@ -285,6 +319,7 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return {name: getattr(self, name) for name in _SHARED_PARAMETERS}
 
     def _options(self, schema: Schema) -> Options:
+        parameters.choice("shape", self.shape, SHAPES)
         parameters.choice("network", self.network, ("precision", "refit"))
         return Options(
             schema.modality,
@@ -296,6 +331,7 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
             parameters.count("max_iter", self.max_iter),
             parameters.choice("weight_type", self.weight_type, ("sampling", "frequency"))
             == "frequency",
+            schema.source,
         )
 
     @staticmethod

@@ -16,6 +16,7 @@ from multidiscom.moments.weights import require_feasible
 from multidiscom.result import Result
 from multidiscom.tuning.grids import default_penalties
 from multidiscom.tuning.rank import reduced
+from multidiscom.tuning.shapes import expanded
 from multidiscom.tuning.splits import Splits, no_splits
 from multidiscom.tuning.training import Setting, Training
 
@@ -51,6 +52,9 @@ class MultiDISCOM(BaseDISCOM):
         an empty list says that a column has none.
     weight_type : "sampling" or "frequency", default="sampling"
         Whether only the ratios of `sample_weight` matter, or the weights count repeated rows.
+    shape : "linear", "additive" or "interactions", default="linear"
+        Straight lines; or smooth curves too; or curves and pairwise interactions too. A fit that
+        bends has no `coef_`: read it by `summary`, `predict_terms` and `multidiscom.plot.curves`.
     covariance_weights : "auto", "frobenius" or tuple, default="auto"
         (α1, α2, α3) multiply the pairwise moments within modalities, between them, and with the
         responses. α1 may be a dict or sequence with one value per modality. "auto" is a feasible
@@ -104,7 +108,7 @@ class MultiDISCOM(BaseDISCOM):
         The residual network.
     residual_covariance_ : ndarray of shape (q, q)
         R(B).
-    lambda_b_, lambda_c_, ridge_, rank_, moments_, penalty_, covariance_weights_, borrowing_
+    shape_, lambda_b_, lambda_c_, ridge_, rank_, moments_, penalty_, covariance_weights_, borrowing_
         The values used.
     result_ : Result
         The frozen result, of which the other attributes are read-only views.
@@ -139,6 +143,7 @@ class MultiDISCOM(BaseDISCOM):
         id_column: str | None = None,
         missing: Any = None,
         weight_type: str = "sampling",
+        shape: str = "linear",
         covariance_weights: Any = "auto",
         precision: Any = "joint",
         network: str = "precision",
@@ -162,6 +167,7 @@ class MultiDISCOM(BaseDISCOM):
         self.id_column = id_column
         self.missing = missing
         self.weight_type = weight_type
+        self.shape = shape
         self.covariance_weights = covariance_weights
         self.precision = precision
         self.network = network
@@ -207,7 +213,10 @@ class MultiDISCOM(BaseDISCOM):
     ) -> Result:
         borrowing = parameters.non_negative("borrowing", self.borrowing)
         rank = None if self.rank is None else parameters.count("rank", self.rank)
-        training = Training(splits.pick(splits.whole), self._options(schema))
+        options = self._options(schema)
+        if self.shape != "linear":
+            splits = expanded(splits, options, self.shape)
+        training = splits.training(splits.whole, options)
         setting, level = self._setting(
             {name: getattr(self, name) for name in _SETTING}, schema, training
         )

@@ -1,12 +1,15 @@
 """The estimator that tunes itself."""
 
 from dataclasses import replace
+from functools import partial
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
 from tqdm import tqdm
 
 from multidiscom import streaming
+from multidiscom._typing import Floats
 from multidiscom.estimators import parameters
 from multidiscom.estimators.assembly import Chosen, assemble, coefficients
 from multidiscom.estimators.base import BaseDISCOM, view
@@ -17,6 +20,7 @@ from multidiscom.inputs.census import Census
 from multidiscom.result import Result, Tuning
 from multidiscom.tuning.search import Space
 from multidiscom.tuning.selection import select
+from multidiscom.tuning.shapes import best_shape
 from multidiscom.tuning.splits import (
     Splits,
     cross_validation_splits,
@@ -39,6 +43,8 @@ class MultiDISCOMCV(BaseDISCOM):
     ----------
     modalities, covariates, formula, id_column, missing, weight_type
         As in `MultiDISCOM`.
+    shape : "linear", "additive" or "interactions", default="linear"
+        As in `MultiDISCOM`. The linear fit stays a candidate, and `shape_` says which was kept.
     lambdas_b : int or sequence, default=30
         The number of values of λ_B on each path, which is left once its error has turned upward,
         or the values themselves, all of which are tried.
@@ -108,7 +114,10 @@ class MultiDISCOMCV(BaseDISCOM):
     best_index_ = view("tuning.best_index")
     heldout_r2_ = view("tuning.heldout_r2")
     lambda_path_ = view("tuning.lambda_path")
-    coef_path_ = view("tuning.coef_path")
+
+    @property
+    def coef_path_(self) -> Floats:
+        return self.result_.slopes(attrgetter("tuning.coef_path")(self.result_))
 
     def __init__(
         self,
@@ -119,6 +128,7 @@ class MultiDISCOMCV(BaseDISCOM):
         id_column: str | None = None,
         missing: Any = None,
         weight_type: str = "sampling",
+        shape: str = "linear",
         lambdas_b: Any = 30,
         lambdas_c: Any = 5,
         covariance_weights: Any = "auto",
@@ -146,6 +156,7 @@ class MultiDISCOMCV(BaseDISCOM):
         self.id_column = id_column
         self.missing = missing
         self.weight_type = weight_type
+        self.shape = shape
         self.lambdas_b = lambdas_b
         self.lambdas_c = lambdas_c
         self.covariance_weights = covariance_weights
@@ -232,7 +243,8 @@ class MultiDISCOMCV(BaseDISCOM):
         work = len(options.factor) * sum(part.values.size for part in splits.pick(splits.whole))
         with bar, workers(self.n_jobs, work) as mapper:
             loosely = replace(options, tol=loose)
-            found = select(splits, loosely, space, criterion, rule, mapper, bar.update)
+            run = partial(select, criterion=criterion, rule=rule, mapper=mapper, report=bar.update)
+            shape, found, scores = best_shape(splits, loosely, space, self.shape, run)
             training, point = found.training, found.point
             given = {"penalty": space.penalty, "ridge": space.ridge}
             tuning = Tuning(
@@ -245,9 +257,11 @@ class MultiDISCOMCV(BaseDISCOM):
                 rule,
                 len(splits.folds),
                 [name for name, value in given.items() if value == "auto"],
+                scores,
             )
             chosen = Chosen(training, point.setting, point.level, point.borrowing, found.solution)
-            return assemble(self._shared_parameters(), schema, census, rows, chosen, tuning)
+            shared = self._shared_parameters() | {"shape": shape}
+            return assemble(shared, schema, census, rows, chosen, tuning)
 
     def _space(self, schema: Schema) -> Space:
         automatic = isinstance(self.ridge, str) and self.ridge == "auto"

@@ -121,6 +121,12 @@ def infer(
 
 def regressions(model: Any, data: Dataset, wanted: Ints) -> Regressions:
     """Set up the regressions of some predictors, from the little that they need of a model."""
+    if model.result_.curved:
+        raise InputError(
+            "This fit has curves or interactions, chosen from the data, and these intervals and "
+            "tests are for straight lines. Fit shape='linear', with any splines or interactions "
+            "written in a formula."
+        )
     factors = parameters.penalty_factors(model.fitted_params_["penalty_factor"], data.schema)
     table = Table(data, model.weight_type == "frequency")
     return Regressions(table, wanted, np.flatnonzero(~factors.all(axis=0)), data.schema.source)

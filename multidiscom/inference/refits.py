@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -13,10 +13,24 @@ from tqdm import tqdm
 from multidiscom._typing import Ints
 from multidiscom.estimators import MultiDISCOM, parameters
 from multidiscom.exceptions import InputError, MultiDISCOMWarning
-from multidiscom.inputs import Dataset
+from multidiscom.inputs import Dataset, Schema
+from multidiscom.tuning.training import Options
 from multidiscom.tuning.workers import workers
 
 _TOL = 1e-4
+
+
+class _Refit(MultiDISCOM):
+    """A fit to bare columns, which is told those of them that make up each factor."""
+
+    source: Ints
+
+    def of(self, source: Ints) -> "_Refit":
+        self.source = source
+        return self
+
+    def _options(self, schema: Schema) -> Options:
+        return replace(super()._options(schema), source=self.source)
 
 
 @dataclass(frozen=True)
@@ -41,7 +55,7 @@ class Refitter:
     def fit(self, rows: Ints, columns: Ints) -> MultiDISCOM:
         """Fit some rows and columns, with penalties and weights fit for that many rows."""
         data, modality = self.data, self.data.schema.modality[columns]
-        kept = np.unique(modality)
+        kept, source = np.unique(modality), data.schema.source[columns]
         shared = {
             "modalities": {str(k): np.flatnonzero(modality == k) for k in kept},
             "penalty_factor": self.params["penalty_factor"][:, columns],
@@ -57,11 +71,12 @@ class Refitter:
             for shrink in (1.0, 0.85, 0.7, 0.5):
                 try:
                     params = _rescaled(self.params, noise, shrink, kept)
-                    return MultiDISCOM(**{**params, **shared}).fit(*given)
+                    return _Refit(**{**params, **shared}).of(source).fit(*given)
                 except InputError as error:
                     if "positive definite" not in str(error):
                         raise
-            return MultiDISCOM(**{**_rescaled(self.params, noise, 0.0, kept), **shared}).fit(*given)
+            params = _rescaled(self.params, noise, 0.0, kept)
+            return _Refit(**{**params, **shared}).of(source).fit(*given)
 
 
 def _rescaled(params: dict[str, Any], noise: float, shrink: float, kept: Ints) -> dict[str, Any]:

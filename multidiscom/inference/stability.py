@@ -13,6 +13,10 @@ from multidiscom.estimators import parameters
 from multidiscom.exceptions import DataWarning, InputError
 from multidiscom.inference.arguments import aligned, progress_bar
 from multidiscom.inference.refits import Refitter, run_all
+from multidiscom.inputs import Schema
+from multidiscom.report.terms import used_predictors
+from multidiscom.result import Result
+from multidiscom.terms.expansion import column_inputs
 from multidiscom.tuning.folds import balanced_folds
 
 
@@ -23,7 +27,8 @@ class Stability(NamedTuple):
     ----------
     coefficients : DataFrame
         A row for each `predictor` and `response`, in input order, with its `frequency` and
-        whether the model itself `selected` it.
+        whether the model itself `selected` it. Under a curved shape, a predictor counts if any
+        term uses it, and rows follow for each "curve(x)" and interaction "x:z" that any fit used.
     edges : DataFrame
         The same for each pair of responses, `response_1` and `response_2`.
     n_resamples : int
@@ -90,8 +95,10 @@ def stability_selection(
     splits = (balanced_folds(data, 2, rng) for _ in range(-(-count // 2)))
     halves = (np.flatnonzero(split == side) for split in splits for side in (0, 1))
 
-    coef, network = np.atleast_2d(model.coef_), model.partial_correlations_
-    coef_counts, edge_counts, failures = np.zeros(coef.shape), np.zeros(network.shape), []
+    schema, network = data.schema, model.partial_correlations_
+    used, bent = used_predictors(model.result_), _bent(model.result_, schema)
+    coef_counts, edge_counts, failures = np.zeros(used.shape), np.zeros(network.shape), []
+    bent_counts = {name: np.zeros(len(used)) for name in bent}
     with progress_bar(progress, "resampling", count) as bar:
         for result in run_all(partial(_support, Refitter.of(model, data)), halves, n_jobs, bar):
             if isinstance(result, str):
@@ -99,6 +106,8 @@ def stability_selection(
             else:
                 coef_counts += result[0]
                 edge_counts += result[1]
+                for name, selected in result[2].items():
+                    bent_counts[name] = bent_counts.get(name, 0.0) + selected
     fitted = count - len(failures)
     if failures:
         message = f"{len(failures)} of {count} halves could not be fitted. {failures[0]}"
@@ -106,13 +115,14 @@ def stability_selection(
             raise InputError(message)
         warnings.warn(f"{message} They are left out.", DataWarning, stacklevel=2)
 
-    predictors, responses = data.schema.feature_names, np.array(data.schema.response_names, object)
+    predictors = [*schema.feature_names, *bent_counts]
+    responses, unused = np.array(schema.response_names, object), np.zeros(len(used), bool)
     first, second = np.triu_indices(len(responses), 1)
     coefficients = {
         "predictor": np.repeat(np.array(predictors, object), len(responses)),
         "response": np.tile(responses, len(predictors)),
-        "frequency": coef_counts.T.ravel() / fitted,
-        "selected": coef.T.ravel() != 0,
+        "frequency": np.vstack([coef_counts.T, *bent_counts.values()]).ravel() / fitted,
+        "selected": np.vstack([used.T, *(bent.get(name, unused) for name in bent_counts)]).ravel(),
     }
     edges = {
         "response_1": responses[first],
@@ -123,10 +133,22 @@ def stability_selection(
     return Stability(pd.DataFrame(coefficients), pd.DataFrame(edges), fitted)
 
 
-def _support(refitter: Refitter, rows: Ints) -> tuple[Mask, Mask] | str:
+def _support(refitter: Refitter, rows: Ints) -> tuple[Mask, Mask, dict[str, Mask]] | str:
     """Return what a half selects, or why it cannot be fitted."""
     try:
         fit = refitter.fit(rows, np.arange(refitter.data.X.shape[1]))
     except InputError as error:
         return str(error)
-    return fit.coef_ != 0, fit.partial_correlations_ != 0
+    bent = _bent(fit.result_, refitter.data.schema)
+    return used_predictors(fit.result_), fit.partial_correlations_ != 0, bent
+
+
+def _bent(result: Result, schema: Schema) -> dict[str, Mask]:
+    """Return the responses that use each selected curve and interaction."""
+    inputs, p = column_inputs(schema.source, result.predictor_model.expansion), schema.source.size
+    found: dict[str, Mask] = {}
+    for j in p + np.flatnonzero(result.coef[:, p:].any(axis=0)):
+        name = ":".join(schema.input_labels[each] for each in inputs[j])
+        name = name if len(inputs[j]) > 1 else f"curve({name})"
+        found[name] = found.get(name, False) | (result.coef[:, j] != 0)
+    return found

@@ -1,5 +1,6 @@
-"""Figures on matplotlib. Each takes `ax` and returns the axes it drew on."""
+"""Figures on matplotlib. Each takes axes to draw on, and returns the axes it drew on."""
 
 from multidiscom.plot.figures import coefficients, forest, network, path, patterns, tuning
+from multidiscom.plot.shapes import curves
 
-__all__ = ["coefficients", "forest", "network", "path", "patterns", "tuning"]
+__all__ = ["coefficients", "curves", "forest", "network", "path", "patterns", "tuning"]

@@ -11,6 +11,7 @@ from multidiscom.exceptions import InputError
 from multidiscom.inputs.messages import listing
 from multidiscom.report import fitted
 from multidiscom.report.layout import check_limits, split_patterns
+from multidiscom.report.terms import response_position
 
 SETTING = ["moments", "penalty", "reweighted", "ridge", "alpha1", "alpha2", "alpha3"]
 STANDARD_UNITS = "SD of response per SD of predictor"
@@ -97,7 +98,7 @@ def path(
     check_limits(max_lines=max_lines, max_labels=max_labels)
     _require_tuned(model, "path")
     names, lambdas = list(model.schema_.response_names), model.lambda_path_
-    k = _response_position(response, names)
+    k = response_position(response, names)
     units = fitted.standard_units(model)[k]
     lines = model.coef_path_.reshape(len(lambdas), len(names), -1)[:, k] * units
     # What the chosen fit selected ranks above what enters only further down the path.
@@ -245,9 +246,3 @@ def _positions(wanted: Any, names: Any, kind: str = "name") -> np.ndarray:
         unknown = listing(pd.Index(wanted)[positions < 0].unique())
         raise InputError(f"There is no {kind} called {unknown}. Choose from {listing(names)}.")
     return positions
-
-
-def _response_position(response: str | int, names: list[str]) -> int:
-    if isinstance(response, int | np.integer) and 0 <= response < len(names):
-        return int(response)
-    return int(_positions([response], names, "response")[0])

@@ -13,12 +13,13 @@ from multidiscom.result import Result
 
 def coefficient_matrix(model: Any) -> Floats:
     """The (q, p) coefficients in data units, also when Y was one-dimensional."""
-    check_is_fitted(model, "coef_")
+    check_is_fitted(model)
     return np.atleast_2d(model.coef_)
 
 
 def standard_units(model: Any) -> Floats:
     """The (q, p) factors that turn coefficients into SDs of the response per SD of a predictor."""
+    check_is_fitted(model)
     y_scale = np.atleast_1d(model.y_scale_)
     return model.x_scale_ / np.where(y_scale > 0, y_scale, 1.0)[:, None]
 
@@ -42,8 +43,9 @@ def strongest_predictors(model: Any, limit: int) -> Ints:
 
 
 def nonzero_coefficients(model: Any) -> pd.DataFrame:
-    """One row per non-zero coefficient, the largest standardised effect first."""
-    coef = coefficient_matrix(model)
+    """One row per non-zero coefficient, the largest standardised effect first; none if curved."""
+    units = standard_units(model)
+    coef = 0 * units if model.result_.curved else coefficient_matrix(model)
     response, predictor = np.nonzero(coef)
     table = pd.DataFrame(
         {
@@ -51,7 +53,7 @@ def nonzero_coefficients(model: Any) -> pd.DataFrame:
             "predictor": np.array(model.schema_.feature_names, dtype=object)[predictor],
             "response": np.array(model.schema_.response_names, dtype=object)[response],
             "estimate": coef[response, predictor],
-            "standardized": (coef * standard_units(model))[response, predictor],
+            "standardized": (coef * units)[response, predictor],
         }
     )
     return _by_size(table, "standardized")
@@ -85,6 +87,7 @@ def departures(result: Result) -> list[str]:
     differences = {
         f"{params['moments']} moments": params["moments"] != "pairwise",
         f"{params['penalty']} penalty": params["penalty"] != "l1",
+        f"{params['shape']} shape": params["shape"] != "linear",
         "ridge term": params["ridge"] != 0,
         "reduced rank": params["rank"] is not None,
         f"{precision} precision": precision != "joint",

@@ -6,6 +6,7 @@ import numpy as np
 
 from multidiscom.report.fitted import departures, precision_mode
 from multidiscom.report.layout import split_patterns
+from multidiscom.report.terms import term_table, used_predictors
 from multidiscom.result import Result
 
 _MOMENTS = {
@@ -34,7 +35,7 @@ _PRECISIONS = {
 
 def paragraph(result: Result) -> str:
     """Describe the data, the estimator and its tuning, in the past tense."""
-    sentences = (*_data(result), *_estimator(result), *_tuning(result))
+    sentences = (*_data(result), *_estimator(result), *_shape(result), *_tuning(result))
     return " ".join(sentence for sentence in sentences if sentence)
 
 
@@ -48,7 +49,7 @@ def _data(result: Result) -> list[str]:
     who = _counted(census.n_rows, "row" if census.grouped else "subject")
     if census.grouped and census.n_groups:
         who += f" from {_counted(census.n_groups, 'group')}"
-    q, p = result.coef.shape
+    q, p = len(schema.response_names), len(schema.feature_names)
     covariates = [schema.input_labels[j] for j in schema.input_covariates]
     return [
         f"We regressed {_counted(q, 'response')} on {_counted(p, 'predictor')} in "
@@ -83,6 +84,25 @@ def _estimator(result: Result) -> list[str]:
     ]
 
 
+def _shape(result: Result) -> list[str]:
+    tried = list((result.tuning and result.tuning.shape_scores) or [result.fitted_params["shape"]])
+    if tried == ["linear"]:
+        return []
+    terms = "cubic spline curves" + " and pairwise products of splines" * ("interactions" in tried)
+    if result.fitted_params["shape"] == "linear":
+        return [f"A model with {terms} was also tuned, and did not score better."]
+    folds = result.tuning is not None and result.tuning.criterion == "cv"
+    return [
+        f"Beside straight lines, the model was offered {terms}, screened by forward selection"
+        f"{' within each training set' * folds}.",
+        "Each of these terms, and each factor, had a group lasso penalty, which was heavier on "
+        "rougher components.",
+        "A term with an absent predictor was treated as missing, and predicted at its expected "
+        "value.",
+        "A linear model was also tuned, and scored worse." if len(tried) > 1 else "",
+    ]
+
+
 def _tuning(result: Result) -> list[str]:
     tuning = result.tuning
     if tuning is None:
@@ -93,6 +113,10 @@ def _tuning(result: Result) -> list[str]:
         by = "error on a validation set" if tuning.n_folds == 1 else by
         by = by if tuning.criterion == "cv" else tuning.criterion.upper()
         how = f"Tuning was by {by}{', under the one-standard-error rule' * (tuning.rule == '1se')}."
-    selected = _counted(int(result.coef.any(axis=0).sum()), "predictor")
+    selected = _counted(int(used_predictors(result).any(axis=0).sum()), "predictor")
+    if result.curved:
+        kinds = term_table(result).drop_duplicates(["term", "kind"])["kind"].tolist()
+        counts = [_counted(kinds.count(k), k) for k in ("curve", "interaction") if k in kinds]
+        selected += f", with {' and '.join(counts)}"
     unconverged = "" if result.converged else "The solver did not converge."
     return [how, f"The final model used {selected}.", unconverged]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from multidiscom.inputs.messages import listing
 from multidiscom.inputs.terms import title
-from multidiscom.report import fitted
+from multidiscom.report import fitted, terms
 from multidiscom.report.layout import Page, Section, check_limits, pattern_section, split_patterns
 
 # With more responses a predictor-by-response table is wider than a terminal.
@@ -31,17 +31,24 @@ class Summary(Page):
         Per modality: its `subjects`, its `predictors`, and how many were `selected`.
     coefficients : DataFrame
         Each non-zero coefficient: `modality`, `predictor`, `response`, `estimate` in data units,
-        and `standardized`, in SDs of the response per SD of the predictor.
+        and `standardized`, in SDs of the response per SD of the predictor. A fit that has
+        curves or interactions has no rows here.
+    terms : DataFrame or None
+        Unless only `shape="linear"` was asked for, each `response`'s selected terms: `term`,
+        `modality`, `kind`, and `share` of the explained variance.
     network : DataFrame
         Each residual edge: `response_1`, `response_2`, `partial_correlation`.
     responses : DataFrame
         Per response: its `intercept`, its `selected` predictors and, after tuning, `heldout_r2`.
+        With curves, the `baseline` of `predict_terms` stands in place of the intercept.
     tables : list of statsmodels.iolib.table.SimpleTable
         The tables as printed.
     """
 
     def __init__(self, model: Any, max_rows: int) -> None:
         self.coefficients = fitted.nonzero_coefficients(model)
+        result = model.result_
+        self.terms = None if result.term_covariances is None else terms.term_table(result)
         self.network = fitted.residual_edges(model)
         self.patterns = model.patterns_.copy()
         self.settings = _settings(model)
@@ -53,7 +60,8 @@ class Summary(Page):
             _fit_section(model, self.settings),
             pattern_section(self.patterns, short),
             Section("Modalities", self.modalities, max_rows=max_rows),
-            _coefficient_section(model, self.coefficients, max_rows),
+            *([] if result.curved else [_coefficient_section(model, self.coefficients, max_rows)]),
+            *terms.term_sections(self.terms, max_rows),
             *_reference_sections(model, max_rows),
             *_network_sections(model, self.network, short),
             _response_section(self.responses, max_rows),
@@ -96,7 +104,7 @@ def _settings(model: Any) -> dict[str, str]:
     who = f"{census.n_rows:,} {'rows' if census.grouped else 'subjects'}"
     if census.grouped and census.n_groups:
         who += f" of {census.n_groups:,} subjects or groups"
-    q, p = fitted.coefficient_matrix(model).shape
+    q, p = len(model.schema_.response_names), len(model.schema_.feature_names)
     weights = ", ".join(f"{weight:.3g}" for weight in np.hstack(model.covariance_weights_))
     settings = {
         "data": f"{who}, {p:,} predictors, {q:,} response{'s' * (q > 1)}",
@@ -109,6 +117,9 @@ def _settings(model: Any) -> dict[str, str]:
     }
     if model.ridge_ and model.fitted_params_["pilot"]:
         settings["ridge"] += ", reweighted by a first fit"
+    if model.result_.term_covariances is not None:
+        others = [s for s in (tuning and tuning.shape_scores) or () if s != model.shape_]
+        settings["shape"] = model.shape_ + "".join(f" (chosen over {each})" for each in others)
     if model.rank_:
         settings["rank"] = str(model.rank_)
     if census.weighted:
@@ -156,7 +167,7 @@ def _fit_section(model: Any, settings: dict[str, str]) -> Section:
 def _modalities(model: Any) -> pd.DataFrame:
     schema = model.schema_
     present, counts = split_patterns(model.patterns_)
-    selected = fitted.coefficient_matrix(model).any(axis=0)
+    selected = terms.used_predictors(model.result_).any(axis=0)
     size = len(schema.modality_names)
     return pd.DataFrame(
         {
@@ -169,11 +180,16 @@ def _modalities(model: Any) -> pd.DataFrame:
 
 
 def _responses(model: Any) -> pd.DataFrame:
+    result = model.result_
     table = pd.DataFrame(
         {
             "response": model.schema_.response_names,
-            "intercept": np.atleast_1d(model.intercept_),
-            "selected": np.count_nonzero(fitted.coefficient_matrix(model), axis=1),
+            **(
+                {"baseline": result.prediction_at_mean}
+                if result.curved
+                else {"intercept": result.intercept}
+            ),
+            "selected": terms.used_predictors(result).sum(axis=1),
         }
     )
     if np.isfinite(getattr(model, "heldout_r2_", np.nan)).any():

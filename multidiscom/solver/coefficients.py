@@ -3,7 +3,8 @@
 import numpy as np
 
 from multidiscom._jit import kernel
-from multidiscom._typing import Floats
+from multidiscom._typing import Floats, Ints
+from multidiscom.solver.groups import assess_groups, group_lasso
 from multidiscom.solver.lasso import lasso, violation
 
 
@@ -32,6 +33,7 @@ def coefficient_step(
     reduction: float,
     passes: int,
     max_sweeps: int,
+    groups: Ints | None,
 ) -> None:
     """Lower the objective in `coef`, in place, keeping `cross` in step with it."""
     q, size = coef.shape
@@ -46,7 +48,13 @@ def coefficient_step(
                 curvature[j] = scale * ridge[k, j]
                 cross[k, j] -= slope[j]
             goal = 0.5 * scale * tol[k]
-            first = lasso(gram, coef[k], slope, threshold, curvature, goal, reduction, max_sweeps)
+            own = coef[k]
+            if groups is None:
+                first = lasso(gram, own, slope, threshold, curvature, goal, reduction, max_sweeps)
+            else:
+                first = group_lasso(
+                    gram, own, slope, threshold, curvature, groups, goal, reduction, max_sweeps
+                )
             settled = settled and first <= goal
             for j in range(size):
                 cross[k, j] += slope[j]
@@ -63,6 +71,7 @@ def assess_coefficients(
     factor: Floats,
     ridge: Floats,
     unit: Floats,
+    groups: Ints | None,
 ) -> tuple[float, float]:
     """Return B's penalties, and its largest violation in each response's `unit`."""
     q, size = coef.shape
@@ -71,12 +80,21 @@ def assess_coefficients(
     for k in range(q):
         _slope(k, cross, precision, slope)
         largest = 0.0
-        for j in range(size):
-            value, threshold = coef[k, j], level * factor[k, j]
-            pull = precision[k, k] * slope[j] - ridge[k, j] * value
-            off = violation(value, 2.0 * pull, threshold)
-            largest = off if off > largest else largest
-            penalty += threshold * abs(value) + ridge[k, j] * value * value
+        if groups is None:
+            for j in range(size):
+                value, threshold = coef[k, j], level * factor[k, j]
+                pull = precision[k, k] * slope[j] - ridge[k, j] * value
+                off = violation(value, 2.0 * pull, threshold)
+                largest = off if off > largest else largest
+                penalty += threshold * abs(value) + ridge[k, j] * value * value
+        else:
+            halves = np.empty(size)
+            for j in range(size):
+                slope[j] *= precision[k, k]
+                halves[j] = 0.5 * level * factor[k, j]
+                penalty += ridge[k, j] * coef[k, j] ** 2
+            norms, off = assess_groups(coef[k], slope, halves, ridge[k], groups)
+            penalty, largest = penalty + 2.0 * norms, 2.0 * off
         if largest > worst * unit[k]:
             worst = largest / unit[k]
     return penalty, worst

@@ -61,6 +61,7 @@ class Descent:
             penalty.factor,
             penalty.ridge,
             self.unit(precision),
+            penalty.groups,
         )
         trace, precision_cost, precision_worst = assess_precision(
             precision.matrix, precision.covariance, fit.residual, penalty.precision, penalty.floor
@@ -132,6 +133,7 @@ class Descent:
             0.0 if separate else 0.3,
             1 if separate else 3,
             MAX_SWEEPS,
+            penalty.groups,
         )
         drop = (coef - point.coef) @ (cross + point.fit.cross).T
         residual = point.fit.residual - 0.5 * (drop + drop.T)

@@ -8,6 +8,7 @@ import numpy as np
 from multidiscom._typing import Floats, Ints
 from multidiscom.exceptions import InputError
 from multidiscom.solver.descent import Descent, Point, Role, flatten, unflatten
+from multidiscom.solver.groups import group_slopes
 from multidiscom.solver.inverse import Precision, invert
 from multidiscom.solver.precision import diagonal_start, precision_step, touches_bound
 from multidiscom.solver.problem import Moments, Penalty
@@ -216,9 +217,13 @@ class Solver:
             self.cross = point.fit.cross
         elif self.cross is None:
             self.cross = self.moments.cross(self.index, point.coef, point.precision.covariance)
-        return 2 * np.abs(precision.matrix @ self.cross)
+        slope, penalty = 2 * np.abs(precision.matrix @ self.cross), self.penalty
+        if penalty.groups is None:
+            return slope
+        return group_slopes(slope, penalty.factor, penalty.groups)
 
     def _admit(self, new: Ints) -> None:
+        new = self.penalty.whole_groups(new)
         old, self.index = self.index.size, np.concatenate((self.index, new))
         size = self.index.size
         block = self.moments.block(new, self.index)

@@ -4,11 +4,15 @@ It minimises, over B and positive definite C with C_kk <= 1 / floor_k,
 
     tr[C R(B)] - log det C + sum(level * factor * |B| + ridge * B²) + sum(precision * |C|).
 
+With `groups`, the columns of a group pay level * ‖factor * B‖₂ together, in each response.
+
 Coefficients are held transposed, as (responses, predictors), so that a response is contiguous.
 """
 
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from multidiscom._typing import Floats, Ints
 
@@ -59,13 +63,21 @@ class Penalty(NamedTuple):
     ridge: Floats  # (q, p)
     precision: Floats  # (q, q)
     floor: Floats  # (q,)
+    groups: Ints | None = None  # (p,): a group's columns are adjacent, and share a label
 
     def on(self, index: Ints) -> "Penalty":
         """Restrict to some predictors."""
-        return self._replace(factor=self.factor.take(index, 1), ridge=self.ridge.take(index, 1))
+        factor, ridge = self.factor.take(index, 1), self.ridge.take(index, 1)
+        groups = None if self.groups is None else self.groups[index]
+        return self._replace(factor=factor, ridge=ridge, groups=groups)
+
+    def whole_groups(self, index: Ints) -> Ints:
+        """Add to some predictors, in rising order, the rest of their groups."""
+        groups = self.groups
+        return index if groups is None else np.flatnonzero(np.isin(groups, groups[index]))
 
     def response(self, k: int) -> "Penalty":
         """Restrict to one response."""
         own = slice(k, k + 1)
         precision = self.precision[own, own].copy()
-        return Penalty(self.factor[own], self.ridge[own], precision, self.floor[own])
+        return Penalty(self.factor[own], self.ridge[own], precision, self.floor[own], self.groups)

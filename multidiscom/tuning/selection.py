@@ -45,7 +45,7 @@ def select(
     report: Callable[[int], object],
 ) -> Selection:
     """Search `space` at the tolerance in `options`, and polish the choice to its own."""
-    whole = Training(splits.pick(splits.whole), options)
+    whole = splits.training(splits.whole, options)
     q = whole.data.shape[0]
     if criterion == "cv":
         folds, shares, total_squares = _held_out_folds(splits, whole, mapper)
@@ -119,7 +119,7 @@ def _held_out_folds(
 ) -> tuple[list[Fold], Floats, Floats]:
     """Return the folds, each held-out part's share of the score, and the responses' spread."""
     q, p = whole.data.shape
-    responses = [part.take(slice(p, None)) for part in splits.parts]
+    responses = [part.take(slice(-q, None)) for part in splits.parts]
     labelled = [part.column_weight.any() for part in responses]
     usable = [(train, [i for i in test if labelled[i]]) for train, test in splits.folds]
     usable = [(train, test) for train, test in usable if test]
@@ -142,7 +142,7 @@ def _held_out_folds(
 def _fold(
     splits: Splits, whole: Training, importance: Floats, train: list[int], test: list[int]
 ) -> Fold:
-    training = whole if train == splits.whole else Training(splits.pick(train), whole.options)
+    training = whole if train == splits.whole else splits.training(train, whole.options)
     return Fold(training, HeldOut(training, splits.pick(test), importance))
 
 

@@ -1,6 +1,7 @@
 """The training and held-out samples of a search."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +11,37 @@ from multidiscom._typing import Floats, Ints
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset
 from multidiscom.moments.sample import Sample
+from multidiscom.terms.expansion import Expansion
 from multidiscom.tuning.folds import balanced_folds
+from multidiscom.tuning.training import Options, Training
 
 _VALIDATION_PARTS = 10  # a validation set is scored in parts, to give its error a standard error
+
+
+class Part(NamedTuple):
+    """Some rows of a data set, and whether their sample must keep them uncompressed."""
+
+    data: Dataset
+    rows: Ints | slice
+    keep_rows: bool
+
+    @classmethod
+    def join(cls, parts: Sequence["Part"]) -> "Part":
+        """Add up parts of one data set."""
+        every = np.arange(len(parts[0].data.X))
+        return parts[0]._replace(rows=np.sort(np.concatenate([every[p.rows] for p in parts])))
+
+    def taken(self) -> Dataset:
+        """Return the rows' values and weights."""
+        data, rows = self.data, self.rows
+        weight = None if data.weight is None else data.weight[rows]
+        return replace(data, X=data.X[rows], Y=data.Y[rows], weight=weight, groups=None, index=None)
+
+    def sample(self, origin: Floats | None = None) -> Sample:
+        """Gather the rows."""
+        data = self.taken()
+        sample = Sample.of(data.X, data.Y, data.weight, origin)
+        return sample if self.keep_rows else sample.compress()
 
 
 class Splits(NamedTuple):
@@ -21,6 +50,8 @@ class Splits(NamedTuple):
     parts: list[Sample]
     whole: list[int]
     folds: list[tuple[list[int], list[int]]]
+    rows: Sequence[Part] = ()  # behind each sample, if they are in memory
+    expansions: dict[int, Expansion] | None = None  # the added columns of each training sample
 
     @classmethod
     def leave_one_out(cls, parts: list[Sample]) -> "Splits":
@@ -32,25 +63,30 @@ class Splits(NamedTuple):
         """Return some of the parts."""
         return [self.parts[i] for i in members]
 
+    def training(self, members: list[int], options: Options) -> Training:
+        """Return the training set made of some parts."""
+        if self.expansions:
+            options = options.with_terms(self.expansions[members[0]])
+        return Training(self.pick(members), options)
 
-def sample_of(data: Dataset, rows: Ints | slice, keep_rows: bool, origin: Floats | None) -> Sample:
-    """Gather some rows of a data set."""
-    weight = None if data.weight is None else data.weight[rows]
-    sample = Sample.of(data.X[rows], data.Y[rows], weight, origin)
-    return sample if keep_rows else sample.compress()
+
+def _beside_whole(rows: list[Part], folds: list[tuple[list[int], list[int]]]) -> Splits:
+    """Take the first part as the whole."""
+    whole = rows[0].sample()
+    return Splits([whole, *(part.sample(whole.origin) for part in rows[1:])], [0], folds, rows)
 
 
 def no_splits(data: Dataset, keep_rows: bool) -> Splits:
     """Keep the sample whole."""
-    return Splits([sample_of(data, slice(None), keep_rows, None)], [0], [])
+    return _beside_whole([Part(data, slice(None), keep_rows)], [])
 
 
 def validation_splits(data: Dataset, held_out: Dataset, keep_rows: bool) -> Splits:
     """Train on one data set and score on another."""
     count = min(_VALIDATION_PARTS, len(held_out.X))
-    whole = sample_of(data, slice(None), keep_rows, None)
-    parts = [sample_of(held_out, slice(i, None, count), False, whole.origin) for i in range(count)]
-    return Splits([whole, *parts], [0], [([0], list(range(1, count + 1)))])
+    parts = [Part(held_out, slice(i, None, count), False) for i in range(count)]
+    whole = Part(data, slice(None), keep_rows)
+    return _beside_whole([whole, *parts], [([0], list(range(1, count + 1)))])
 
 
 def cross_validation_splits(data: Dataset, cv: Any, random_state: Any, keep_rows: bool) -> Splits:
@@ -73,9 +109,9 @@ def cross_validation_splits(data: Dataset, cv: Any, random_state: Any, keep_rows
     tests = [test for _, test in pairs]
     if _covers(tests, n) and all(_covers(pair, n) for pair in pairs):
         return _partition(data, tests, keep_rows)
-    whole = sample_of(data, slice(None), keep_rows, None)
-    sides = [sample_of(data, rows, keep_rows, whole.origin) for pair in pairs for rows in pair]
-    return Splits([whole, *sides], [0], [([i], [i + 1]) for i in range(1, len(sides), 2)])
+    sides = [Part(data, rows, keep_rows) for pair in pairs for rows in pair]
+    whole = Part(data, slice(None), keep_rows)
+    return _beside_whole([whole, *sides], [([i], [i + 1]) for i in range(1, len(sides), 2)])
 
 
 def _is_labels(cv: Any) -> bool:
@@ -87,4 +123,5 @@ def _covers(pieces: Iterable[Ints], n: int) -> bool:
 
 
 def _partition(data: Dataset, members: list[Ints], keep_rows: bool) -> Splits:
-    return Splits.leave_one_out([sample_of(data, rows, keep_rows, None) for rows in members])
+    parts = [Part(data, rows, keep_rows) for rows in members]
+    return Splits.leave_one_out([part.sample() for part in parts])._replace(rows=parts)

@@ -5,7 +5,7 @@ rescaled so that the objective is still the one in the data's units.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,8 @@ from multidiscom.moments.sources import Likelihood, Products, Source
 from multidiscom.solver import AnySolver, Penalty, SeparateSolver, Solution, Solver, TwoStepSolver
 from multidiscom.solver.initial import lasso_solver, separate_lassos
 from multidiscom.solver.precision import precision_penalty
+from multidiscom.terms.expansion import Expansion
+from multidiscom.terms.penalties import Grouping, added_factors
 from multidiscom.tuning.adaptive import lasso_weights, ridge_weights
 
 _PILOT_TOL, _PILOT_MAX_ITER = 1e-3, 200  # a first fit only sets weights
@@ -36,6 +38,23 @@ class Options:
     tol: float
     max_iter: int
     frequencies: bool  # whether the weights count repeated rows
+    source: Ints  # the input column behind each column of the design
+    expansion: Expansion | None = None  # columns added to the design
+
+    def with_terms(self, expansion: Expansion) -> "Options":
+        """Return the options for the design with these added columns, in place of any others."""
+        modality, factor = self.modality[: self.source.size], self.factor[:, : self.source.size]
+        return replace(
+            self,
+            modality=np.r_[modality, modality[expansion.parents.max(axis=1)]],
+            factor=np.hstack((factor, added_factors(expansion, factor))),
+            expansion=expansion,
+        )
+
+    @lazy
+    def grouping(self) -> Grouping | None:
+        """The groups of a fit that has terms."""
+        return Grouping.of(self.expansion, self.source, self.factor) if self.expansion else None
 
     def estimates(self, *methods: str) -> bool:
         """Whether `precision` names one of these methods."""
@@ -115,13 +134,17 @@ class Training:
         else:
             unit = np.outer(self.y_unit, 1 / self.x_unit)
             factor, ridge = options.factor * unit, setting.ridge * penalised * unit**2
+        grouping = options.grouping
+        reweighting: Floats | float = 1.0
         if setting.pilot is not None:
             pilot = self.first_fit(setting).dense(self.data.n_predictors) * penalised
-            n = self.data.labelled_size
-            factor *= lasso_weights(pilot * source.exposure, setting.penalty, n)
+            pilot, n = grouping.pooled(pilot) if grouping else pilot, self.data.labelled_size
+            reweighting = lasso_weights(pilot * source.exposure, setting.penalty, n)
+            factor *= reweighting
             ridge *= ridge_weights(pilot)
         on_c = precision_penalty(setting.lambda_c, self.y_unit, options.penalize_diagonal)
-        return Penalty(factor, ridge, *on_c)
+        penalty = Penalty(factor, ridge, *on_c)
+        return grouping.apply(penalty, reweighting) if grouping else penalty
 
     def first_fit(self, setting: Setting) -> Solution:
         """Return the pilot, or else B0."""
