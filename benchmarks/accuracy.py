@@ -22,7 +22,8 @@ from sklearn.pipeline import make_pipeline
 from multidiscom.exceptions import DataWarning
 from multidiscom.study import METHODS, Design, compare, run_designs, summarize
 
-DEFAULT, PUBLISHED = "Default", "Multi-DISCOM"
+DEFAULT, CURVED, PUBLISHED = "Default", "Curved", "Multi-DISCOM"
+TREES = ("Boosted-Trees", "Random-Forest")
 MEAN_IMPUTATION = ("Mean-Lasso", "Mean-Ridge", "Mean-ElasticNet")
 RIVALS = (
     PUBLISHED,
@@ -140,7 +141,8 @@ def read_data_set(folder: Path, seed: int) -> tuple[pd.DataFrame, pd.DataFrame, 
 def real_rows(folder: Path, repeats: int, seed: int, n_jobs: int) -> list[dict[str, str]]:
     """Score the methods on the same repeated four-fold splits of one data set."""
     X, Y, meta = read_data_set(folder, seed)
-    methods: dict[str, Any] = {name: name for name in (DEFAULT, PUBLISHED, *MEAN_IMPUTATION)}
+    names = (DEFAULT, CURVED, PUBLISHED, *MEAN_IMPUTATION, *TREES)
+    methods: dict[str, Any] = {name: name for name in names}
     always = {k: v for k, v in meta["modalities"].items() if X[v].notna().any(axis=1).all()}
     if always:
         columns = [name for block in always.values() for name in block]

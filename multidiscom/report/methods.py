@@ -90,7 +90,7 @@ def _shape(result: Result) -> list[str]:
         return []
     terms = "cubic spline curves" + " and pairwise products of splines" * ("interactions" in tried)
     if result.fitted_params["shape"] == "linear":
-        return [f"A model with {terms} was also tuned, and did not score better."]
+        return [f"A model with {terms} was also tuned, and was not clearly better."]
     folds = result.tuning is not None and result.tuning.criterion == "cv"
     return [
         f"Beside straight lines, the model was offered {terms}, screened by forward selection"

@@ -39,6 +39,7 @@ METHODS |= {
     "Mean-Lasso": ImputedLasso(shrinkages=(1.0,)),
     "Mean-Ridge": MeanRidge(),
     "Mean-ElasticNet": MeanElasticNet(),
+    "Curved": MultiDISCOMCV(shape="interactions", progress=False),
     "Boosted-Trees": BoostedTrees(),
     "Random-Forest": RandomForest(),
 }

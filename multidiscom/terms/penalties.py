@@ -42,7 +42,7 @@ class Grouping(NamedTuple):
 
         A curve takes only the root of that, since its penalty is also what keeps it smooth.
         """
-        smoothing = np.where(self.added, reweighting **-0.5, 1.0)
+        smoothing = np.where(self.added, reweighting**-0.5, 1.0)
         return penalty._replace(
             factor=penalty.factor * smoothing * self.weight * self.roughness,
             ridge=penalty.ridge * self.roughness**2,

@@ -67,13 +67,19 @@ def best_shape(
     select: Callable[[Splits, Options, Space], Selection],
 ) -> tuple[str, Selection, dict[str, float]]:
     """Return the better of the linear fit and the curved one, and the score of each."""
-    curved = None if shape == "linear" else expanded(splits, options, shape)
-    found = {"linear": select(splits, options, space)}
-    if curved:
-        found[shape] = select(curved, options, space)
-    scores = {name: _score(each) for name, each in found.items()}
-    best = min(scores, key=scores.__getitem__)
-    return best, found[best], scores
+    if shape == "linear":
+        found = select(splits, options, space)
+        return shape, found, {shape: _score(found)}
+    curved = select(expanded(splits, options, shape), options, space)
+    linear = select(splits, options, space)
+    scores = {"linear": _score(linear), shape: _score(curved)}
+    data = curved.training.data
+    bends = curved.solution.dense(data.n_predictors)[:, options.source.size :].any()
+    # As in AIC, the larger model must gain what chance gives one more coefficient, twice over.
+    margin = 2 * linear.point.squared_error.sum() / data.labelled_size
+    if bends and scores[shape] < scores["linear"] - np.nan_to_num(margin):
+        return shape, curved, scores
+    return "linear", linear, scores
 
 
 def _score(found: Selection) -> float:

@@ -44,7 +44,9 @@ def test_the_group_step_agrees_with_a_convex_solver(seed, ridge, narrow):
     assert_allclose(coef.ravel(), b.value, atol=1e-6, rtol=0)
     constant = np.trace(C @ moments[p:, p:]) - np.linalg.slogdet(C)[1]
     assert ours.objective == pytest.approx(convex.value + constant, abs=1e-8)
-    used = [coef[k, g == GROUPS] != 0 for k in range(3) for g in np.flatnonzero(np.array(SIZES) > 1)]
+    used = [
+        coef[k, g == GROUPS] != 0 for k in range(3) for g in np.flatnonzero(np.array(SIZES) > 1)
+    ]
     assert {(each.any(), each.all()) for each in used} == {(True, True), (False, False)}
 
 

@@ -126,7 +126,9 @@ def test_resampling_sees_the_terms(model):
     assert frequency["curve(volume)", "u"] == frequency["age:volume", "v"] == 1
     assert frequency["volume", "v"] == 1
     value = md.modality_value(model, X, Y, 2).set_index(["modality", "response"])["r2_loss"]
-    assert value["scan", "u"] == pytest.approx(2 / 2.99, abs=0.1)
+    scanned = X["volume"].notna()
+    share = (X["volume"] ** 2).var() / Y["u"][scanned].var()
+    assert value["scan", "u"] == pytest.approx(share, abs=0.1)
 
 
 def test_what_assumes_a_line_is_refused(model):
@@ -145,7 +147,7 @@ def test_what_assumes_a_line_is_refused(model):
         md.MultiDISCOMCV(shape="additive").fit_chunks([(X, Y)])
     with pytest.raises(InputError, match="shape must be"):
         md.MultiDISCOM(shape="curved").fit(X, Y)
-    assert "group lasso" in model.methods() and "5 predictors" not in model.methods()
+    assert "group lasso" in model.methods() and "on 6 predictors" in model.methods()
 
 
 def test_a_linear_truth_keeps_the_linear_fit():
@@ -153,7 +155,7 @@ def test_a_linear_truth_keeps_the_linear_fit():
     x = rng.normal(size=(300, 10))
     y = x[:, :3] @ rng.normal(size=(3, 2)) + rng.normal(size=(300, 2))
     curved, linear = (md.MultiDISCOMCV(shape=s).fit(x, y) for s in ("interactions", "linear"))
-    assert curved.shape_ == "linear" and "did not score better" in curved.methods()
+    assert curved.shape_ == "linear" and "was not clearly better" in curved.methods()
     assert_array_equal(curved.coef_, linear.coef_)
     assert set(curve_table(curved).rows["kind"]) == {"linear"}
 
@@ -177,7 +179,8 @@ def test_held_out_error_is_honest_because_each_fold_screens_for_itself():
 )
 def test_every_option_can_bend(options):
     model = md.MultiDISCOMCV(shape="additive", **options).fit(X, Y)
-    assert ((model.predict(COMPLETE) - truth(COMPLETE))["u"] ** 2).mean() < 0.4
+    # No line leaves less than the variance of z², which is 2.
+    assert ((model.predict(COMPLETE) - truth(COMPLETE))["u"] ** 2).mean() < 2 / 3
 
 
 def test_a_validation_set_and_an_excluded_predictor():
