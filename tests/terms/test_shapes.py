@@ -125,7 +125,7 @@ def test_resampling_sees_the_terms(model):
     frequency = table.set_index(["predictor", "response"])["frequency"]
     assert frequency["curve(volume)", "u"] == frequency["age:volume", "v"] == 1
     assert frequency["volume", "v"] == 1
-    value = md.modality_value(model, X, Y, 2).set_index(["modality", "response"])["r2_loss"]
+    value = md.modality_value(model, X, Y).set_index(["modality", "response"])["r2_loss"]
     scanned = X["volume"].notna()
     share = (X["volume"] ** 2).var() / Y["u"][scanned].var()
     assert value["scan", "u"] == pytest.approx(share, abs=0.1)
