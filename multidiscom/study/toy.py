@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from multidiscom._typing import Floats
 from multidiscom.estimators import MultiDISCOM, MultiDISCOMCV
+from multidiscom.exceptions import InputError
 from multidiscom.study.baselines import LASSO
 from multidiscom.study.methods import run_all
 
@@ -28,6 +30,8 @@ def toy_example(
     replicates: int = 30,
     rhos: Sequence[float] = (-0.9, -0.6, 0.0, 0.6, 0.9),
     *,
+    predictor_correlation: float = 0.0,
+    truths: Sequence[Any] = TRUTHS,
     lambda_b: float | None = None,
     seed: int = 0,
     n_jobs: int | None = None,
@@ -38,12 +42,16 @@ def toy_example(
     Parameters
     ----------
     n_rows : int
-        Complete rows of two independent standard normal predictors. The supplement states
+        Complete rows of two standard normal predictors. The supplement states
         neither their number nor their distribution.
     replicates : int
         Draws of each setting.
     rhos : sequence of float
         Correlations of the two unit-variance errors.
+    predictor_correlation : float
+        Correlation of the two predictors.
+    truths : sequence of 2 by 2 lists
+        The true coefficients, with a row per predictor. By default, the supplement's two.
     lambda_b : float, optional
         Fit plain lassos at this penalty instead, on unscaled data with λ_C = 0. The joint fit is
         then left out: its λ_B has another scale, which moves with C.
@@ -55,16 +63,26 @@ def toy_example(
     DataFrame
         Columns ``truth``, ``rho``, ``replicate``, ``method`` and ``error`` (Frobenius).
     """
-    jobs = [(*job, n_rows, lambda_b, seed) for job in product(TRUTHS, rhos, range(replicates))]
+    if not all(abs(value) < 1 for value in (predictor_correlation, *rhos)):
+        raise InputError("rhos and predictor_correlation must lie strictly between -1 and 1.")
+    shared = (n_rows, predictor_correlation, lambda_b, seed)
+    jobs = [(*job, *shared) for job in product(truths, rhos, range(replicates))]
     rows = [row for rows in run_all(_replicate, jobs, n_jobs, progress) for row in rows]
     return pd.DataFrame(rows, columns=["truth", "rho", "replicate", "method", "error"])
 
 
 def _replicate(
-    truth: list, rho: float, replicate: int, n_rows: int, lambda_b: float | None, seed: int
+    truth: list,
+    rho: float,
+    replicate: int,
+    n_rows: int,
+    correlation: float,
+    lambda_b: float | None,
+    seed: int,
 ) -> list[tuple]:
     X, noise = np.random.default_rng((seed, replicate)).standard_normal((2, n_rows, 2))
-    Y = X @ truth + noise @ np.linalg.cholesky([[1, rho], [rho, 1]]).T
+    X = _correlated(X, correlation)
+    Y = X @ truth + _correlated(noise, rho)
     rows = []
     for method, precision in _PRECISIONS.items():
         settings: dict[str, Any] = LASSO | {"precision": precision}
@@ -77,3 +95,7 @@ def _replicate(
         coef = model.fit(X, Y).coef_
         rows.append((str(truth), rho, replicate, method, np.linalg.norm(coef.T - truth)))
     return rows
+
+
+def _correlated(pair: Floats, correlation: float) -> Floats:
+    return pair @ np.linalg.cholesky([[1, correlation], [correlation, 1]]).T
