@@ -1,42 +1,49 @@
 """``multidiscom compare``: the model and its rivals, scored on the same held-out subjects."""
 
 import argparse
+from pathlib import Path
 
-from multidiscom.cli import options, say
+from multidiscom.cli import options
 from multidiscom.cli.columns import add_data_arguments, read_data
-from multidiscom.exceptions import InputError
-from multidiscom.study.comparison import compare
+from multidiscom.cli.model import add_model_arguments, estimator
+from multidiscom.cli.writing import require_new, require_writable, write_table
+from multidiscom.study.comparison import USUAL_RIVALS, compare
 from multidiscom.study.methods import METHODS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options."""
     add_data_arguments(parser)
+    add_model_arguments(parser)
     add = parser.add_argument_group("comparison").add_argument
-    add("--method", choices=METHODS, action="append", metavar="NAME",
-        help=f"repeatable, from {', '.join(METHODS)} (default: the first ten)")  # fmt: skip
+    rivals = f"repeatable, from {', '.join(METHODS)} (default: {', '.join(USUAL_RIVALS)})"
+    add("--method", choices=METHODS, action="append", metavar="NAME", help=rivals)
     add("--cv", type=options.folds, default=5, metavar="FOLDS", help="outer folds (default: 5)")
     add("--repeats", type=options.repeats, default=2, metavar="N", help="of them (default: 2)")
     add("--seed", type=options.seed, default=0, metavar="N", help="of the folds (default: 0)")
     add("--jobs", type=options.jobs, metavar="N", help="processes")
+    add("--predictions", type=Path, metavar="FILE", help="write the held-out predictions")
+    add("--force", action="store_true", help="replace that file if it exists")
 
 
 def run(args: argparse.Namespace) -> None:
-    """Print each method's held-out R²."""
-    if args.weights is not None:
-        raise InputError("The rival methods take no weights. Pass the column as --ignore instead.")
-    data = read_data(args)
-    if data.choice.covariates:
-        say("note", "every method penalises the covariates like the other predictors")
+    """Print each method's held-out scores, and how they differ from the model's."""
+    if args.predictions:
+        require_new([args.predictions], args.force)
+        require_writable(args.predictions)
+    model, data = estimator(args), read_data(args)
     comparison = compare(
         data.X,
         data.Y,
-        data.choice.all_modalities,
+        model=model.set_params(**data.choice.parameters),
         methods=args.method,
+        sample_weight=data.per_row.get("sample_weight"),
+        groups=data.per_row.get("groups"),
         cv=args.cv,
         n_repeats=args.repeats,
-        groups=data.per_row.get("groups"),
         n_jobs=args.jobs,
         random_state=args.seed,
     )
     print(comparison)
+    if args.predictions:
+        write_table(comparison.predictions.reset_index(allow_duplicates=True), args.predictions)

@@ -10,12 +10,9 @@ import pandas as pd
 from multidiscom.cli import options, results, say
 from multidiscom.cli.columns import add_data_arguments, read_data
 from multidiscom.cli.folders import fit_folder, lone_folder
+from multidiscom.cli.model import add_model_arguments, estimator
 from multidiscom.cli.writing import write_table
-from multidiscom.estimators import MultiDISCOM, MultiDISCOMCV
 from multidiscom.exceptions import InputError
-
-_SETTINGS = ("moments", "penalty", "precision", "ridge")
-_TUNING = ("cv", "criterion", "rule", "random_state", "n_jobs")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,16 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--level", type=options.level, metavar="X", help="of those intervals (default: 0.95)")
     add("--figures", nargs="?", const="png", choices=["png", "pdf", "svg"], help="default: png")
 
-    add = parser.add_argument_group("model", "by default, tuned by cross-validation").add_argument
-    add("--moments", choices=["pairwise", "huber", "likelihood"])
-    add("--penalty", choices=["l1", "adaptive", "adaptive_rows"])
-    add("--precision", choices=["joint", "identity", "two_step"])
-    add("--ridge", type=options.penalty, metavar="X", help="weight of the ridge term")
-    add("--lambda-b", type=options.penalty, metavar="X", help="fit at this penalty, untuned")
-    add("--lambda-c", type=options.penalty, metavar="X", help="the precision's penalty")
+    add = add_model_arguments(parser).add_argument
     add("--cv", type=options.folds, metavar="FOLDS", help="default: 5")
-    add("--criterion", choices=["cv", "bic", "ebic"])
-    add("--rule", choices=["min", "1se"])
     add("--seed", type=options.seed, dest="random_state", metavar="N", help="of the folds")
     add("--jobs", type=options.jobs, dest="n_jobs", metavar="N", help="threads")
 
@@ -63,20 +52,11 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _estimator(args: argparse.Namespace) -> Any:
-    def given(*names: str) -> dict[str, Any]:
-        return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
-
     if args.level is not None and not args.infer:
         raise InputError("--level is that of the intervals of --infer. Pass both.")
-    if args.lambda_b is None:
-        grid: Any = {} if args.lambda_c is None else {"lambdas_c": [args.lambda_c]}
-        return MultiDISCOMCV(**given(*_SETTINGS, *_TUNING), **grid)
-    if given("cv", "criterion", "rule") or (given("groups") and not args.infer):
-        raise InputError(
-            "--lambda-b fits without tuning, so it cannot go with --cv, --criterion or --rule, "
-            "and --groups would serve only --infer."
-        )
-    return MultiDISCOM(**given(*_SETTINGS, "lambda_b", "lambda_c"))
+    if args.lambda_b is not None and args.groups is not None and not args.infer:
+        raise InputError("--lambda-b fits without tuning, so --groups would serve only --infer.")
+    return estimator(args, "cv", "random_state", "n_jobs")
 
 
 def _fit(model: Any, args: argparse.Namespace) -> pd.DataFrame | None:

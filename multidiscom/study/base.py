@@ -12,14 +12,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.exceptions import DataWarning, InputError
-from multidiscom.inputs import prepare, warn_about
+from multidiscom.inputs import Dataset, prepare, warn_about
 from multidiscom.study.imputation import SoftImputer
 from multidiscom.study.metrics import r2_by_response
 from multidiscom.tuning.folds import balanced_folds
 
 T = TypeVar("T")
 _PATIENCE = 10
-_MIN_COMPLETE_ROWS = 10
+MIN_COMPLETE_ROWS = 10
 
 
 class Linear(NamedTuple):
@@ -47,9 +47,16 @@ class Problem:
     folds: Ints
     X_val: Floats | None
     Y_val: Floats | None
+    weight: Floats | None = None
+    covariates: tuple[int, ...] = ()  # the columns to leave unpenalised
 
     def rows(self, kept: Mask | np.bool_) -> "Problem":
-        return replace(self, X=self.X[kept], Y=self.Y[kept], folds=self.folds[kept])
+        weight = None if self.weight is None else self.weight[kept]
+        return replace(self, X=self.X[kept], Y=self.Y[kept], folds=self.folds[kept], weight=weight)
+
+    def weights(self, rows: Ints) -> Floats:
+        """The weights of some rows, which are 1 if none were given."""
+        return np.ones(len(rows)) if self.weight is None else self.weight[rows]
 
     def responses(self) -> Iterator["Problem"]:
         """The problem of each response alone, on all rows."""
@@ -65,9 +72,9 @@ class Problem:
         """Without the rows that lack a predictor. ``method`` names who needs enough of them."""
         problem = self.rows(~np.isnan(self.X).any(axis=1))
         fewest = (~np.isnan(problem.Y)).sum(axis=0).min()
-        if fewest < _MIN_COMPLETE_ROWS:
+        if fewest < MIN_COMPLETE_ROWS:
             raise InputError(
-                f"{method} needs {_MIN_COMPLETE_ROWS} complete rows for each response, "
+                f"{method} needs {MIN_COMPLETE_ROWS} complete rows for each response, "
                 f"and has {fewest}."
             )
         return problem
@@ -95,16 +102,19 @@ def best_on_path(
     everyone = np.arange(len(problem.X))
     if problem.X_val is None or problem.Y_val is None:
         target = problem.Y if scored is None else np.where(scored[:, None], problem.Y, np.nan)
-        trials = [(train, problem.X[held], target[held]) for train, held in problem.splits()]
+        trials = [
+            (train, problem.X[held], target[held], problem.weights(held)[:, None])
+            for train, held in problem.splits()
+        ]
     else:
-        trials = [(everyone, problem.X_val, problem.Y_val)]
+        trials = [(everyone, problem.X_val, problem.Y_val, np.ones((1, 1)))]
     variance = np.nanvar(problem.Y, axis=0)
     weight = np.divide(1, variance, out=np.zeros_like(variance), where=variance > 0)
     best, least = 0, np.inf
-    for position, fits in enumerate(zip(*(path(rows) for rows, _, _ in trials), strict=False)):
+    for position, fits in enumerate(zip(*(path(rows) for rows, *_ in trials), strict=False)):
         error = sum(
-            np.nansum((Y - fit.predict(X)) ** 2, axis=0) @ weight
-            for fit, (_, X, Y) in zip(fits, trials, strict=True)
+            np.nansum(w * (Y - fit.predict(X)) ** 2, axis=0) @ weight
+            for fit, (_, X, Y, w) in zip(fits, trials, strict=True)
         )
         if error < least:
             best, least, chosen = position, error, fits[0]
@@ -115,8 +125,15 @@ def best_on_path(
     return chosen, least
 
 
+class Rival(RegressorMixin, BaseEstimator):
+    """A regressor that `compare` can hand checked data, with its weights and covariates."""
+
+    def _fit_rows(self, data: Dataset, tuning_set: Dataset | None = None) -> Self:
+        raise NotImplementedError
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
-class Baseline(RegressorMixin, BaseEstimator):
+class Baseline(Rival):
     """A rival method that tunes itself, and takes the same data as `MultiDISCOMCV`.
 
     Parameters
@@ -159,19 +176,23 @@ class Baseline(RegressorMixin, BaseEstimator):
         """
         if (X_val is None) != (y_val is None):
             raise InputError("Give both X_val and y_val, or neither.")
-        if not isinstance(self.cv, int | np.integer):
-            raise InputError(f"cv must be a number of folds, not {self.cv!r}.")
         data = prepare(X, y, self.modalities, groups=groups)
         warn_about(data)
-        self.schema_, self.n_features_in_ = data.schema, data.schema.n_inputs
-        if X_val is not None:
-            tuning_set = data.schema.align(X_val, y_val)
-            X_val, y_val = tuning_set.X, tuning_set.Y
+        return self._fit_rows(data, None if X_val is None else data.schema.align(X_val, y_val))
+
+    def _fit_rows(self, data: Dataset, tuning_set: Dataset | None = None) -> Self:
+        if not isinstance(self.cv, int | np.integer):
+            raise InputError(f"cv must be a number of folds, not {self.cv!r}.")
+        schema = self.schema_ = data.schema
+        self.n_features_in_ = schema.n_inputs
+        held = (None, None) if tuning_set is None else (tuning_set.X, tuning_set.Y)
         folds = balanced_folds(data, self.cv, self.random_state)
+        covariates = tuple(np.flatnonzero(schema.is_covariate).tolist())
+        problem = Problem(data.X, data.Y, schema.modality, folds, *held, data.weight, covariates)
         with warnings.catch_warnings():
             # The inner fits would repeat them, without the columns' names.
             warnings.simplefilter("ignore", DataWarning)
-            fit = self._fit(Problem(data.X, data.Y, data.schema.modality, folds, X_val, y_val))
+            fit = self._fit(problem)
         self.coef_ = fit.coef[0] if self._single else fit.coef
         self.intercept_ = fit.intercept[0] if self._single else fit.intercept
         return self

@@ -119,8 +119,9 @@ class ImputedMRCE(ImputingBaseline):
 
 def _tuned(problem: Problem, settings: dict[str, Any]) -> MultiDISCOMCV:
     folds: dict[str, Any] = {"cv": problem.splits()} if problem.X_val is None else {}
-    model = MultiDISCOMCV(modalities=problem.modality, progress=False, **folds, **settings)
-    return model.fit(problem.X, problem.Y, X_val=problem.X_val, y_val=problem.Y_val)
+    columns: dict[str, Any] = {"modalities": problem.modality, "covariates": problem.covariates}
+    model = MultiDISCOMCV(progress=False, **columns, **folds, **settings)
+    return model.fit(problem.X, problem.Y, problem.weight, X_val=problem.X_val, y_val=problem.Y_val)
 
 
 def _lassos(problem: Problem, lambdas_b: Any) -> tuple[Linear, float]:

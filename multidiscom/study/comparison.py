@@ -1,76 +1,42 @@
 """Held-out comparison of methods on a user's data."""
 
-from dataclasses import dataclass
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.model_selection import check_cv
-from sklearn.utils.validation import has_fit_parameter
 
-from multidiscom._typing import Ints
+from multidiscom._typing import Floats
+from multidiscom.estimators import MultiDISCOMCV
+from multidiscom.estimators.base import BaseDISCOM
 from multidiscom.exceptions import InputError
-from multidiscom.inputs import Dataset, prepare, warn_about
+from multidiscom.inputs import Dataset
+from multidiscom.inputs.messages import listing
+from multidiscom.study.heldout import Cohort, Part, Split, parts
 from multidiscom.study.methods import Methods, attempt, printed_name, resolve, run_all
-from multidiscom.study.metrics import r2_by_response
+from multidiscom.study.metrics import SCORES, held_out_scores
+from multidiscom.study.outcomes import Outcome
+from multidiscom.study.scores import Comparison
 from multidiscom.tuning.folds import balanced_folds
 
-Split = tuple[Ints, Ints]
-
-
-@dataclass(frozen=True, repr=False)
-class Comparison:
-    """The result of `compare`. Printing it shows R² by method and response.
-
-    Attributes
-    ----------
-    scores : DataFrame
-        A row per method, split and response: held-out ``r2`` and ``mse``, and the CPU ``seconds``
-        of the fit.
-    failures : dict
-        For each method that could not run on some split, the reason. It has no scores, since a
-        mean over other splits than its rivals' would not be comparable.
-    test_share : float
-        Held-out rows per training row.
-    """
-
-    scores: pd.DataFrame
-    failures: dict[str, str]
-    test_share: float
-
-    def summary(self, by_response: bool = True) -> pd.DataFrame:
-        """Mean held-out R² and its standard error.
-
-        Training sets overlap, so the variance over J splits is multiplied by
-        ``1/J + test_share`` and not by ``1/J`` (Nadeau and Bengio, 2003).
-
-        Parameters
-        ----------
-        by_response : bool
-            False averages R² over the responses first.
-        """
-        keys = ["method", "response"] if by_response else ["method"]
-        per_split = self.scores.groupby([*keys, "split"], sort=False)["r2"].mean()
-        r2 = per_split.groupby(keys, sort=False)
-        error = r2.std() * np.sqrt(1 / r2.count() + self.test_share)
-        return pd.DataFrame({"r2": r2.mean(), "std_error": error})
-
-    def __repr__(self) -> str:
-        lines = [f"{printed_name(m)} could not run: {why}" for m, why in self.failures.items()]
-        if len(self.scores):
-            table = _cells(self.summary()).unstack(sort=False).rename_axis(index=None, columns=None)
-            table.insert(table.shape[1], "mean", _cells(self.summary(False)), allow_duplicates=True)
-            title = f"Held-out R² (standard error) over {self.scores['split'].nunique()} splits"
-            lines = [title, table.rename(index=printed_name).to_string(), *lines]
-        return "\n".join(lines)
+MODEL = "Model"
+USUAL_RIVALS = ("Lasso", "Mean-Lasso", "Mean-Ridge", "Boosted-Trees")
+_UNSUITED = "It does not take that kind of response."
 
 
 def compare(
     X: Any,
-    Y: Any,
+    Y: Any = None,
     modalities: Any = None,
     *,
+    model: Any = None,
     methods: Methods = None,
+    sample_weight: Any = None,
+    covariates: Any = None,
+    missing: Any = None,
+    id_column: str | None = None,
     cv: Any = 5,
     n_repeats: int = 2,
     groups: Any = None,
@@ -78,7 +44,7 @@ def compare(
     random_state: int = 0,
     progress: bool | str = "auto",
 ) -> Comparison:
-    """Score methods on the same outer splits of your data.
+    """Score your model and its rivals on the same outer splits of your data.
 
     Each method is tuned inside each training set. Held-out rows keep their gaps, and are
     predicted from what they have.
@@ -86,10 +52,19 @@ def compare(
     Parameters
     ----------
     X, Y, modalities
-        As in `MultiDISCOMCV`.
+        As in `MultiDISCOMCV`. A model with a formula may take its responses from X.
+    model : MultiDISCOMCV or MultiDISCOM, optional
+        Fitted or not. A copy with all its parameters is fitted to each training set, under the
+        label ``"Model"``. What it says about the data, such as its covariates or formula, holds
+        for the rivals too.
     methods : sequence of str, or dict, optional
-        Names in `METHODS`, or a dict of label to such a name or to any scikit-learn regressor.
-        Defaults to the methods of the study.
+        Names in `METHODS`, or a dict of label to such a name or to any scikit-learn estimator.
+        With a model, the default is Lasso, Mean-Lasso, Mean-Ridge and Boosted-Trees; without one,
+        the methods of the study.
+    sample_weight : array of shape (n,), optional
+        Weights of the rows, in the fits and in the scores.
+    covariates, missing, id_column
+        As in `MultiDISCOMCV`. Like `modalities`, they replace the model's if they are given.
     cv : int, splitter or iterable of (train, test) positions
         The outer splits. A number gives folds balanced over the missing patterns.
     n_repeats : int
@@ -107,23 +82,31 @@ def compare(
     -------
     Comparison
     """
-    estimators = resolve(methods)
-    data = prepare(X, Y, modalities, groups=groups)
-    warn_about(data)
-    splits = _splits(data, cv, n_repeats, random_state)
-    keys = [(name, split) for split in range(len(splits)) for name in estimators]
-    jobs = [(estimators[name], data, splits[split]) for name, split in keys]
-    outcomes = dict(zip(keys, run_all(_score_split, jobs, n_jobs, progress), strict=True))
-    failures = {name: out["failure"] for (name, _), out in outcomes.items() if out["failure"]}
-    rows = [
-        (name, split, response, out["r2"][k], out["mse"][k], out["seconds"])
-        for (name, split), out in outcomes.items()
-        if name not in failures
-        for k, response in enumerate(data.schema.response_names)
-    ]
-    scores = pd.DataFrame(rows, columns=["method", "split", "response", "r2", "mse", "seconds"])
-    test_share = np.mean([len(test) / len(train) for train, test in splits])
-    return Comparison(scores, failures, float(test_share))
+    if model is not None and not isinstance(model, BaseDISCOM):
+        raise InputError(
+            "model must be a MultiDISCOMCV or a MultiDISCOM. Pass any other estimator as "
+            "methods={'label': estimator}."
+        )
+    given = {
+        "modalities": modalities,
+        "covariates": covariates,
+        "missing": missing,
+        "id_column": id_column,
+    }
+    described = MultiDISCOMCV() if model is None else clone(model)
+    described.set_params(**{name: value for name, value in given.items() if value is not None})
+    estimators = resolve(USUAL_RIVALS if methods is None and model is not None else methods)
+    if model is not None:
+        if MODEL in estimators:
+            raise InputError(f"The label {MODEL!r} is the model's. Give that method another.")
+        estimators = {MODEL: described} | estimators
+    cohort = Cohort.read(described, X, Y, sample_weight, groups)
+    splits = _splits(cohort.data, cv, n_repeats, random_state)
+    fits = [(name, part) for name, method in estimators.items() for part in parts(method, cohort)]
+    jobs = [(part, cohort, split) for _, part in fits for split in splits]
+    done = iter(run_all(_run, jobs, n_jobs, progress))
+    runs = [(name, part, [next(done) for _ in splits]) for name, part in fits]
+    return _gather(list(estimators), runs, cohort, splits)
 
 
 def _splits(data: Dataset, cv: Any, n_repeats: int, random_state: int) -> list[Split]:
@@ -132,7 +115,8 @@ def _splits(data: Dataset, cv: Any, n_repeats: int, random_state: int) -> list[S
         repeats = [balanced_folds(data, int(cv), rng) for _ in range(n_repeats)]
         cv = [(folds != fold, folds == fold) for folds in repeats for fold in np.unique(folds)]
     rows = np.arange(len(data.X))
-    splits = [(rows[a], rows[b]) for a, b in check_cv(cv).split(data.X, data.Y, data.groups)]
+    pairs = check_cv(cv).split(data.X, data.Y, data.groups)
+    splits = [Split(rows[a], rows[b]) for a, b in pairs]
     if not splits or any(not len(a) or not len(b) or np.isin(b, a).any() for a, b in splits):
         raise InputError(
             "cv and n_repeats must give at least one split, each with training rows and "
@@ -141,22 +125,73 @@ def _splits(data: Dataset, cv: Any, n_repeats: int, random_state: int) -> list[S
     return splits
 
 
-def _score_split(method: Any, data: Dataset, split: Split) -> dict[str, Any]:
-    (train, test), schema = split, data.schema
-    X = pd.DataFrame(data.X, columns=schema.feature_names)
-    Y = pd.DataFrame(data.Y, columns=schema.response_names)
-
+def _run(part: Part, cohort: Cohort, split: Split) -> dict[str, Any]:
     def use(model: Any) -> dict[str, Any]:
-        extra = {}
-        if data.groups is not None and has_fit_parameter(model, "groups"):
-            extra["groups"] = data.groups[train]
-        model.fit(X.iloc[train], Y.iloc[train], **extra)
-        predicted = np.reshape(model.predict(X.iloc[test]), data.Y[test].shape)
-        mse = ((Y.iloc[test] - predicted) ** 2).mean().to_numpy()
-        return {"r2": r2_by_response(data.Y[test], predicted), "mse": mse}
+        values, note = part.run(model, cohort, split, part.responses)
+        if not all(np.isfinite(each).all() for each in values):
+            raise InputError("Some of its predictions are missing or infinite.")
+        return {"values": values, "note": note}
 
-    return attempt(method, [schema.modality_names[k] for k in schema.modality], use)
+    return attempt(part.estimator, use)
 
 
-def _cells(summary: pd.DataFrame) -> pd.Series:
-    return summary["r2"].map("{:.3f}".format) + summary["std_error"].map(" ({:.3f})".format)
+def _gather(
+    names: list[str],
+    runs: list[tuple[str, Part, list[dict[str, Any]]]],
+    cohort: Cohort,
+    splits: list[Split],
+) -> Comparison:
+    """Score each part that ran on every split, and say why the others have no scores."""
+    outcomes, scores, predictions, notes = cohort.outcomes, [], [], []
+    unable = {name: dict.fromkeys(range(len(outcomes)), _UNSUITED) for name in names}
+    for name, part, results in runs:
+        if failure := next(filter(None, (result["failure"] for result in results)), None):
+            unable[name] |= dict.fromkeys(part.responses, failure)
+            continue
+        notes += [f"{printed_name(name)} {r['note']}." for r in results if r["note"]]
+        unable[name] = {k: why for k, why in unable[name].items() if k not in part.responses}
+        for number, (split, result) in enumerate(zip(splits, results, strict=True)):
+            for k, predicted in zip(part.responses, result["values"], strict=True):
+                keys = {"method": name, "split": number, "response": outcomes[k].name}
+                found = held_out_scores(outcomes[k], predicted, cohort.data.weight, *split)
+                scores.append(keys | found | {"seconds": result["seconds"]})
+                predictions.append(_rows(keys, outcomes[k], predicted, split))
+    failures = {}
+    for name, reasons in unable.items():
+        if len(reasons) == len(outcomes):
+            failures[name] = " ".join(dict.fromkeys(reasons.values()))
+            continue
+        by_reason = defaultdict(list)
+        for k, why in reasons.items():
+            by_reason[why].append(outcomes[k].name)
+        for why, responses in by_reason.items():
+            notes.append(f"{printed_name(name)} has no score for {listing(responses)}: {why}")
+    measures = {outcome.name: outcome.measure for outcome in outcomes}
+    columns = [name for own, group in SCORES.items() if own in measures.values() for name in group]
+    return Comparison(
+        pd.DataFrame(scores, columns=["method", "split", "response", *columns, "seconds"]),
+        failures,
+        float(np.mean([len(test) / len(train) for train, test in splits])),
+        _by_subject(predictions, cohort.data.index),
+        measures,
+        list(dict.fromkeys(notes)),
+    )
+
+
+def _rows(keys: dict[str, Any], outcome: Outcome, predicted: Floats, split: Split) -> pd.DataFrame:
+    """One response's held-out predictions, indexed by position."""
+    held, rows = outcome.rows(split.test), split.test
+    columns: dict[str, Any] = {"observed": held.values, "predicted": predicted.ravel()}
+    if held.levels:
+        columns["observed"] = np.where(held.seen[:, None], held.indicators, np.nan).ravel()
+        columns["level"], rows = np.tile(held.levels, len(rows)), rows.repeat(len(held.levels))
+    if held.event is not None:
+        columns["event"] = np.where(held.seen, held.event, np.nan)
+    return pd.DataFrame(keys | columns, rows)
+
+
+def _by_subject(tables: list[pd.DataFrame], ids: pd.Index | None) -> pd.DataFrame:
+    if not tables:
+        return pd.DataFrame(columns=["method", "split", "response", "observed", "predicted"])
+    table = pd.concat(tables)
+    return table if ids is None else table.set_axis(ids[table.index.to_numpy()])

@@ -50,6 +50,8 @@ class MBI(Baseline):
     def _fit(self, problem: Problem) -> Linear:
         if self.criterion not in ("cv", "bic"):
             raise InputError(f"criterion must be 'cv' or 'bic', not {self.criterion!r}.")
+        if problem.weight is not None or problem.covariates:
+            raise InputError("MBI takes neither sample weights nor unpenalised covariates.")
         if problem.X.shape[1] > MAX_PREDICTORS:
             raise SizeError(
                 f"MBI takes at most {MAX_PREDICTORS} predictors, and X has {problem.X.shape[1]}. "

@@ -67,11 +67,14 @@ def printed_name(method: str) -> str:
     return f"{method} (two-step variant)" if method in _VARIANTS else method
 
 
-def attempt(method: Any, modalities: Any, use: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+def with_modalities(model: Any, modalities: Any) -> Any:
+    """The model, told the modalities if it has a use for them."""
+    return model.set_params(modalities=modalities) if "modalities" in model.get_params() else model
+
+
+def attempt(method: Any, use: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
     """``use(model)`` for a fresh copy of a method, with its CPU time, or why it could not run."""
-    model = clone(method)
-    if "modalities" in model.get_params():
-        model.set_params(modalities=modalities)
+    model = clone(method, safe=False)
     start = time.thread_time()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)

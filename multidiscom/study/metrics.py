@@ -1,13 +1,21 @@
-"""How far an estimate is from a simulation's truth."""
+"""How far an estimate is from a simulation's truth, and a prediction from held-out data."""
 
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import r2_score
 
-from multidiscom._typing import Floats, Mask
+from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.exceptions import InputError
+from multidiscom.study.outcomes import Outcome
 from multidiscom.study.simulation import Simulation
+
+# The scores of a response, by its own measure.
+SCORES = {
+    "r2": ("r2", "mse"),
+    "log_loss": ("log_loss", "auc", "brier"),
+    "concordance": ("concordance",),
+}
 
 
 def coefficient_metrics(estimate: Floats, truth: Floats) -> dict[str, float]:
@@ -71,3 +79,19 @@ def r2_by_response(Y: Floats, predicted: Floats, weight: Floats | None = None) -
             weights = None if weight is None else weight[seen]
             scores[k] = r2_score(Y[seen, k], predicted[seen, k], sample_weight=weights)
     return scores
+
+
+def held_out_scores(
+    outcome: Outcome, predicted: Floats, weight: Floats | None, train: Ints, test: Ints
+) -> dict[str, float]:
+    """The `SCORES` of the test rows' predictions. One that they cannot give is NaN."""
+    weight = np.ones(len(outcome.values)) if weight is None else weight
+    counted = outcome.seen & (weight > 0)
+    rows, predicted = test[counted[test]], predicted[counted[test]]
+    held, weight = outcome.rows(rows), weight[rows]
+    if not len(rows):
+        return dict.fromkeys(SCORES[outcome.measure], np.nan)
+    return {
+        "r2": r2_by_response(held.values[:, None], predicted[:, None], weight)[0],
+        "mse": float(np.average((held.values - predicted) ** 2, weights=weight)),
+    }

@@ -97,13 +97,31 @@ def _tune(solver: Solver, problem: Problem, scored: Mask | None = None) -> tuple
     problem = problem.answered()
 
     def path(rows: Ints) -> Iterator[Linear]:
-        x, y = StandardScaler(), StandardScaler()
-        X = x.fit_transform(problem.X[rows])
-        for standard in solver(X, y.fit_transform(_complete(problem.Y[rows], X))):
+        x, y, weight = StandardScaler(), StandardScaler(), problem.weights(rows)
+        X = x.fit_transform(problem.X[rows], sample_weight=weight)
+        Y = y.fit_transform(_complete(problem.Y[rows], X), sample_weight=weight)
+        root = np.sqrt(weight / weight.mean())[:, None]
+        for standard in _adjusted(solver, root * X, root * Y, list(problem.covariates)):
             coef = y.scale_[:, None] * standard / x.scale_
             yield Linear(coef, y.mean_ - coef @ x.mean_)
 
     return best_on_path(path, problem, scored)
+
+
+def _adjusted(solver: Solver, X: Floats, Y: Floats, covariates: list[int]) -> Iterator[Floats]:
+    """The path with unpenalised covariates, which are regressed out of both sides first."""
+    if not covariates:
+        yield from solver(X, Y)
+        return
+    Z = X[:, covariates]
+    on_x, on_y = (lstsq(Z, side, cond=1e-8)[0] for side in (X, Y))
+    rest = X - Z @ on_x
+    # What rounding leaves of the covariates, and of their copies, must not be fitted.
+    rest[:, np.abs(rest).max(axis=0) < 1e-8] = 0
+    for coef in solver(rest, Y - Z @ on_y):
+        whole = coef.copy()
+        whole[:, covariates] += on_y.T - coef @ on_x.T
+        yield whole
 
 
 def _complete(Y: Floats, X: Floats) -> Floats:

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.utils.validation import has_fit_parameter
 
 from multidiscom.exceptions import InputError
-from multidiscom.study.methods import Methods, attempt, resolve, run_all
+from multidiscom.study.methods import Methods, attempt, resolve, run_all, with_modalities
 from multidiscom.study.metrics import evaluate
 from multidiscom.study.simulation import Design, simulate
 
@@ -106,6 +106,6 @@ def _replicate(
     def use(model: Any) -> dict[str, Any]:
         tuned_on_set = tuning_set and has_fit_parameter(model, "X_val")
         extra = {"X_val": data.X_val, "y_val": data.Y_val} if tuned_on_set else {}
-        return evaluate(model.fit(data.X, data.Y, **extra), data)
+        return evaluate(with_modalities(model, data.modalities).fit(data.X, data.Y, **extra), data)
 
-    return {name: attempt(method, data.modalities, use) for name, method in estimators.items()}
+    return {name: attempt(method, use) for name, method in estimators.items()}

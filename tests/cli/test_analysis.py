@@ -19,12 +19,21 @@ def test_diagnose(data, run):
     assert run(f"diagnose {DATA}").out == f"{expected}\n"
 
 
-def test_compare_keeps_groups_together(data, run):
-    data.assign(family=(family := np.arange(60) // 4)).to_csv("data.csv")
+def test_compare_scores_the_model_that_fit_would_fit(data, run):
+    weights, family = np.arange(60) % 3 + 1, np.arange(60) // 4
+    data.assign(w=weights, family=family).to_csv("data.csv")
+    model = MultiDISCOM(0.1, modalities=MODALITIES, covariates=["age", "site"])
     options = {"methods": ["Mean-Ridge"], "cv": 3, "n_repeats": 1, "random_state": 4}
-    expected = compare(data.iloc[:, :5], data[["u", "v"]], MODALITIES, groups=family, **options)
-    result = run(f"compare {DATA} --groups family --method Mean-Ridge --cv 3 --repeats 1 --seed 4")
+    X, Y = data.iloc[:, :5], data[["u", "v"]]
+    expected = compare(X, Y, model=model, sample_weight=weights, groups=family, **options)
+    result = run(
+        f"compare {DATA} --weights w --groups family --lambda-b 0.1 --method Mean-Ridge --cv 3 "
+        "--repeats 1 --seed 4 --predictions held.csv"
+    )
     assert not expected.failures and result.out == f"{expected}\n"
+    written = pd.read_csv("held.csv", dtype={"id": str})
+    assert written["id"].tolist() == expected.predictions.index.tolist()
+    assert_allclose(written["predicted"], expected.predictions["predicted"])
 
 
 def test_effects_have_the_fits_weights_and_groups(data, run):

@@ -115,7 +115,7 @@ def test_names_that_look_like_formulas_are_written_as_text(data, run):
         (f"{FIT} --visit week", "no table has the column 'week'"),
         (f"{FIT} --level 0.9", "--infer"),
         (f"{FIT} --encoding rot13", "cannot be decoded"),
-        ("compare data.csv --id id --responses u --weights age", "take no weights"),
+        ("compare data.csv --id id --responses u --predictions data.csv", "--force"),
         ("predict out data.csv --out new.dta", "not written"),
         ("predict data.csv data.csv", "not a multidiscom model"),
     ],

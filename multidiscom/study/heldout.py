@@ -1,0 +1,191 @@
+"""How each kind of method is fitted to a split's training rows, and predicts the rest."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from multidiscom._typing import Floats, Ints
+from multidiscom.estimators.base import BaseDISCOM
+from multidiscom.estimators.reading import read_training
+from multidiscom.exceptions import InputError
+from multidiscom.inputs import Dataset, joining, prepare
+from multidiscom.inputs.columns import label
+from multidiscom.inputs.rows import Rows
+from multidiscom.inputs.tables import as_frame
+from multidiscom.inputs.terms import variables_of
+from multidiscom.study.base import Rival
+from multidiscom.study.methods import with_modalities
+from multidiscom.study.outcomes import Outcome, outcomes_of
+
+_ABOUT_THE_DATA = ("covariates", "formula", "missing")
+
+
+class Split(NamedTuple):
+    """Positions of the training rows, and of the held-out ones."""
+
+    train: Ints
+    test: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """The user's data: raw for this package's estimators, and as numbers for the rivals."""
+
+    data: Dataset
+    raw: Rows
+    parameters: dict[str, Any]  # the estimators' parameters that describe the data
+    named: dict[str, str]  # arguments of fit that name a column, which a formula's dot then skips
+
+    @classmethod
+    def read(cls, model: BaseDISCOM, X: Any, Y: Any, sample_weight: Any, groups: Any) -> "Cohort":
+        """Read and check the data as a fit of `model` would."""
+        data = read_training(model, X, Y, sample_weight, groups)
+        schema = data.schema
+        if joining.is_dict_of_tables(Y):
+            Y = Rows.of(Y, None, schema.id_column).X
+        raw = Rows.of(X, Y, schema.id_column)
+        modalities: Any = [schema.modality_names[k] for k in schema.input_modality]
+        if schema.terms:
+            modalities = (raw.members or None) if model.modalities is None else model.modalities
+        parameters = {name: getattr(model, name) for name in (*_ABOUT_THE_DATA, "weight_type")}
+        parameters |= {"modalities": modalities, "id_column": schema.id_column}
+        given = {"sample_weight": sample_weight, "groups": groups}
+        return cls(data, raw, parameters, {k: v for k, v in given.items() if isinstance(v, str)})
+
+    @cached_property
+    def outcomes(self) -> list[Outcome]:
+        """The responses."""
+        return outcomes_of(self.data)
+
+    @property
+    def modalities(self) -> list[str]:
+        """The modality of each design column."""
+        return [self.data.schema.modality_names[k] for k in self.data.schema.modality]
+
+    def design(self, rows: Ints) -> pd.DataFrame:
+        """Some rows' predictors as numbers, indexed by position."""
+        return pd.DataFrame(self.data.X[rows], rows, self.data.schema.feature_names)
+
+    def responses(self, rows: Ints, which: list[int]) -> pd.DataFrame:
+        """Some rows' values of some responses."""
+        outcomes = [self.outcomes[k] for k in which]
+        return pd.DataFrame({each.name: each.values[rows] for each in outcomes}, rows)
+
+    def per_row(self, rows: Ints) -> dict[str, Any]:
+        """Some rows' weights and groups, where there are any."""
+        given = {"sample_weight": self.data.weight, "groups": self.data.groups}
+        return {name: values[rows] for name, values in given.items() if values is not None}
+
+
+class Predicted(NamedTuple):
+    """The held-out predictions of each response, and a remark on how they were made."""
+
+    values: list[Floats]
+    note: str = ""
+
+
+class Part(NamedTuple):
+    """An estimator, the responses that it takes in one fit, and how to run it."""
+
+    estimator: Any
+    responses: list[int]
+    run: Callable[[Any, Cohort, Split, list[int]], Predicted]
+
+
+def parts(method: Any, cohort: Cohort) -> list[Part]:
+    """The fits that a method needs. It cannot take a response that is in none of them."""
+    every = list(range(len(cohort.outcomes)))
+    if isinstance(method, BaseDISCOM):
+        return [Part(_described(method, cohort), every, _run_model)]
+    return [Part(method, every, _run_rival if isinstance(method, Rival) else _run_regressor)]
+
+
+def _described(method: BaseDISCOM, cohort: Cohort) -> BaseDISCOM:
+    """A copy that is told about the data, unless it has covariates or the like of its own."""
+    own = {name for name in _ABOUT_THE_DATA if getattr(method, name) is not None}
+    model = clone(method).set_params(**{k: v for k, v in cohort.parameters.items() if k not in own})
+    cv = getattr(model, "cv", None)
+    if not (cv is None or isinstance(cv, int | np.integer) or hasattr(cv, "split")):
+        raise InputError(
+            "The model's cv lists folds of all the rows, but it is tuned inside each training set. "
+            "Give it a number of folds or a splitter."
+        )
+    return model.set_params(progress=False) if hasattr(model, "progress") else model
+
+
+def _run_model(model: Any, cohort: Cohort, split: Split, _: list[int]) -> Predicted:
+    raw, per_row = cohort.raw, cohort.per_row(split.train) | cohort.named
+    X, Y = _take(raw.X, split.train), _take(raw.Y, split.train)
+    if not has_fit_parameter(model, "groups"):
+        groups = per_row.pop("groups", None)
+        X = X.drop(columns=groups, errors="ignore") if isinstance(groups, str) else X
+    if isinstance(Y, np.ndarray) and cohort.data.schema.single_response:
+        Y = Y[:, 0]
+    model.fit(X, Y, **per_row)
+    new = _with_known_levels(_take(raw.X, split.test), model.schema_)
+    return Predicted(list(model.predict(new).reshape(len(new), -1).T))
+
+
+def _take(table: Any, rows: Ints) -> Any:
+    return None if table is None else table.take(rows, axis=0)
+
+
+def _with_known_levels(table: Any, schema: Any) -> Any:
+    """A level that no training row has says nothing, so it becomes a missing value."""
+    levels, names = schema.levels, schema.input_labels
+    if schema.terms:
+        levels = {variables_of([e])[0]: found for e, found in schema.terms.levels.items()}
+        names = [str(name) for name in table.columns]
+    if not levels:
+        return table
+    frame = as_frame(table).copy()
+    for name, known in levels.items():
+        column = frame.iloc[:, names.index(name)].astype(object)
+        frame.isetitem(names.index(name), column.where(column.map(label).isin(known)).to_numpy())
+    return frame
+
+
+def _run_rival(model: Any, cohort: Cohort, split: Split, which: list[int]) -> Predicted:
+    X, Y = cohort.design(split.train), cohort.responses(split.train, which)
+    covariates = X.columns[cohort.data.schema.is_covariate]
+    model._fit_rows(prepare(X, Y, cohort.modalities, covariates, **cohort.per_row(split.train)))
+    return Predicted(list(model.predict(cohort.design(split.test)).T))
+
+
+def _run_regressor(model: Any, cohort: Cohort, split: Split, which: list[int]) -> Predicted:
+    """One fit to all the responses. If it refuses that, one to each, on the rows that have it."""
+    new, Y = cohort.design(split.test), cohort.responses(split.train, which)
+    model = with_modalities(model, cohort.modalities)
+    try:
+        predicted = _fitted(model, cohort, split.train, Y).predict(new)
+    except ValueError:
+        alone = [Y[name].dropna() for name in Y]
+        fits = (_fitted(model, cohort, y.index.to_numpy(), y) for y in alone)
+        note = "was fitted to each response separately, on the rows that have it"
+        return Predicted([np.ravel(fit.predict(new)) for fit in fits], note)
+    return Predicted(list(np.reshape(predicted, (len(new), len(which))).T))
+
+
+def _fitted(model: Any, cohort: Cohort, rows: Ints, y: Any) -> Any:
+    arguments = {}
+    for name, values in cohort.per_row(rows).items():
+        if (key := _fit_parameter(model, name)) is not None:
+            arguments[key] = values
+        elif name == "sample_weight":
+            raise InputError("It takes no sample weights.")
+    return clone(model).fit(cohort.design(rows), y, **arguments)
+
+
+def _fit_parameter(model: Any, name: str) -> str | None:
+    """The keyword by which `fit` takes an argument. A pipeline hands it to its last step."""
+    if isinstance(model, Pipeline):
+        step, last = model.steps[-1]
+        return (inner := _fit_parameter(last, name)) and f"{step}__{inner}"
+    return name if has_fit_parameter(model, name) else None

@@ -1,0 +1,157 @@
+"""The result of a comparison: scores by split, their means, and paired differences."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from multidiscom.exceptions import InputError
+from multidiscom.inputs.messages import listing
+from multidiscom.study.methods import printed_name
+
+# Each response has one of the first three as its own measure.
+MEASURES = {
+    "r2": "R²",
+    "log_loss": "log loss",
+    "concordance": "concordance",
+    "auc": "AUC",
+    "brier": "Brier score",
+}
+_LOSSES = ("log_loss", "brier")
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """The result of `compare`. Printing it shows the scores by method and response.
+
+    Attributes
+    ----------
+    scores : DataFrame
+        A row per method, split and response, with the CPU ``seconds`` of the fit. Numbers have
+        held-out ``r2`` and ``mse``; labels ``log_loss``, ``auc`` and ``brier``; and survival times
+        ``concordance``.
+    failures : dict
+        For each method that could not run on some split, the reason. It has no scores, since a
+        mean over other splits than its rivals' would not be comparable.
+    test_share : float
+        Held-out rows per training row.
+    predictions : DataFrame
+        Indexed by the subject's id, or else by position: ``method``, ``split``, ``response``,
+        ``observed`` and ``predicted``. Labels have a row per ``level``, observed as 0 or 1 and
+        predicted as a probability. A survival time has its ``event``, and is predicted by a risk
+        score, which ranks the subjects of one split.
+    measures : dict
+        Each response's own measure: ``"r2"``, ``"log_loss"`` or ``"concordance"``.
+    notes : list of str
+        The responses that a method could not take, and any that it took separately.
+    """
+
+    scores: pd.DataFrame
+    failures: dict[str, str]
+    test_share: float
+    predictions: pd.DataFrame = field(default_factory=pd.DataFrame)
+    measures: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def summary(self, by_response: bool = True, measure: str | None = None) -> pd.DataFrame:
+        """Mean held-out scores, a column per measure, and their ``std_error``.
+
+        Training sets overlap, so the variance over J splits is multiplied by
+        ``1/J + test_share`` and not by ``1/J`` (Nadeau and Bengio, 2003).
+
+        Parameters
+        ----------
+        by_response : bool
+            False first averages over the responses that have the measure, and leaves out a
+            method that lacks one of them.
+        measure : str, optional
+            A column of `scores`. By default each response's own, and for an average the first of
+            R², log loss and concordance that some response has.
+        """
+        tables = {
+            name: self._mean(self._by_split(name, responses, by_response)).rename(
+                columns={"mean": name}
+            )
+            for name, responses in self._chosen(by_response, measure).items()
+        }
+        return pd.concat(tables.values())[[*tables, "std_error"]]
+
+    def differences(
+        self, reference: str | None = None, by_response: bool = True, measure: str | None = None
+    ) -> pd.DataFrame:
+        """Each method's score minus the reference's: ``measure``, ``difference``, ``std_error``.
+
+        The differences are taken within each split, so their standard errors are free of the
+        luck that the methods share. Those of `summary` are not.
+
+        Parameters
+        ----------
+        reference : str, optional
+            A method's label. By default the first that ran, which is ``model`` if one was given.
+        by_response, measure
+            As in `summary`.
+        """
+        methods = self.scores["method"].unique().tolist()
+        reference = next(iter(methods), None) if reference is None else reference
+        if reference not in methods:
+            raise InputError(f"reference must be a method that ran: {listing(methods)}.")
+        tables = []
+        for name, responses in self._chosen(by_response, measure).items():
+            scores = self._by_split(name, responses, by_response)
+            own = scores.index.get_level_values("method") == reference
+            paired = scores[own].droplevel("method").reindex(scores.index.droplevel("method"))
+            table = self._mean((scores - paired.to_numpy())[~own].dropna())
+            tables.append(table.rename(columns={"mean": "difference"}).assign(measure=name))
+        return pd.concat(tables)[["measure", "difference", "std_error"]]
+
+    def _chosen(self, by_response: bool, measure: str | None) -> dict[str, list[str]]:
+        """The measures to report, each with its responses."""
+        if measure is not None:
+            known = [name for name in (*MEASURES, "mse") if name in self.scores]
+            if measure not in known:
+                raise InputError(f"measure must be one of {listing(known)}, not {measure!r}.")
+            return {measure: self.scores.dropna(subset=measure)["response"].unique().tolist()}
+        own = self.measures or dict.fromkeys(self.scores["response"], "r2")
+        names = [name for name in MEASURES if name in own.values()] or ["r2"]
+        return {n: [r for r in own if own[r] == n] for n in names[: None if by_response else 1]}
+
+    def _by_split(self, measure: str, responses: list[str], by_response: bool) -> pd.Series:
+        scores = self.scores[self.scores["response"].isin(responses)]
+        if by_response:
+            return scores.set_index(["method", "response", "split"])[measure]
+        whole = scores.groupby("method")["response"].transform("nunique") == len(responses)
+        return scores[whole].groupby(["method", "split"], sort=False)[measure].mean()
+
+    def _mean(self, by_split: pd.Series) -> pd.DataFrame:
+        scores = by_split.groupby(level=list(by_split.index.names[:-1]), sort=False)
+        error = scores.std() * np.sqrt(1 / scores.count() + self.test_share)
+        return pd.DataFrame({"mean": scores.mean(), "std_error": error})
+
+    def __repr__(self) -> str:
+        blocks, ran = [], self.scores["method"].unique()
+        for name in (m for m in MEASURES if m in self.scores and self.scores[m].notna().any()):
+            title = f"Held-out {MEASURES[name]} (standard error) over "
+            title += f"{self.scores['split'].nunique()} splits"
+            title += "; lower is better" * (name in _LOSSES)
+            means = (self.summary(each, name) for each in (True, False))
+            blocks.append(f"{title}\n{_table(*(_cells(each, name, '') for each in means))}")
+            if name in self.measures.values() and len(self.differences(None, True, name)):
+                gaps = (self.differences(None, each, name) for each in (True, False))
+                table = _table(*(_cells(each, "difference", "+") for each in gaps))
+                blocks.append(f"Paired differences from {printed_name(ran[0])}\n{table}")
+        lines = [f"{printed_name(m)} could not run: {why}" for m, why in self.failures.items()]
+        return "\n\n".join(filter(None, [*blocks, "\n".join([*lines, *self.notes])]))
+
+
+def _cells(table: pd.DataFrame, column: str, sign: str) -> pd.Series:
+    pairs = zip(table[column], table["std_error"], strict=True)
+    return pd.Series([f"{value:{sign}.3f} ({error:.3f})" for value, error in pairs], table.index)
+
+
+def _table(cells: pd.Series, means: pd.Series) -> str:
+    """A row per method and a column per response, and then their mean."""
+    methods, responses = (cells.index.unique(level) for level in ("method", "response"))
+    table = cells.unstack().reindex(index=methods, columns=responses)
+    if len(responses) > 1:
+        table.insert(len(responses), "mean", means, allow_duplicates=True)
+    return table.rename_axis(index=None, columns=None).rename(printed_name).to_string(na_rep="-")
