@@ -1,5 +1,7 @@
-"""The toy example: separate, two-step and joint adaptive lassos against the error correlation."""
+"""The toy example, over sample size and predictor correlation. An argument sets the replicates."""
 
+import sys
+from itertools import product
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -7,31 +9,39 @@ import pandas as pd
 
 from multidiscom.study import toy_example
 
-N_ROWS, REPLICATES = 30, 30
+REPLICATES = int(sys.argv[1]) if len(sys.argv) > 1 else 30
+SIZES, CORRELATIONS, RHOS = (6, 12, 48), (0.0, 0.9), (-0.9, 0.9)
+TRUTH = [[0, 0], [2, 3.5]]
 
 errors = pd.concat(
     {
-        "adaptive, tuned": toy_example(N_ROWS, REPLICATES, n_jobs=-1),
-        r"lasso, $\lambda_B$ = 0.5": toy_example(N_ROWS, REPLICATES, lambda_b=0.5),
+        (r, n): toy_example(n, REPLICATES, RHOS, predictor_correlation=r, truths=[TRUTH])
+        for r, n in product(CORRELATIONS, SIZES)
     },
-    names=["tuning", "row"],
-)
-keys = ["tuning", "truth", "method", "rho"]
-summary = errors.groupby(keys, sort=False)["error"].agg(["mean", "sem"])
-print(summary["mean"].unstack("rho").round(3))
+    names=["correlation", "rows"],
+).reset_index()
+setting = ["rho", "correlation", "rows"]
+errors = errors.pivot(index=[*setting, "replicate"], columns="method", values="error")
+# The fits share each data set, so their differences are paired.
+excess = errors[["Two-step", "Joint"]].sub(errors["Separate"], axis=0)
+excess["Two-step minus joint"] = errors["Two-step"] - errors["Joint"]
+percent = 100 * excess.div(errors["Separate"].groupby(setting).transform("mean"), axis=0)
+summary = percent.groupby(setting).agg(["mean", "sem"])
+print("Extra coefficient error, in percent of the separate fits'")
+print(summary.round(1).to_string())
 
-figure, axes = plt.subplots(2, 2, figsize=(8, 6), sharex=True, sharey="row", layout="constrained")
-panels = summary.groupby(["tuning", "truth"], sort=False)
-for ax, ((tuning, truth), panel) in zip(axes.flat, panels, strict=True):
-    for k, (method, line) in enumerate(panel.groupby("method", sort=False)):
-        rho = line.index.get_level_values("rho")
-        beside = rho + 0.03 * (k - 1)
-        ax.errorbar(beside, line["mean"], line["sem"], marker="os^"[k], ms=4, label=method)
-    ax.set(title=f"B = {truth}, {tuning}", xlabel="Error correlation ρ", xticks=rho)
-    ax.set(ylabel="Coefficient error ± standard error")
+figure, axes = plt.subplots(2, 2, figsize=(8, 6), sharex=True, sharey=True, layout="constrained")
+for ax, (rho, correlation) in zip(axes.flat, product(RHOS, CORRELATIONS), strict=True):
+    ax.axhline(0, color="0.6", linewidth=0.8)
+    for method, shift, marker in (("Two-step", -0.06, "s"), ("Joint", 0.06, "o")):
+        line = summary.loc[(rho, correlation), method]
+        places = [k + shift for k in range(len(SIZES))]
+        ax.errorbar(places, line["mean"], 2 * line["sem"], fmt=marker, label=method)
+    ax.set_xticks(range(len(SIZES)), SIZES)
+    ax.set(title=f"Errors' ρ = {rho}, predictors' correlation {correlation}", xlabel="Rows")
+    ax.set(ylabel="Error above the separate fits', %")
+    ax.title.set_fontsize("medium")
     ax.label_outer()
-figure.legend(
-    *axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
-)
-figure.suptitle(f"Simulated: {N_ROWS} rows, {REPLICATES} replicates", fontsize="medium")
+axes[0, 0].legend(frameon=False)
+figure.suptitle(f"Simulated: {REPLICATES} replicates, ± 2 standard errors", fontsize="medium")
 figure.savefig(Path(__file__).with_suffix(".png"), dpi=100)
