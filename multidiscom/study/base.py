@@ -185,10 +185,12 @@ class Baseline(Rival):
             raise InputError(f"cv must be a number of folds, not {self.cv!r}.")
         schema = self.schema_ = data.schema
         self.n_features_in_ = schema.n_inputs
-        held = (None, None) if tuning_set is None else (tuning_set.X, tuning_set.Y)
+        X_val, Y_val = (None, None) if tuning_set is None else (tuning_set.X, tuning_set.Y)
         folds = balanced_folds(data, self.cv, self.random_state)
         covariates = tuple(np.flatnonzero(schema.is_covariate).tolist())
-        problem = Problem(data.X, data.Y, schema.modality, folds, *held, data.weight, covariates)
+        problem = Problem(
+            data.X, data.Y, schema.modality, folds, X_val, Y_val, data.weight, covariates
+        )
         with warnings.catch_warnings():
             # The inner fits would repeat them, without the columns' names.
             warnings.simplefilter("ignore", DataWarning)

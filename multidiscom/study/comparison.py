@@ -172,7 +172,7 @@ def _gather(
         pd.DataFrame(scores, columns=["method", "split", "response", *columns, "seconds"]),
         failures,
         float(np.mean([len(test) / len(train) for train, test in splits])),
-        _by_subject(predictions, cohort.data.index),
+        _by_subject(predictions, cohort.data),
         measures,
         list(dict.fromkeys(notes)),
     )
@@ -190,8 +190,12 @@ def _rows(keys: dict[str, Any], outcome: Outcome, predicted: Floats, split: Spli
     return pd.DataFrame(keys | columns, rows)
 
 
-def _by_subject(tables: list[pd.DataFrame], ids: pd.Index | None) -> pd.DataFrame:
+def _by_subject(tables: list[pd.DataFrame], data: Dataset) -> pd.DataFrame:
     if not tables:
         return pd.DataFrame(columns=["method", "split", "response", "observed", "predicted"])
     table = pd.concat(tables)
-    return table if ids is None else table.set_axis(ids[table.index.to_numpy()])
+    rows = table.index.to_numpy()
+    for name, values in (("weight", data.weight), ("group", data.groups)):
+        if values is not None:
+            table[name] = values[rows]
+    return table.rename_axis("row") if data.index is None else table.set_axis(data.index[rows])

@@ -1,6 +1,7 @@
 """A response as the rivals and the scores see it: numbers, labels, or times to an event."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -63,7 +64,7 @@ class Task:
         weight = np.ones(len(X)) if weight is None else weight / weight.mean()
         return cls(X, outcome, weight, folds, is_covariate).rows(outcome.seen & (weight > 0))
 
-    def rows(self, kept: Mask) -> "Task":
+    def rows(self, kept: Any) -> "Task":
         """Some of its rows."""
         parts = self.X[kept], self.outcome.rows(kept), self.weight[kept], self.folds[kept]
         return Task(*parts, self.is_covariate)

@@ -37,9 +37,9 @@ class Comparison:
         Held-out rows per training row.
     predictions : DataFrame
         Indexed by the subject's id, or else by position: ``method``, ``split``, ``response``,
-        ``observed`` and ``predicted``. Labels have a row per ``level``, observed as 0 or 1 and
-        predicted as a probability. A survival time has its ``event``, and is predicted by a risk
-        score, which ranks the subjects of one split.
+        ``observed`` and ``predicted``, and any ``weight`` and ``group``. Labels have a row per
+        ``level``, observed as 0 or 1 and predicted as a probability. A survival time has its
+        ``event``. The model predicts its median, and a Cox model minus the log relative hazard.
     measures : dict
         Each response's own measure: ``"r2"``, ``"log_loss"`` or ``"concordance"``.
     notes : list of str
