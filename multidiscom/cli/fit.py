@@ -61,7 +61,8 @@ def _estimator(args: argparse.Namespace) -> Any:
 
 def _fit(model: Any, args: argparse.Namespace) -> pd.DataFrame | None:
     """Fit the model, and return the effects if they are asked for. They need the rows."""
-    if not args.infer and (folder := lone_folder(args)):
+    needs_rows = args.infer or args.shape not in (None, "linear")
+    if not needs_rows and (folder := lone_folder(args)):
         fit_folder(model, folder, args)
         return None
     data = read_data(args)
@@ -92,5 +93,6 @@ def _tables(model: Any, effects: pd.DataFrame | None) -> dict[str, pd.DataFrame]
         "patterns": model.patterns_,
         "tuning": getattr(model, "cv_results_", None),
         "effects": effects,
+        "terms": model.summary().terms,
     }
     return {name: table for name, table in tables.items() if table is not None}

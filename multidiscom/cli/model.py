@@ -6,14 +6,16 @@ from typing import Any
 from multidiscom.cli import options
 from multidiscom.estimators import MultiDISCOM, MultiDISCOMCV
 from multidiscom.exceptions import InputError
+from multidiscom.terms.expansion import SHAPES
 
-_SETTINGS = ("moments", "penalty", "precision", "ridge")
+_SETTINGS = ("shape", "moments", "penalty", "precision", "ridge")
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> Any:
     """Declare the options, and return their group."""
     group = parser.add_argument_group("model", "by default, tuned by cross-validation")
     add = group.add_argument
+    add("--shape", choices=SHAPES, help="of the effects (default: linear)")
     add("--moments", choices=["pairwise", "huber", "likelihood"])
     add("--penalty", choices=["l1", "adaptive", "adaptive_rows"])
     add("--precision", choices=["joint", "identity", "two_step"])
