@@ -38,7 +38,8 @@ def public_objects() -> dict[str, Any]:
 
 def public_methods(item: Any) -> dict[str, Any]:
     """The methods that this package, and not a base class from another, gives a class."""
-    if not inspect.isclass(item):
+    # Users only declare a family. Its methods are for the fit.
+    if not inspect.isclass(item) or item.__module__.startswith("multidiscom.families"):
         return {}
     return {
         name: method

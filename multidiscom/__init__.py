@@ -7,6 +7,9 @@ from typing import Any
 _EXPORTS = {
     "MultiDISCOM": "multidiscom.estimators",
     "MultiDISCOMCV": "multidiscom.estimators",
+    "MultiDISCOMClassifier": "multidiscom.estimators",
+    "Censored": "multidiscom.families",
+    "Survival": "multidiscom.families",
     "chunk_folds": "multidiscom.streaming",
     "diagnose": "multidiscom.report.diagnosis",
     "from_formula": "multidiscom.formula",

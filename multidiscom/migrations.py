@@ -26,8 +26,8 @@ def from_version_1(params: dict[str, Any], fitted: dict[str, Any]) -> Result:
     given["coef"] = np.atleast_2d(given["coef"])
     added = dict.fromkeys(("formula", "id_column", "missing", "rank"), None)
     given["fitted_params"] = added | {"weight_type": "sampling", "shape": "linear"}
-    given["fitted_params"] |= fitted["fitted_params_"]
-    given |= dict.fromkeys(("tuning", "shape_scores", "term_covariances"))
+    given["fitted_params"] |= fitted["fitted_params_"] | {"families": "continuous"}
+    given |= dict.fromkeys(("tuning", "shape_scores", "term_covariances", "thresholds", "measures"))
     if "cv_results" in given:
         given |= {name: params[name] for name in ("criterion", "rule")}
         # A validation set left no held-out error, and fold labels were saved as their length.

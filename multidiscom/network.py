@@ -23,24 +23,32 @@ def partial_correlations(precision: Floats) -> Floats:
     return result
 
 
-def refitted_network(moments: LikelihoodMoments, coef: Floats) -> Floats:
+def refitted_network(
+    moments: LikelihoodMoments,
+    coef: Floats,
+    covariance: Floats | None = None,
+    information: Floats | float = 1.0,
+) -> Floats:
     """Return partial correlations by an adaptive graphical lasso on the residuals of `coef`.
 
     The first penalty is the correlation that chance exceeds, in any pair of independent
     responses, once in twenty. The second is lighter on the strong edges found, which drops the
     weak ones that stood in for them. The last hardly shrinks the edges that remain.
+
+    Latent responses bring their errors' `covariance`, and the `information` in each one's cells.
     """
     q = len(coef)
     identity = np.eye(q)
     if q == 1:
         return identity
-    covariance = moments.error_covariance(coef)
+    if covariance is None:
+        covariance = moments.error_covariance(coef)
     root = np.sqrt(covariance.diagonal())
     correlation = covariance / np.outer(root, root)
 
     # A row says less of the errors the more of its response its absent predictors hide.
     hidden = np.einsum("gkk->gk", moments.spread.through(coef)[0])[moments.x_pattern]
-    clarity = moments.seen * root**2 / (root**2 + hidden)
+    clarity = moments.seen * information * root**2 / (root**2 + hidden)
     counts = np.maximum((clarity.T * moments.data.weight) @ clarity, 1.0)
     chance = -ndtri(_FALSE_LINK_RATE / (q * (q - 1))) / np.sqrt(counts)
 

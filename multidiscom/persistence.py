@@ -40,6 +40,11 @@ _RECORDS = {
     "Tuning": "multidiscom.result:Tuning",
     "Census": "multidiscom.inputs.census:Census",
     "ErrorModel": "multidiscom.calibration:ErrorModel",
+    "Binary": "multidiscom.families:Binary",
+    "Ordinal": "multidiscom.families:Ordinal",
+    "Classes": "multidiscom.families:Classes",
+    "Censored": "multidiscom.families:Censored",
+    "Survival": "multidiscom.families:Survival",
     "ErrorRecord": "builtins:dict",  # of version 1, for its migration
     "DenseNormal": "multidiscom.moments.dense:DenseNormal",
     "FactorNormal": "multidiscom.moments.factor:FactorNormal",
@@ -216,7 +221,8 @@ def _read(file: IO[bytes], source: str) -> Any:
                 )
             estimator = resolve_name(_ESTIMATORS[manifest["estimator"]])
             params = _decode_fields(manifest["params"], archive)
-            model = estimator(**params)
+            # The first release took every response for a number.
+            model = estimator(**{"families": "continuous"} | params)
             if manifest["version"] == 1:
                 fitted = _decode_fields(manifest["fitted"], archive)
                 model.result_ = from_version_1(params, fitted)

@@ -9,6 +9,8 @@ import pandas as pd
 from multidiscom._typing import Floats
 from multidiscom.calibration import ErrorModel
 from multidiscom.exceptions import CurvedFitError
+from multidiscom.families import Law
+from multidiscom.families.intervals import log_probability
 from multidiscom.inputs import Schema
 from multidiscom.inputs.census import Census
 from multidiscom.prediction import PredictorModel
@@ -28,6 +30,7 @@ class Tuning:
     n_folds: int | None  # 1 for a validation set, 0 for a criterion, None if it was not kept
     chosen: list[str]  # the parameters that were "auto"
     shape_scores: dict[str, float] | None = None  # of each shape tried; lower is better
+    measures: pd.DataFrame | None = None  # held out, by response, if not all are continuous
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +57,10 @@ class Result:
     at_bound: bool
     tuning: Tuning | None
     term_covariances: dict[int, Floats] | None = None  # by input column: (q, its columns, again)
+    thresholds: list[Floats] | None = None  # of each response, if not all are continuous
 
     def __post_init__(self) -> None:
-        q, p = len(self.schema.response_names), len(self.schema.feature_names)
+        q, p = len(self.schema.latent_names), len(self.schema.feature_names)
         if expansion := self.predictor_model.expansion:
             p += expansion.term.size
         if self.coef.shape != (q, p) or self.predictor_model.mean.shape != (p,):
@@ -86,8 +90,33 @@ class Result:
         return self.prediction_at_mean - self.slopes(self.coef) @ centre
 
     def predict(self, X: Floats) -> Floats:
-        """Return the mean of each response, for rows of the design."""
+        """Return one number for each response, for rows of the design."""
+        if self.schema.families:
+            pairs = zip(self.schema.layout.families, self.laws(X), strict=True)
+            return np.column_stack([family.predict(law) for family, law in pairs])
         return self.predictor_model.predict(X, self.coef)[0] + self.prediction_at_mean
+
+    def latent(self, X: Floats) -> tuple[Floats, Floats]:
+        """Return each row's mean and covariance of the latent responses, given its predictors."""
+        size = len(self.coef)
+        mean, covariance = np.empty((len(X), size)), np.empty((len(X), size, size))
+        for rows, expected, forms, pattern in self.predictor_model.moments(X, self.coef):
+            mean[rows] = expected + self.prediction_at_mean
+            covariance[rows] = forms[pattern] + self.residual_covariance
+        return mean, covariance
+
+    def laws(self, X: Floats) -> list[Law]:
+        """Return each response's latent law in each row."""
+        layout = self.schema.layout
+        none = [np.empty(0)] * len(layout.families)
+        each = [
+            layout.laws(*self.latent(part), self.thresholds or none) for part in self._batches(X)
+        ]
+        return [Law.join(laws) for laws in zip(*each, strict=True)]
+
+    def _batches(self, values: Floats) -> list[Floats]:
+        """Split rows so that their covariance matrices take little room."""
+        return np.array_split(values, 1 + len(values) * len(self.coef) ** 2 // 2**22)
 
     def interval(self, X: Floats, level: float) -> tuple[Floats, Floats]:
         """Return the bounds that hold each response with probability `level`."""
@@ -95,10 +124,27 @@ class Result:
         mean += self.prediction_at_mean
         distance = self.predictor_model.distance(X, self.coef)
         margin = self.error_model.margin(~np.isnan(X), mean, added, distance, level)
-        return mean - margin, mean + margin
+        if not self.schema.families:
+            return mean - margin, mean + margin
+        layout, tail = self.schema.layout, (1 - level) / 2
+        bounds = np.stack((mean - margin, mean + margin))[..., [c.start for c in layout.columns]]
+        for k, (family, law) in enumerate(zip(layout.families, self.laws(X), strict=True)):
+            if family.name != "continuous":
+                bounds[:, :, k] = family.quantile(law, tail), family.quantile(law, 1 - tail)
+        return bounds[0], bounds[1]
 
     def log_likelihood(self, X: Floats, Y: Floats) -> Floats:
         """Return each row's log-density of its observed responses, given its predictors."""
+        if self.thresholds is not None:
+            layout, pairs = self.schema.layout, zip(self._batches(X), self._batches(Y), strict=True)
+            return np.concatenate(
+                [
+                    log_probability(
+                        layout.intervals(layout.cells(y), self.thresholds), *self.latent(x)
+                    )
+                    for x, y in pairs
+                ]
+            )
         definite = np.linalg.eigvalsh(self.residual_covariance)[0] > 0
         covariance = self.residual_covariance if definite else self.covariance
         result, seen = np.zeros(len(X)), ~np.isnan(Y)

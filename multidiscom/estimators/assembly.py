@@ -51,18 +51,22 @@ def assemble(
     rows: Dataset | None,
     chosen: Chosen,
     tuning: Tuning | None,
+    center: Floats | None = None,
 ) -> Result:
-    """Build the result. `shared` holds the parameters that both estimators have."""
+    """Build the result. `shared` holds the parameters that both estimators have.
+
+    `center` is a point that the standardised fit passes through, if not the moments' own.
+    """
     training, setting, level, borrowing, solution = chosen
     _check(solution, shared["tol"])
     data, p, source = training.data, training.data.n_predictors, training.source(setting.moments)
     if (thin := np.r_[data.thin[: schema.source.size], data.thin[p:]]).any():
-        names = listing(compress(schema.column_names, thin))
+        names = listing(compress([*schema.feature_names, *schema.latent_names], thin))
         message = f"These columns have too few values to use, and get no coefficients: {names}."
-        warnings.warn(message, DataWarning, stacklevel=4)
+        warnings.warn(message, DataWarning, stacklevel=5)
 
     coef, moments = coefficients(training, solution), source.moments(setting.weights)
-    center = data.mean + moments.center * data.scale
+    center = data.mean + (moments.center if center is None else center) * data.scale
     predictors = _predictor_model(training, np.asarray(coef.any(axis=0)), borrowing)
     at_mean = center[p:] - coef @ (center[:p] - predictors.mean)
     units = np.outer(data.scale[p:], data.scale[p:])
@@ -116,8 +120,8 @@ def assemble(
 def coefficients(training: Training, solution: Solution) -> Floats:
     """Return a solution's coefficients in the data's units."""
     data, p = training.data, training.data.n_predictors
-    unit = data.scale * data.varies
-    return solution.dense(p) * np.outer(unit[p:], data.varies[:p] / data.scale[:p])
+    unit = training.y_scale * data.varies[p:] / training.error_unit(solution)
+    return solution.dense(p) * np.outer(unit, data.varies[:p] / data.scale[:p])
 
 
 def _predictor_model(training: Training, used: Mask, borrowing: float) -> PredictorModel:
@@ -174,7 +178,7 @@ def _shares(chosen: Chosen, active: Mask, counts: Floats) -> Floats:
     if ridge.any():
         # The Marchenko-Pastur value for ridge regression.
         crowding = shares.sum(axis=1, keepdims=True)
-        total = 1 + crowding + ridge / training.source(setting.moments).exposure ** 2
+        total = 1 + crowding + ridge / training.exposure(setting.moments) ** 2
         shares *= 2 / (total + np.sqrt(np.maximum(total**2 - 4 * crowding, 0)))
     # An adaptive penalty has seen the data twice.
     return shares if setting.penalty == "l1" else 2 * shares
@@ -209,7 +213,7 @@ def _check(solution: Solution, tol: float) -> None:
             f"After {solution.n_iter} iterations the optimality conditions are violated by "
             f"{solution.violation:.2g}, above tol={tol:.2g}. Raise max_iter or the penalties.",
             ConvergenceWarning,
-            stacklevel=5,
+            stacklevel=6,
         )
     if solution.at_bound:
         warnings.warn(
@@ -217,5 +221,5 @@ def _check(solution: Solution, tol: float) -> None:
             "precision is held by its bound and the fit is unreliable. Raise lambda_c or "
             "lambda_b, or let MultiDISCOMCV choose them.",
             BoundWarning,
-            stacklevel=5,
+            stacklevel=6,
         )

@@ -12,10 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from multidiscom import streaming
 from multidiscom._typing import Floats
-from multidiscom.estimators import parameters
+from multidiscom.estimators import outcomes, parameters
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset, Schema
 from multidiscom.inputs.census import Census
+from multidiscom.inputs.messages import listing
 from multidiscom.moments.pairwise import Weights
 from multidiscom.moments.weights import read_weights
 from multidiscom.result import Result
@@ -34,6 +35,7 @@ _SHARED_PARAMETERS = (
     "id_column",
     "missing",
     "weight_type",
+    "families",
     "shape",
     "precision",
     "network",
@@ -60,6 +62,7 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     modalities: Any
     covariates: Any
     weight_type: str
+    families: Any
     shape: str
     covariance_weights: Any
     precision: Any
@@ -108,6 +111,16 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return self._as_given(self.result_.intercept)
 
     @property
+    def families_(self) -> dict[str, str]:
+        pairs = zip(self.schema_.response_names, self.schema_.layout.families, strict=True)
+        return {name: family.name for name, family in pairs}
+
+    @property
+    def thresholds_(self) -> dict[str, Floats]:
+        pairs = zip(self.schema_.response_names, self.result_.thresholds or (), strict=False)
+        return {name: cuts.copy() for name, cuts in pairs if cuts.size}
+
+    @property
     def x_scale_(self) -> Floats:
         return self.predictor_model_.scale[: len(self.schema_.feature_names)]
 
@@ -154,6 +167,10 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> Floats:
         """Predict the responses. Absent predictors count at their means given the observed ones.
 
+        The prediction is the mean (continuous, censored), the chance of the second level (binary),
+        the expected position of the level (ordinal), the position of the likeliest level
+        (classes), or the median time (survival). Positions count from zero.
+
         Parameters
         ----------
         X : array, data frame or dict of tables
@@ -166,11 +183,53 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         return self._as_given(self.result_.predict(self.schema_.encode(X)[0]), axis=1)
 
+    def predict_probabilities(self, X: Any, response: str | int | None = None) -> pd.DataFrame:
+        """Return the chance of each level, averaged over what absent predictors may be.
+
+        Parameters
+        ----------
+        X : array, data frame or dict of tables
+            As in `predict`.
+        response : str, int or None, default=None
+            A binary, ordinal or class response, by name or position. None takes the only one.
+
+        Returns
+        -------
+        DataFrame
+            A row per subject, and a column per level, in order.
+        """
+        check_is_fitted(self)
+        return outcomes.probabilities(self.result_, X, response)
+
+    def predict_survival(
+        self, X: Any, times: Any, response: str | int | None = None
+    ) -> pd.DataFrame:
+        """Return the chance of no event by each time, averaged over what absent predictors may be.
+
+        Parameters
+        ----------
+        X : array, data frame or dict of tables
+            As in `predict`.
+        times : number or sequence
+            Past the last events of the training data, the curve is an extrapolation.
+        response : str, int or None, default=None
+            A survival response, by name or position. None takes the only one.
+
+        Returns
+        -------
+        DataFrame
+            A row per subject, and a column per time.
+        """
+        check_is_fitted(self)
+        return outcomes.survival(self.result_, X, times, response)
+
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Floats, Floats]:
         """Return intervals for new responses, which are wider where modalities are absent.
 
         They allow for noise, estimation error and absent predictors. They follow the errors'
-        spread along the predictions, and widen for a subject whose values are unusual.
+        spread along the predictions, and widen for a subject whose values are unusual. For a
+        censored, ordinal or survival response they are quantiles of the fitted distribution. A
+        binary or class response has none, and gets NaN.
 
         Parameters
         ----------
@@ -185,11 +244,18 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
             Each with the shape of `predict`.
         """
         check_is_fitted(self)
+        if set(self.families_.values()) <= {"binary", "classes"}:
+            raise InputError(
+                "A binary or class response has no interval. Use predict_probabilities."
+            )
         lower, upper = self.result_.interval(self.schema_.encode(X)[0], parameters.level(level))
         return self._as_given(lower, axis=1), self._as_given(upper, axis=1)
 
     def predict_frame(self, X: Any, level: float | None = None) -> pd.DataFrame:
         """Return predictions with the subjects' ids and the responses' names.
+
+        An ordinal response is given by the label of its median level, and classes by that of the
+        likeliest. Each level of those, or of a binary response, has its chance in NAME[level].
 
         Parameters
         ----------
@@ -204,15 +270,7 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         DataFrame
         """
         check_is_fitted(self)
-        design, ids = self.schema_.encode(X)
-        parts = {"": self.result_.predict(design)}
-        if level is not None:
-            parts["_lower"], parts["_upper"] = self.result_.interval(
-                design, parameters.level(level)
-            )
-        names = [name + end for name in self.schema_.response_names for end in parts]
-        values = np.stack(list(parts.values()), axis=2).reshape(len(design), -1)
-        return pd.DataFrame(values, index=ids, columns=names)
+        return outcomes.frame(self.result_, X, None if level is None else parameters.level(level))
 
     def predict_terms(self, X: Any, response: str | int = 0, by: str = "term") -> pd.DataFrame:
         """Split each subject's prediction of one response into parts that add up to it.
@@ -259,6 +317,9 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R², averaged over the responses, each on the rows where it is observed.
 
+        For classes it is the share of the Brier score that is saved, as it is for a binary
+        response. For survival, twice the concordance less one stands in for it.
+
         Parameters
         ----------
         X, y, sample_weight
@@ -273,6 +334,13 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         data = self.schema_.align(X, y, sample_weight)
         weight = np.ones(len(data.Y)) if data.weight is None else data.weight
+        if self.schema_.families:
+            layout, laws = self.schema_.layout, self.result_.laws(data.X)
+            forecasts = [f.forecast(law) for f, law in zip(layout.families, laws, strict=True)]
+            found = [m.get("score", np.nan) for m in layout.measures(data.Y, forecasts, weight)]
+            if np.isnan(found).all():
+                raise InputError("A score needs a response that has two different values in y.")
+            return float(np.nanmean(found))
         scores = [
             r2_score(actual[seen], predicted[seen], sample_weight=weight[seen])
             for actual, predicted in zip(data.Y.T, self.result_.predict(data.X).T, strict=True)
@@ -321,6 +389,13 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def _options(self, schema: Schema) -> Options:
         parameters.choice("shape", self.shape, SHAPES)
         parameters.choice("network", self.network, ("precision", "refit"))
+        if schema.families and not (
+            isinstance(self.precision, str) and self.precision in ("joint", "identity")
+        ):
+            raise InputError(
+                f"{listing(schema.families)} is not continuous, so precision must be 'joint' or "
+                "'identity'. To fit its values as numbers, pass families='continuous'."
+            )
         return Options(
             schema.modality,
             parameters.penalty_factors(self.penalty_factor, schema),
@@ -337,6 +412,11 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     @staticmethod
     def _weights(given: Any, moments: str, schema: Schema, words: tuple[str, ...]) -> Weights | str:
         weights: Weights | str
+        if schema.families and moments not in ("auto", "likelihood"):
+            raise InputError(
+                f"{listing(schema.families)} is not continuous, so it needs moments='likelihood', "
+                f"with no covariance_weights; got moments={moments!r}."
+            )
         if isinstance(given, str):
             weights = parameters.choice("covariance_weights", given, words)
         else:
@@ -347,7 +427,8 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def _as_given(self, values: Floats, axis: int = 0) -> Any:
         """Drop the axis of responses if Y had none."""
-        return np.moveaxis(values, axis, 0)[0] if self.schema_.single_response else values
+        single = self.schema_.single_response and values.shape[axis] == 1
+        return np.moveaxis(values, axis, 0)[0] if single else values
 
     def _fit_splits(
         self, schema: Schema, splits: Splits, census: Census, rows: Dataset | None = None

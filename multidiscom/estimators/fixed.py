@@ -5,8 +5,9 @@ from typing import Any, Self
 
 from multidiscom import streaming
 from multidiscom.estimators import parameters
-from multidiscom.estimators.assembly import Chosen, assemble
+from multidiscom.estimators.assembly import Chosen
 from multidiscom.estimators.base import BaseDISCOM
+from multidiscom.estimators.latent import result_of
 from multidiscom.estimators.reading import read_training
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset, Schema
@@ -52,6 +53,12 @@ class MultiDISCOM(BaseDISCOM):
         an empty list says that a column has none.
     weight_type : "sampling" or "frequency", default="sampling"
         Whether only the ratios of `sample_weight` matter, or the weights count repeated rows.
+    families : "auto", a family or dict, default="auto"
+        A family is "continuous", "binary", "ordinal", "classes", a `Censored` or a `Survival`. A
+        dict gives one to each response that it names, and "auto" to the rest. "auto" makes two
+        values binary, an ordered categorical ordinal, and other labels classes; under pairwise or
+        Huber moments it keeps numbers continuous. If any response is not continuous, likelihood
+        moments take the place of pairwise ones.
     shape : "linear", "additive" or "interactions", default="linear"
         Straight lines; or smooth curves too; or curves and pairwise interactions too. A fit that
         bends has no `coef_`: read it by `summary`, `predict_terms` and `multidiscom.plot.curves`.
@@ -101,6 +108,11 @@ class MultiDISCOM(BaseDISCOM):
     Attributes
     ----------
     coef_ : ndarray of shape (q, p), or (p,) for a one-dimensional Y
+        A response with K classes has K - 1 rows. `schema_.latent_names` names the rows.
+    families_ : dict
+        The name of each response's family.
+    thresholds_ : dict
+        Those of each binary, ordinal or survival response, on the scale of its coefficients.
     intercept_ : ndarray of shape (q,), or float
     precision_, covariance_ : ndarray of shape (q, q)
         C and its inverse. A penalised diagonal inflates the variances by `lambda_c`.
@@ -143,6 +155,7 @@ class MultiDISCOM(BaseDISCOM):
         id_column: str | None = None,
         missing: Any = None,
         weight_type: str = "sampling",
+        families: Any = "auto",
         shape: str = "linear",
         covariance_weights: Any = "auto",
         precision: Any = "joint",
@@ -167,6 +180,7 @@ class MultiDISCOM(BaseDISCOM):
         self.id_column = id_column
         self.missing = missing
         self.weight_type = weight_type
+        self.families = families
         self.shape = shape
         self.covariance_weights = covariance_weights
         self.precision = precision
@@ -230,7 +244,7 @@ class MultiDISCOM(BaseDISCOM):
         chosen = Chosen(
             training, setting, level, borrowing, next(reduced(training, solution, [rank]))
         )
-        return assemble(self._shared_parameters(), schema, census, rows, chosen, None)
+        return result_of(self._shared_parameters(), schema, census, rows, chosen, None)
 
     @classmethod
     def _needs_rows(cls, given: Any) -> bool:
@@ -243,6 +257,8 @@ class MultiDISCOM(BaseDISCOM):
         self, given: dict[str, Any], schema: Schema, training: Training
     ) -> tuple[Setting, float]:
         moments = parameters.choice("moments", given["moments"], parameters.MOMENTS)
+        if schema.families and moments == "pairwise":
+            moments = "likelihood"
         penalty = parameters.choice("penalty", given["penalty"], parameters.PENALTIES)
         weights = self._weights(given["covariance_weights"], moments, schema, ("auto", "frobenius"))
         if isinstance(weights, Weights) and (products := training.source(moments).products):

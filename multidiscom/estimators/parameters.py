@@ -65,7 +65,7 @@ def precision(value: Any, schema: Schema) -> str | Floats:
     """Return the name of a method, or a symmetric matrix in the order of the responses."""
     if isinstance(value, str):
         return choice("precision", value, ("joint", "identity", "two_step"))
-    names = schema.response_names
+    names = schema.latent_names
     if isinstance(value, pd.DataFrame) and set(value.index) == set(value.columns) == set(names):
         value = value.loc[names, names]
     matrix = _numbers("precision", value)
@@ -80,7 +80,7 @@ def precision(value: Any, schema: Schema) -> str | Floats:
 
 def penalty_factors(value: Any, schema: Schema) -> Floats:
     """Return one factor per response and design column, with zero for covariates."""
-    q, p = len(schema.response_names), schema.modality.size
+    q, p = len(schema.latent_names), schema.modality.size
     factors = np.ones((q, p))
     if isinstance(value, pd.Series) and not isinstance(value.index, pd.RangeIndex):
         value = value.to_dict()
@@ -115,14 +115,14 @@ def _named_factors(given: Mapping[Any, Any], schema: Schema) -> Floats:
 
 
 def _positional_factors(given: Any, schema: Schema) -> Floats:
-    q, p = len(schema.response_names), schema.modality.size
+    q, p = len(schema.latent_names), schema.modality.size
     if isinstance(given, pd.DataFrame):
         for frame in (given, given.T):
             if (set(frame.index), set(frame.columns)) == (
-                set(schema.response_names),
+                set(schema.latent_names),
                 set(schema.feature_names),
             ):
-                given = frame.loc[schema.response_names, schema.feature_names]
+                given = frame.loc[schema.latent_names, schema.feature_names]
     values = _numbers("penalty_factor", given)
     if values.shape in ((p,), (q, p)):
         return values

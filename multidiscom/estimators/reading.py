@@ -6,6 +6,7 @@ import numpy as np
 
 from multidiscom.inputs import Dataset, prepare, warn_about
 from multidiscom.inputs.patterns import unique_rows
+from multidiscom.inputs.responses import Request
 from multidiscom.limits import (
     STREAM_REMEDY,
     Job,
@@ -32,6 +33,7 @@ def read_training(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: An
             groups,
             missing=estimator.missing,
             id_column=estimator.id_column,
+            families=Request.of(estimator),
         )
     _require_room_to_fit(estimator, data)
     warn_about(data)

@@ -11,8 +11,9 @@ from tqdm import tqdm
 from multidiscom import streaming
 from multidiscom._typing import Floats
 from multidiscom.estimators import parameters
-from multidiscom.estimators.assembly import Chosen, assemble, coefficients
+from multidiscom.estimators.assembly import Chosen, coefficients
 from multidiscom.estimators.base import BaseDISCOM, view
+from multidiscom.estimators.latent import result_of
 from multidiscom.estimators.reading import read_training
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset, Schema
@@ -41,7 +42,7 @@ class MultiDISCOMCV(BaseDISCOM):
 
     Parameters
     ----------
-    modalities, covariates, formula, id_column, missing, weight_type
+    modalities, covariates, formula, id_column, missing, weight_type, families
         As in `MultiDISCOM`.
     shape : "linear", "additive" or "interactions", default="linear"
         As in `MultiDISCOM`. The linear fit stays a candidate, and `shape_` says which was kept.
@@ -71,8 +72,9 @@ class MultiDISCOMCV(BaseDISCOM):
         label per row, or anything scikit-learn takes.
     criterion : "cv", "bic" or "ebic", default="cv"
         "cv" is each response's held-out mean squared error over its variance, averaged, with rows
-        discounted for their absent predictors. The others use no folds, and take `n_effective_`
-        as the sample size.
+        discounted for their absent predictors; if some response is not continuous, it is the
+        held-out cells' mean deviance. The others use no folds, and take `n_effective_` as the
+        sample size.
     rule : "min" or "1se", default="min"
         "1se" takes the largest λ_B within a standard error of the best, on the best path.
     n_jobs : int or None, default=None
@@ -96,6 +98,7 @@ class MultiDISCOMCV(BaseDISCOM):
         The chosen row of `cv_results_`.
     heldout_r2_ : ndarray of shape (q,)
         R² on the held-out rows at the chosen point. Having been maximised, it is a little high.
+        `summary().outcomes` has the measures of responses that are not continuous.
     lambda_path_, coef_path_ : ndarray of shape (L,) and (L, q, p)
         The chosen setting's path on all the data.
 
@@ -128,6 +131,7 @@ class MultiDISCOMCV(BaseDISCOM):
         id_column: str | None = None,
         missing: Any = None,
         weight_type: str = "sampling",
+        families: Any = "auto",
         shape: str = "linear",
         lambdas_b: Any = 30,
         lambdas_c: Any = 5,
@@ -156,6 +160,7 @@ class MultiDISCOMCV(BaseDISCOM):
         self.id_column = id_column
         self.missing = missing
         self.weight_type = weight_type
+        self.families = families
         self.shape = shape
         self.lambdas_b = lambdas_b
         self.lambdas_c = lambdas_c
@@ -258,10 +263,11 @@ class MultiDISCOMCV(BaseDISCOM):
                 len(splits.folds),
                 [name for name, value in given.items() if value == "auto"],
                 scores,
+                found.measures,
             )
             chosen = Chosen(training, point.setting, point.level, point.borrowing, found.solution)
             shared = self._shared_parameters() | {"shape": shape}
-            return assemble(shared, schema, census, rows, chosen, tuning)
+            return result_of(shared, schema, census, rows, chosen, tuning)
 
     def _space(self, schema: Schema) -> Space:
         automatic = isinstance(self.ridge, str) and self.ridge == "auto"
@@ -270,6 +276,7 @@ class MultiDISCOMCV(BaseDISCOM):
         weights = self._weights(self.covariance_weights, moments, schema, rules)
         if moments == "auto":
             moments = "likelihood" if weights == "auto" else "pairwise"
+            weights = self._weights(self.covariance_weights, moments, schema, rules)
         penalty = parameters.choice("penalty", self.penalty, ("auto", *parameters.PENALTIES))
         joint = isinstance(self.precision, str) and self.precision == "joint"
         return Space(

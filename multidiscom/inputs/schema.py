@@ -10,11 +10,13 @@ import pandas as pd
 
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.exceptions import InputError
+from multidiscom.families import Censored, Continuous, Family, Layout, Survival
 from multidiscom.inputs import joining
 from multidiscom.inputs.codes import Missing, codes_in_new_data, without_codes
 from multidiscom.inputs.columns import design_columns, require_finite, to_floats
 from multidiscom.inputs.ids import few_subjects, id_findings, repeated_subjects
 from multidiscom.inputs.messages import Finding, listing, report
+from multidiscom.inputs.responses import response_values
 from multidiscom.inputs.rows import Rows
 from multidiscom.inputs.tables import Table, as_frame, as_native, column_names, row_index
 from multidiscom.inputs.terms import Terms, variables_of
@@ -48,6 +50,10 @@ class Schema:
         The codes that mean missing, in all raw columns or in each.
     bounds : dict of str to list of float, or None
         By column, 0 or a signed power of two below and above its training values.
+    families : dict of str to Family, or None
+        The family of each response that is not continuous.
+    response_inputs : list of str or None
+        The columns of Y, if some are not responses but mark events.
     """
 
     input_names: list[str] | None
@@ -62,6 +68,8 @@ class Schema:
     terms: Terms | None = None
     missing: Missing = None
     bounds: dict[str, list[float]] | None = None
+    families: dict[str, Family] | None = None
+    response_inputs: list[str] | None = None
 
     @property
     def n_inputs(self) -> int:
@@ -82,6 +90,33 @@ class Schema:
     def column_names(self) -> list[str]:
         """The names of the design columns, and then of the responses."""
         return [*self.feature_names, *self.response_names]
+
+    @cached_property
+    def layout(self) -> Layout:
+        """Each response's family and latent columns."""
+        families = self.families or {}
+        return Layout([families.get(name) or Continuous() for name in self.response_names])
+
+    @cached_property
+    def latent_names(self) -> list[str]:
+        """The names of the coefficients' rows: the responses, with a contrast for each class."""
+        pairs = zip(self.response_names, self.layout.families, strict=True)
+        return [each for name, family in pairs for each in family.latent_names(name)]
+
+    @property
+    def declared_families(self) -> Any:
+        """The value of `families` that gives these."""
+        if not self.families:
+            return "continuous"
+        return {
+            name: family if isinstance(family, Censored | Survival) else family.name
+            for name, family in zip(self.response_names, self.layout.families, strict=True)
+        }
+
+    def recorded(self, Y: Floats) -> Floats:
+        """The responses without the sign that marks a censored time."""
+        timed = [isinstance(family, Survival) for family in self.layout.families]
+        return np.where(timed, np.abs(Y), Y) if any(timed) else Y
 
     @cached_property
     def source(self) -> Ints:
@@ -113,7 +148,7 @@ class Schema:
         assert rows.Y is not None
         design, responses = self._design(rows.X), self._responses(rows.Y)
         data = Dataset.of(self, rows, design, responses, sample_weight, groups)
-        self._check_codes(data.Y, self.response_names)
+        self._check_codes(self.recorded(data.Y), self.response_names)
         return data
 
     def _check_codes(self, values: Floats, names: list[str]) -> None:
@@ -158,7 +193,9 @@ class Schema:
         if absent.any():
             codes = np.array(self.input_modality)
             partial = absent & np.isin(codes, codes[~absent])
-            unknown = frame.columns.difference([*names, *self.response_names], sort=False)
+            unknown = frame.columns.difference(
+                [*names, *(self.response_inputs or self.response_names)], sort=False
+            )
             # With unknown columns about, the absent ones may only be misspelt.
             if partial.any() or len(unknown) or absent.all():
                 lacking = names[partial if partial.any() else absent]
@@ -171,7 +208,7 @@ class Schema:
 
     def _responses(self, responses: Table) -> Table:
         """The fitted responses in their order, computed first if a formula says how."""
-        expected, names = self.response_names, column_names(responses)
+        expected, names = self.response_inputs or self.response_names, column_names(responses)
         if self.terms:
             responses = without_codes(responses, self.missing, names or expected)
             if names and names != expected:
@@ -200,7 +237,7 @@ class Dataset:
     X : ndarray of shape (n, p)
         Predictors, C-ordered float64, with NaN for a missing value.
     Y : ndarray of shape (n, q)
-        Responses, likewise.
+        Responses, likewise. A level is its position, and a censored time is negative.
     weight : ndarray of shape (n,) or None
         Non-negative sample weights.
     groups : ndarray of shape (n,) or None
@@ -232,8 +269,8 @@ class Dataset:
         groups: Any,
     ) -> "Dataset":
         """Put the responses, weights and groups beside the design."""
-        Y = _response_values(responses, schema)
         weight, labels = rows.weights(sample_weight), rows.groups(groups)
+        Y = _response_values(responses, schema, weight)
         index = row_index(rows.X)
         if labels is not None:
             return cls(design, Y, weight, labels, index, schema)
@@ -248,12 +285,18 @@ def native_responses(Y: Any) -> Any:
     return as_native(Y, "Y")
 
 
-def _response_values(responses: Table, schema: Schema) -> Floats:
+def _response_values(responses: Table, schema: Schema, weight: Floats | None) -> Floats:
     """The one place where the cells of Y become numbers."""
-    names = schema.response_names
+    names, columns = schema.response_names, schema.response_inputs or schema.response_names
     if not schema.terms:
-        responses = without_codes(responses, schema.missing, names)
-    Y = to_floats(responses, names, {})
+        responses = without_codes(responses, schema.missing, columns)
+    if schema.families:
+        # A row with no weight may have a level that no other has.
+        kept = slice(None) if weight is None else weight > 0
+        Y = np.full((len(responses), len(names)), np.nan)
+        Y[kept] = response_values(as_frame(responses).iloc[kept], columns, names, schema.families)
+    else:
+        Y = to_floats(responses, names, {})
     require_finite(Y, names, responses, "Y")
     return Y
 

@@ -88,7 +88,10 @@ class Terms:
         """The responses' columns."""
         if absent := [name for name in variables_of(self.responses) if name not in table.columns]:
             raise InputError(f"Y lacks the formula's columns {listing(absent)}. Add them.")
-        return pd.DataFrame({title(e): numbers(e, table) for e in self.responses}, table.index)
+        # A plain column keeps its labels.
+        named = {e: expressions.column_of(expressions.parse(e)) for e in self.responses}
+        columns = {title(e): table[c].array if c else numbers(e, table) for e, c in named.items()}
+        return pd.DataFrame(columns, table.index)
 
     @cached_property
     def _every_level(self) -> list[list[str]]:

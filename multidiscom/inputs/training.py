@@ -8,6 +8,7 @@ import pandas as pd
 
 from multidiscom._typing import Floats, Ints
 from multidiscom.exceptions import InputError
+from multidiscom.families import Family
 from multidiscom.inputs import checks, joining
 from multidiscom.inputs.blocks import infer_modalities
 from multidiscom.inputs.codes import declared_codes, without_codes
@@ -23,6 +24,7 @@ from multidiscom.inputs.extremes import coarse_bounds, code_findings
 from multidiscom.inputs.ids import id_findings
 from multidiscom.inputs.messages import refuse, report
 from multidiscom.inputs.modalities import declared_modalities, positions
+from multidiscom.inputs.responses import Request, undeclared_survival
 from multidiscom.inputs.rows import Rows
 from multidiscom.inputs.schema import (
     Dataset,
@@ -49,6 +51,7 @@ def prepare(
     terms: Terms | None = None,
     raw: Rows | None = None,
     partial: bool = False,
+    families: Request | None = None,
 ) -> Dataset:
     """Validate training data, and convert it to aligned arrays.
 
@@ -77,6 +80,8 @@ def prepare(
     partial : bool, default False
         Whether more rows will follow through `Schema.align`. If so, the checks that concern the
         whole sample are left to the caller, and factors keep declared levels not yet seen.
+    families : Request or None
+        What an estimator asks of the responses. None takes them all for numbers.
 
     Returns
     -------
@@ -91,7 +96,16 @@ def prepare(
     Y = native_responses(Y)
     rows, single = training_rows(X, Y, id_column), Y.ndim == 1
     data = learn(
-        rows, single, modalities, covariates, sample_weight, groups, missing, terms, partial
+        rows,
+        single,
+        modalities,
+        covariates,
+        sample_weight,
+        groups,
+        missing,
+        terms,
+        partial,
+        families,
     )
     if partial:
         return data
@@ -115,7 +129,7 @@ def training_rows(X: Any, Y: Any, id_column: str | None) -> Rows:
 def checked(data: Dataset, rows: Rows) -> tuple[Dataset, ColumnSummary]:
     """Add what the checks find, fatal or not, and the bounds that new data is checked against."""
     schema = data.schema
-    summary = ColumnSummary.of((data.X, data.Y), data.weight, data.index)
+    summary = ColumnSummary.of((data.X, schema.recorded(data.Y)), data.weight, data.index)
     checks.require_sample(summary, schema)
     findings = [
         *data.findings,
@@ -143,6 +157,7 @@ def learn(
     missing: Any,
     terms: Terms | None = None,
     partial: bool = False,
+    families: Request | None = None,
 ) -> Dataset:
     """`prepare`, but for its checks. `single` says whether Y was one-dimensional."""
     assert rows.Y is not None
@@ -163,10 +178,15 @@ def learn(
     if modalities is None and not rows.members:
         modality_names, codes = infer_modalities(_one_column_each(design, source))
     else:
-        declared = rows.members if modalities is None else modalities
-        modality_names, codes = declared_modalities(declared, labels, unpenalised)
+        members = rows.members if modalities is None else modalities
+        modality_names, codes = declared_modalities(members, labels, unpenalised)
     if "n" in modality_names:
         raise InputError("A modality cannot be named 'n', the count in patterns_. Rename it.")
+
+    declared, learnt = dict.fromkeys(response_names, "continuous"), dict[str, Family]()
+    if families is not None:
+        responses = rows.Y if terms else without_codes(rows.Y, missing, response_names)
+        declared, learnt = families.learn(responses, response_names, rows.weights(sample_weight))
 
     schema = Schema(
         input_names=input_names,
@@ -174,14 +194,18 @@ def learn(
         modality_names=modality_names,
         input_modality=codes.tolist(),
         input_covariates=unpenalised.tolist(),
-        response_names=response_names,
+        response_names=list(declared),
         named_responses=given is not None,
         single_response=single,
         id_column=rows.id_column,
         terms=terms,
         missing=missing,
+        families=learnt or None,
+        response_inputs=response_names if len(declared) < len(response_names) else None,
     )
-    return Dataset.of(schema, rows, design, rows.Y, sample_weight, groups)
+    data = Dataset.of(schema, rows, design, rows.Y, sample_weight, groups)
+    data.findings.extend(undeclared_survival(data.Y, declared, learnt))
+    return data
 
 
 def _levels(table: Table, names: list[str]) -> dict[str, list[str]]:

@@ -41,7 +41,7 @@ def curve_table(
     width, result = ndtri((1 + parameters.level(level)) / 2), model.result_
     if result.term_covariances is None:
         raise InputError("The curves figure needs a fit with shape='additive' or 'interactions'.")
-    names, shares = result.schema.response_names, term_table(result)
+    names, shares = result.schema.latent_names, term_table(result)
     if response is not None:
         shares = shares[shares["response"] == names[response_position(response, names)]]
     straight = shares["kind"].isin(["linear", "factor"])

@@ -66,7 +66,7 @@ def tuning(model: Any) -> Content:
     _require_tuned(model, "tuning")
     results, best = model.cv_results_.reset_index(drop=True), model.best_index_
     # Lower ranks are tried at one point alone, which stands for them.
-    results = results[results["rank"] == len(model.schema_.response_names)]
+    results = results[results["rank"] == len(model.schema_.latent_names)]
     if best not in results.index:
         best = results["score"][results["lambda_b"] == model.lambda_b_].idxmin()
     setting = results.groupby(SETTING, sort=False, dropna=False).ngroup()
@@ -97,7 +97,7 @@ def path(
     coefficient, and whether the line is `labelled`."""
     check_limits(max_lines=max_lines, max_labels=max_labels)
     _require_tuned(model, "path")
-    names, lambdas = list(model.schema_.response_names), model.lambda_path_
+    names, lambdas = list(model.schema_.latent_names), model.lambda_path_
     k = response_position(response, names)
     units = fitted.standard_units(model)[k]
     lines = model.coef_path_.reshape(len(lambdas), len(names), -1)[:, k] * units
@@ -133,7 +133,7 @@ def coefficients(model: Any, max_predictors: int = 40, max_responses: int = 30) 
         {
             "modality": fitted.predictor_modalities(model)[j],
             "predictor": np.array(model.schema_.feature_names, dtype=object)[j],
-            "response": np.array(model.schema_.response_names, dtype=object)[k],
+            "response": np.array(model.schema_.latent_names, dtype=object)[k],
             "standardized": effects[k, j],
         }
     )
@@ -152,7 +152,7 @@ def network(model: Any, max_responses: int = 40, max_edges: int = 100) -> Graph:
 
     check_limits(max_responses=max_responses, max_edges=max_edges)
     edges = fitted.residual_edges(model)
-    names = pd.Index(model.schema_.response_names)
+    names = pd.Index(model.schema_.latent_names)
     ends = np.column_stack([names.get_indexer(edges[f"response_{i}"]) for i in (1, 2)])
     # Responses enter in the order of their strongest edge; those with none come last.
     kept = np.sort(pd.unique(np.append(ends.ravel(), np.arange(len(names))))[:max_responses])
@@ -202,7 +202,7 @@ def forest(
     rows = usable.iloc[kept[np.lexsort((adjusted[kept], response[kept]))]]
     rows = rows[["response", "predictor", *interval]].assign(significant=rows["q_value"] <= fdr)
     if model is not None:
-        k = _positions(rows["response"], model.schema_.response_names, "response")
+        k = _positions(rows["response"], model.schema_.latent_names, "response")
         j = _positions(rows["predictor"], model.schema_.feature_names, "predictor")
         rows[interval] *= fitted.standard_units(model)[k, j][:, None]
     notes = []

@@ -51,7 +51,7 @@ def nonzero_coefficients(model: Any) -> pd.DataFrame:
         {
             "modality": predictor_modalities(model)[predictor],
             "predictor": np.array(model.schema_.feature_names, dtype=object)[predictor],
-            "response": np.array(model.schema_.response_names, dtype=object)[response],
+            "response": np.array(model.schema_.latent_names, dtype=object)[response],
             "estimate": coef[response, predictor],
             "standardized": (coef * units)[response, predictor],
         }
@@ -64,7 +64,7 @@ def residual_edges(model: Any) -> pd.DataFrame:
     check_is_fitted(model, "partial_correlations_")
     network = model.partial_correlations_
     first, second = np.nonzero(np.triu(network, 1))
-    names = np.array(model.schema_.response_names, dtype=object)
+    names = np.array(model.schema_.latent_names, dtype=object)
     table = pd.DataFrame(
         {
             "response_1": names[first],
@@ -88,6 +88,7 @@ def departures(result: Result) -> list[str]:
         f"{params['moments']} moments": params["moments"] != "pairwise",
         f"{params['penalty']} penalty": params["penalty"] != "l1",
         f"{params['shape']} shape": params["shape"] != "linear",
+        "responses that are not continuous": result.schema.families,
         "ridge term": params["ridge"] != 0,
         "reduced rank": params["rank"] is not None,
         f"{precision} precision": precision != "joint",
@@ -105,6 +106,10 @@ def beats_the_mean(result: Result) -> Mask:
     if result.tuning is not None:
         chance = chdtri(1, 0.05 / len(beats)) / result.n_effective
         beats &= ~(result.tuning.heldout_r2 <= chance)
+        if (measures := result.tuning.measures) is not None and "events" in measures:
+            # By chance, Somers' D has a variance of about 4 / (9 events).
+            z = (1.5 * measures["score"] * np.sqrt(measures["events"])).to_numpy()
+            beats &= ~(z[result.schema.layout.owner] <= np.sqrt(chance * result.n_effective))
     return beats
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from multidiscom.report.fitted import departures, precision_mode
 from multidiscom.report.layout import split_patterns
+from multidiscom.report.outcomes import method_sentences
 from multidiscom.report.terms import term_table, used_predictors
 from multidiscom.result import Result
 
@@ -72,6 +73,7 @@ def _estimator(result: Result) -> list[str]:
         f"We used {kind}Multi-DISCOM (Wang, Li and Liu, 2024), in multidiscom "
         f"{version('multidiscom')}.",
         _MOMENTS[params["moments"]],
+        *method_sentences(result),
         f"The covariance weights were {alphas}." if params["moments"] != "likelihood" else "",
         f"The {'standardised ' * params['standardize']}coefficients had "
         f"{_PENALTIES[params['penalty']]} (lambda = {params['lambda_b']:.3g}){ridge}"
@@ -111,6 +113,7 @@ def _tuning(result: Result) -> list[str]:
         folds = f"{tuning.n_folds}-fold " if tuning.n_folds else ""
         by = f"{folds}cross-validation" + ", with groups kept whole" * result.census.grouped
         by = "error on a validation set" if tuning.n_folds == 1 else by
+        by += ", scored by the held-out likelihood" * bool(result.schema.families)
         by = by if tuning.criterion == "cv" else tuning.criterion.upper()
         how = f"Tuning was by {by}{', under the one-standard-error rule' * (tuning.rule == '1se')}."
     selected = _counted(int(used_predictors(result).any(axis=0).sum()), "predictor")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from multidiscom.inputs.messages import listing
 from multidiscom.inputs.terms import title
-from multidiscom.report import fitted, terms
+from multidiscom.report import fitted, outcomes, terms
 from multidiscom.report.layout import Page, Section, check_limits, pattern_section, split_patterns
 
 # With more responses a predictor-by-response table is wider than a terminal.
@@ -41,6 +41,9 @@ class Summary(Page):
     responses : DataFrame
         Per response: its `intercept`, its `selected` predictors and, after tuning, `heldout_r2`.
         With curves, the `baseline` of `predict_terms` stands in place of the intercept.
+    outcomes : DataFrame or None
+        Unless all are continuous, each `response`'s `family` and, after tuning, its own held-out
+        measures among `r2`, `auc`, `brier`, `log_loss`, `accuracy` and `concordance`.
     tables : list of statsmodels.iolib.table.SimpleTable
         The tables as printed.
     """
@@ -54,6 +57,7 @@ class Summary(Page):
         self.settings = _settings(model)
         self.modalities = _modalities(model)
         self.responses = _responses(model)
+        self.outcomes = outcomes.outcome_table(result)
         short = min(max_rows, MAX_SHORT_ROWS)
         self._layout = [
             *_no_signal_sections(model),
@@ -65,6 +69,7 @@ class Summary(Page):
             *_reference_sections(model, max_rows),
             *_network_sections(model, self.network, short),
             _response_section(self.responses, max_rows),
+            *outcomes.outcome_sections(result, max_rows),
         ]
 
     @property
@@ -130,7 +135,8 @@ def _settings(model: Any) -> dict[str, str]:
     if model.moments_ != "likelihood":
         settings["covariance weights"] = weights
     if tuning:
-        criterion = "held-out error" if tuning.criterion == "cv" else tuning.criterion.upper()
+        held_out = "held-out " + ("likelihood" if model.schema_.families else "error")
+        criterion = held_out if tuning.criterion == "cv" else tuning.criterion.upper()
         rule = "minimum" if tuning.rule == "min" else "one-standard-error rule"
         settings["tuned by"] = f"{criterion}, {rule}, {len(model.cv_results_):,} points tried"
     settings["converged"] = (
@@ -140,12 +146,14 @@ def _settings(model: Any) -> dict[str, str]:
 
 
 def _no_signal_sections(model: Any) -> list[Section]:
-    beats = fitted.beats_the_mean(model.result_)
+    beats = np.bincount(model.schema_.layout.owner, fitted.beats_the_mean(model.result_)) > 0
     if beats.all():
         return []
     names = listing(np.array(model.schema_.response_names, dtype=object)[~beats])
     heading = "Nothing here beats predicting the mean" + f" of {names}" * bool(beats.any())
     note = "No predictor was selected, or the held-out R2 is no more than a search finds in noise."
+    if model.schema_.families:
+        note = note.replace("R2", "skill")
     return [Section(heading, notes=(note,))]
 
 
@@ -183,7 +191,7 @@ def _responses(model: Any) -> pd.DataFrame:
     result = model.result_
     table = pd.DataFrame(
         {
-            "response": model.schema_.response_names,
+            "response": model.schema_.latent_names,
             **(
                 {"baseline": result.prediction_at_mean}
                 if result.curved
@@ -192,7 +200,7 @@ def _responses(model: Any) -> pd.DataFrame:
             "selected": terms.used_predictors(result).sum(axis=1),
         }
     )
-    if np.isfinite(getattr(model, "heldout_r2_", np.nan)).any():
+    if np.isfinite(getattr(model, "heldout_r2_", np.nan)).any() and not result.schema.families:
         table["heldout_r2"] = np.atleast_1d(model.heldout_r2_)
     return table
 
@@ -208,13 +216,16 @@ def _coefficient_section(model: Any, nonzero: pd.DataFrame, max_rows: int) -> Se
     modality = fitted.predictor_modalities(model)
     table = pd.DataFrame(
         [[str(modality[j]), str(schema.feature_names[j]), *coef[:, j]] for j in shown],
-        columns=["modality", "predictor", *schema.response_names],
+        columns=["modality", "predictor", *schema.latent_names],
     )
     n_selected = np.count_nonzero(coef.any(axis=0))
     notes = [caution]
     if n_selected > len(shown):
         notes.insert(0, f"The {len(shown)} strongest of {n_selected:,} selected predictors.")
-    return Section("Coefficients, in the data's units (a dot is zero)", table, tuple(notes))
+    scale = (
+        "in the data's units" if schema.layout.has_unit.all() else "on the scales under Outcomes"
+    )
+    return Section(f"Coefficients, {scale} (a dot is zero)", table, tuple(notes))
 
 
 def _reference_sections(model: Any, max_rows: int) -> list[Section]:

@@ -76,7 +76,7 @@ def term_table(result: Result) -> pd.DataFrame:
     parts[:, used] = coef[:, used] * (coef[:, used] @ model.normal.block(used))
     rows = [
         (response, term.name, term.modality, term.kind(result, k), share / parts[k].sum())
-        for k, response in enumerate(result.schema.response_names)
+        for k, response in enumerate(result.schema.latent_names)
         for share, term in sorted(
             ((parts[k, term.columns].sum(), term) for term in terms), key=lambda pair: -abs(pair[0])
         )
@@ -105,7 +105,7 @@ def contributions(
     result: Result, X: Floats, ids: pd.Index | None, response: str | int, by: str
 ) -> pd.DataFrame:
     """Split one response's predictions by "term" or by "modality"."""
-    k, model = response_position(response, result.schema.response_names), result.predictor_model
+    k, model = response_position(response, result.schema.latent_names), result.predictor_model
     coef = result.coef[k] * model.scale
     terms = [term for term in selected_terms(result) if coef[term.columns].any()]
     labels = [term.name if by == "term" else term.modality for term in terms]

@@ -1,7 +1,7 @@
 """Solves at one penalty level after another, with warm starts and a growing working set."""
 
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,7 @@ class Solution(NamedTuple):
     n_iter: int
     at_bound: bool
     too_dense: bool  # the working set reached its limit
+    thresholds: Any = None  # those that go with it, if the responses are latent
 
     @property
     def covariance(self) -> Floats:

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, compress
 from os import PathLike
 from typing import Any
 
@@ -13,12 +13,14 @@ import numpy as np
 from tqdm import tqdm
 
 from multidiscom.exceptions import DataWarning, InputError
+from multidiscom.families import Binary
 from multidiscom.inputs import Schema, checks, prepare
 from multidiscom.inputs.blocks import infer_from_patterns
 from multidiscom.inputs.census import Census
 from multidiscom.inputs.extremes import coarse_bounds
-from multidiscom.inputs.messages import report
+from multidiscom.inputs.messages import listing, report
 from multidiscom.inputs.patterns import any_by_modality, count_patterns
+from multidiscom.inputs.responses import Request, declared_families
 from multidiscom.limits import Job
 from multidiscom.streaming.chunks import Chunk, Reader, Roles, naming
 from multidiscom.streaming.folds import Dealer
@@ -30,6 +32,7 @@ from multidiscom.tuning.splits import Splits
 Reading = tuple[Schema, Splits, Census]
 
 _NO_ROWS = "The chunks have no rows. A generator can be used only once."
+_FEW_ROWS = 20
 _SMALL = 2000  # rows of tallies, below which they are left to pile up
 
 
@@ -100,6 +103,9 @@ class _Plan:
                     f"{name}={word!r} needs the rows themselves, and chunks are kept only as sums. "
                     f"Choose other {name}, or fit in memory."
                 )
+        given = estimator.families
+        each = given if isinstance(given, Mapping) else {"every response": given}
+        _require_continuous([k for k, v in each.items() if v not in ("auto", "continuous")])
         if estimator.formula is not None:
             raise InputError(
                 "A formula cannot be fitted from chunks. Compute its terms as columns of each "
@@ -147,7 +153,8 @@ class _Plan:
 
     def _describe(self) -> "partial[tuple[Schema, bool]]":
         names = ("modalities", "covariates", "missing", "id_column")
-        return partial(_template, **{name: getattr(self.estimator, name) for name in names})
+        settings = {name: getattr(self.estimator, name) for name in names}
+        return partial(_template, families=Request.of(self.estimator), **settings)
 
     def _reader(self, template: Schema, ids_repeat: bool) -> Reader:
         job = Job.of(self.estimator, template.modality.size, len(template.response_names))
@@ -176,6 +183,12 @@ class _Plan:
             names, codes = infer_from_patterns(summary.observed[:, first], summary.counts)
             schema = replace(schema, modality_names=names, input_modality=codes.tolist())
         checks.require_sample(summary, schema)
+        request = Request.of(self.estimator)
+        if not request.numbers_are_continuous:
+            two = summary.has_distinct(2) & ~summary.has_distinct(3) & (summary.n_observed > 2)
+            declared = declared_families(request.families, schema.response_names)
+            named = compress(declared, two[schema.modality.size :])
+            _require_continuous([name for name in named if declared[name] == "auto"])
         if subjects.repeat and self._by_position(reader):
             raise InputError(
                 "Some ids have several rows, though none has in the first chunk, so they fell in "
@@ -214,4 +227,26 @@ def _split(source: Iterable[Any], roles: Roles) -> Iterator[tuple[int, Chunk]]:
 def _template(chunk: Chunk, **settings: Any) -> tuple[Schema, bool]:
     """What the columns mean, and whether the chunk's ids repeat."""
     data = prepare(chunk.X, chunk.Y, partial=True, **settings)
-    return data.schema, data.groups is not None
+    # In a few rows, numbers can have two values by chance. Those are judged after the pass.
+    seen = dict(zip(data.schema.response_names, (~np.isnan(data.Y)).sum(axis=0), strict=True))
+    _require_continuous(
+        [
+            name
+            for name, family in (data.schema.families or {}).items()
+            if not (
+                isinstance(family, Binary)
+                and seen[name] < _FEW_ROWS
+                and not any(isinstance(level, str | bool) for level in family.levels)
+            )
+        ]
+    )
+    return replace(data.schema, families=None), data.groups is not None
+
+
+def _require_continuous(others: list[Any]) -> None:
+    if others:
+        raise InputError(
+            f"{listing(others)} is not continuous, so it needs the rows themselves, and chunks are "
+            "kept only as sums. Fit in memory or, to take its values as numbers, pass "
+            "families='continuous'."
+        )

@@ -121,17 +121,9 @@ class InformationCriterion:
         """Score a solution on the rows it was fitted to."""
         training = self.training
         n, (q, p) = training.data.labelled_size, training.data.shape
-        coef, covariance = solution.dense(p), solution.covariance
-        evaluate = training.likelihood.expected.evaluate
-        if training.options.estimates("identity"):
-            covariance = np.eye(q)
-            for _ in range(1 if training.data.complete else 10):
-                covariance = np.diag(evaluate(coef, covariance).residual.diagonal() + 1e-12)
-        counts = np.count_nonzero(coef, axis=1)
+        counts = np.count_nonzero(solution.coef, axis=1)
         edges = (np.count_nonzero(solution.precision.matrix) - q) / 2
-        value = n * (evaluate(coef, covariance).deviance or 0.0) + np.log(n) * (
-            counts.sum() + edges
-        )
+        value = n * training.deviance(solution) + np.log(n) * (counts.sum() + edges)
         if self.extended:
             value += np.log(p * q) * counts.sum()
         # Near interpolation the deviance falls without limit, and the criterion means nothing.

@@ -45,6 +45,9 @@ def balanced_folds(data: Dataset, n_folds: int, random_state: Any) -> Ints:
     stratum = unique_rows(np.column_stack([modality_presence(data), scored])[rows])[1]
     # Rows that can be scored are dealt first, so that every fold gets its share of them.
     stratum = np.where(scored[rows], stratum, stratum + n)
+    if data.schema.families:
+        # Outcomes come before patterns, since a fold with no events can score nothing.
+        stratum += 2 * n * (_outcome_strata(data)[rows] + n * ~scored[rows])
     folds = np.empty(n, dtype=np.intp)
     if data.groups is not None:
         folds[rows] = _grouped_folds(pd.factorize(data.groups[rows])[0], stratum, n_folds, rng)
@@ -54,6 +57,21 @@ def balanced_folds(data: Dataset, n_folds: int, random_state: Any) -> Ints:
         order = rng.permutation(n)
         folds[rows[order[np.argsort(stratum[order], kind="stable")]]] = np.arange(n) % n_folds
     return folds
+
+
+def _outcome_strata(data: Dataset) -> Ints:
+    """Each row's rarest level or event, among those of all the responses."""
+    shares: list[np.ndarray] = []
+    for family, y in zip(data.schema.layout.families, data.Y.T, strict=True):
+        if not family.has_unit:
+            kind = np.where(np.isnan(y), -1, y >= 0 if family.name == "survival" else y)
+            _, level, counts = np.unique(kind, return_inverse=True, return_counts=True)
+            # The fraction tells equally rare levels apart.
+            tie = (len(shares) + level / len(counts)) / data.Y.shape[1]
+            shares.append(np.where(kind < 0, np.inf, counts[level] + tie))
+    return np.unique(np.min([np.full(len(data.Y), np.inf), *shares], axis=0), return_inverse=True)[
+        1
+    ]
 
 
 def _grouped_folds(group: Ints, stratum: Ints, n_folds: int, rng: Any) -> Ints:

@@ -14,6 +14,8 @@ from multidiscom.moments.sample import Sample, Standardized
 from multidiscom.solver import Solution
 from multidiscom.tuning.criteria import HeldOut, InformationCriterion
 from multidiscom.tuning.curves import Curve, Fold, Point, Scored, Walk, first_lowest
+from multidiscom.tuning.latent import LatentTraining
+from multidiscom.tuning.latent_criteria import HeldOutLikelihood, pooled_measures
 from multidiscom.tuning.rank import reduced
 from multidiscom.tuning.search import Search, Space
 from multidiscom.tuning.splits import Splits
@@ -33,6 +35,7 @@ class Selection(NamedTuple):
     results: pd.DataFrame
     best_index: int
     heldout_r2: Floats
+    measures: pd.DataFrame | None  # of each response, if they are not all continuous
 
 
 def select(
@@ -91,7 +94,13 @@ def select(
     np.divide(point.squared_error, total_squares, unexplained, where=total_squares > 0)
     results = pd.DataFrame([_row(whole, shares, *each) for each in tried])
     best_index = [each is point for *_, each in tried].index(True)
-    return Selection(whole, point, fits[point.level], fits, results, best_index, 1 - unexplained)
+    r2, measures = 1 - unexplained, None
+    if isinstance(whole, LatentTraining) and criterion == "cv":
+        measures = pooled_measures(
+            folds, point, curve.best_fits if position == curve.best else None
+        )
+        r2 = measures["r2"].to_numpy(float)[whole.layout.owner]
+    return Selection(whole, point, fits[point.level], fits, results, best_index, r2, measures)
 
 
 def _choose(curves: list[Curve], rule: str, shares: Floats) -> tuple[Curve, int]:
@@ -134,15 +143,23 @@ def _held_out_folds(
     per_row = np.divide(whole.data.varies[p:], counts, out=np.zeros(q), where=counts > 0)
     importance = per_row / (q * whole.data.scale[p:] ** 2)
     shares = np.array([part.column_weight @ (per_row + 1e-300) for part in responses])
-    folds = mapper(call, [partial(_fold, splits, whole, importance, *sides) for sides in usable])
+    fold = partial(_fold, splits, whole, importance, 1 / counts.sum())
+    folds = mapper(call, [partial(fold, *sides) for sides in usable])
     total_squares = importance * counts * held_out.scale**2 * held_out.varies
     return list(folds), shares / shares.sum(), total_squares
 
 
 def _fold(
-    splits: Splits, whole: Training, importance: Floats, train: list[int], test: list[int]
+    splits: Splits,
+    whole: Training,
+    importance: Floats,
+    per_cell: float,
+    train: list[int],
+    test: list[int],
 ) -> Fold:
     training = whole if train == splits.whole else splits.training(train, whole.options)
+    if isinstance(training, LatentTraining):
+        return Fold(training, HeldOutLikelihood(training, splits.pick(test), per_cell))
     return Fold(training, HeldOut(training, splits.pick(test), importance))
 
 

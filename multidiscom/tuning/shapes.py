@@ -8,6 +8,7 @@ import numpy as np
 from multidiscom.exceptions import InputError
 from multidiscom.terms.expansion import Expansion
 from multidiscom.terms.screening import screen
+from multidiscom.tuning.latent import as_numbers
 from multidiscom.tuning.search import Space
 from multidiscom.tuning.selection import Selection
 from multidiscom.tuning.splits import Part, Splits
@@ -46,7 +47,7 @@ def expanded(splits: Splits, options: Options, shape: str) -> Splits:
 
 
 def _screen(part: Part, options: Options, shape: str) -> Expansion:
-    data = part.taken()
+    data = as_numbers(part.taken())
     subjects = np.ones(len(data.X)) if data.weight is None else data.weight
     if not options.frequencies:
         subjects = subjects * (subjects.sum() / (subjects @ subjects))

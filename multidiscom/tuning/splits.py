@@ -13,6 +13,7 @@ from multidiscom.inputs import Dataset
 from multidiscom.moments.sample import Sample
 from multidiscom.terms.expansion import Expansion
 from multidiscom.tuning.folds import balanced_folds
+from multidiscom.tuning.latent import LatentSample, training_of
 from multidiscom.tuning.training import Options, Training
 
 _VALIDATION_PARTS = 10  # a validation set is scored in parts, to give its error a standard error
@@ -39,6 +40,8 @@ class Part(NamedTuple):
 
     def sample(self, origin: Floats | None = None) -> Sample:
         """Gather the rows."""
+        if self.data.schema.families:
+            return LatentSample.gather(self.data, self.rows, origin)
         data = self.taken()
         sample = Sample.of(data.X, data.Y, data.weight, origin)
         return sample if self.keep_rows else sample.compress()
@@ -67,7 +70,7 @@ class Splits(NamedTuple):
         """Return the training set made of some parts."""
         if self.expansions:
             options = options.with_terms(self.expansions[members[0]])
-        return Training(self.pick(members), options)
+        return training_of(self.pick(members), options)
 
 
 def _beside_whole(rows: list[Part], folds: list[tuple[list[int], list[int]]]) -> Splits:

@@ -89,6 +89,7 @@ class Training:
         self.data = data = Standardized.of(sample, options.modality.size, options.frequencies)
         unit = np.ones_like(data.scale) if options.standardize else data.scale
         self.x_unit, self.y_unit = unit[: data.n_predictors], unit[data.n_predictors :]
+        self.y_scale = data.scale[data.n_predictors :]
         self.pairwise = Products(Pairwise(data, options.modality))
         self.likelihood = Likelihood(self.pairwise.products)
         self._first_fits: dict[object, Solution] = {}
@@ -101,6 +102,24 @@ class Training:
     def source(self, moments: str) -> Source:
         """Return one kind of moments."""
         return getattr(self, moments)
+
+    def exposure(self, moments: str) -> Floats | float:
+        """Return the noise in each coefficient's gradient, relative to a fully observed one's."""
+        return self.source(moments).exposure
+
+    def error_unit(self, solution: Solution) -> Floats:
+        """Return what each response's coefficients are divided by, to be reported."""
+        return np.ones(len(solution.coef))
+
+    def deviance(self, solution: Solution) -> float:
+        """Return the mean deviance of the observed responses given the observed predictors."""
+        coef, covariance = solution.dense(self.data.n_predictors), solution.covariance
+        evaluate = self.likelihood.expected.evaluate
+        if self.options.estimates("identity"):
+            covariance = np.eye(len(coef))
+            for _ in range(1 if self.data.complete else 10):
+                covariance = np.diag(evaluate(coef, covariance).residual.diagonal() + 1e-12)
+        return evaluate(coef, covariance).deviance or 0.0
 
     def solver(self, setting: Setting) -> AnySolver:
         """Return a solver at its starting point."""
@@ -127,9 +146,9 @@ class Training:
     def penalty(self, setting: Setting) -> Penalty:
         """Return a setting's penalty on each standardised coefficient, and on C."""
         options, source = self.options, self.source(setting.moments)
-        penalised = options.factor > 0
+        penalised, exposure = options.factor > 0, self.exposure(setting.moments)
         if options.standardize:
-            factor = options.factor * (source.exposure * source.rarity)
+            factor = options.factor * (exposure * source.rarity)
             ridge = setting.ridge * penalised * source.rarity**2
         else:
             unit = np.outer(self.y_unit, 1 / self.x_unit)
@@ -139,7 +158,7 @@ class Training:
         if setting.pilot is not None:
             pilot = self.first_fit(setting).dense(self.data.n_predictors) * penalised
             pilot, n = grouping.pooled(pilot) if grouping else pilot, self.data.labelled_size
-            reweighting = lasso_weights(pilot * source.exposure, setting.penalty, n)
+            reweighting = lasso_weights(pilot * exposure, setting.penalty, n)
             factor *= reweighting
             ridge *= ridge_weights(pilot)
         on_c = precision_penalty(setting.lambda_c, self.y_unit, options.penalize_diagonal)

@@ -1,0 +1,165 @@
+"""A scikit-learn classifier over one binary or class response."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from multidiscom._typing import Floats
+from multidiscom.estimators.tuned import MultiDISCOMCV
+from multidiscom.exceptions import InputError
+from multidiscom.inputs.schema import native_responses
+
+
+def _of_model(name: str) -> Any:
+    return property(lambda classifier: getattr(classifier.model_, name))
+
+
+class MultiDISCOMClassifier(ClassifierMixin, BaseEstimator):
+    """`MultiDISCOMCV` for one response of labels, as a scikit-learn classifier.
+
+    Parameters
+    ----------
+    modalities, covariates, id_column, weight_type, shape, lambdas_b, penalty, ridge
+        As in `MultiDISCOMCV`.
+    penalty_factor, cv, rule, n_jobs, random_state, progress, tol, max_iter
+        Likewise.
+    missing : list, dict or None, default=None
+        Codes that mean missing in X.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, sorted.
+    model_ : MultiDISCOMCV
+        The fit, whose levels "class 0", "class 1", ... stand for `classes_`.
+    coef_, intercept_, n_iter_, n_features_in_, feature_names_in_
+        Those of `model_`.
+
+    Examples
+    --------
+    >>> from multidiscom import MultiDISCOMClassifier, datasets
+    >>> data = datasets.load_nhanes()
+    >>> seen = data.Y["hba1c"].notna()
+    >>> model = MultiDISCOMClassifier().fit(data.X[seen], data.Y["hba1c"][seen] >= 6.5)
+    >>> model.predict_proba(data.X[:3]).shape
+    (3, 2)
+    """
+
+    coef_ = _of_model("coef_")
+    intercept_ = _of_model("intercept_")
+    n_iter_ = _of_model("n_iter_")
+    n_features_in_ = _of_model("n_features_in_")
+    feature_names_in_ = _of_model("feature_names_in_")
+
+    def __init__(
+        self,
+        *,
+        modalities: Any = None,
+        covariates: Any = None,
+        id_column: str | None = None,
+        missing: Any = None,
+        weight_type: str = "sampling",
+        shape: str = "linear",
+        lambdas_b: Any = 30,
+        penalty: str = "auto",
+        ridge: float | str = "auto",
+        penalty_factor: Any = None,
+        cv: Any = 5,
+        rule: str = "min",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        progress: bool | str = "auto",
+        tol: float = 1e-6,
+        max_iter: int = 1000,
+    ) -> None:
+        self.modalities = modalities
+        self.covariates = covariates
+        self.id_column = id_column
+        self.missing = missing
+        self.weight_type = weight_type
+        self.shape = shape
+        self.lambdas_b = lambdas_b
+        self.penalty = penalty
+        self.ridge = ridge
+        self.penalty_factor = penalty_factor
+        self.cv = cv
+        self.rule = rule
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.progress = progress
+        self.tol = tol
+        self.max_iter = max_iter
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Tune, then fit.
+
+        Parameters
+        ----------
+        X, sample_weight, groups
+            As in `MultiDISCOMCV.fit`.
+        y : array or series of shape (n,)
+            A label for every row. For gaps in the labels, use `MultiDISCOMCV`.
+
+        Returns
+        -------
+        self
+        """
+        y = native_responses(y)
+        labels = column_or_1d(y, warn=True)
+        if pd.isna(labels).any():
+            raise InputError(
+                "y contains NaN. Drop those rows, or use MultiDISCOMCV, which takes gaps."
+            )
+        check_classification_targets(labels)
+        classes, positions = np.unique(labels, return_inverse=True)
+        # Labelled apart from any code for missing, and matched to X by the ids that y has.
+        response = np.char.add("class ", positions.astype(str)).astype(object)
+        if not isinstance(y, np.ndarray):
+            response = pd.Series(response, y.index, name=getattr(y, "name", None))
+        family = "binary" if len(classes) == 2 else "classes"
+        self.model_ = MultiDISCOMCV(families=family, **self.get_params()).fit(
+            X, response, sample_weight, groups
+        )
+        self.classes_ = classes
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return the chance of each of `classes_`, given the predictors that each row has.
+
+        Parameters
+        ----------
+        X : array, data frame or dict of tables
+
+        Returns
+        -------
+        ndarray of shape (m, classes)
+        """
+        check_is_fitted(self)
+        every = [f"class {j}" for j in range(len(self.classes_))]
+        return (
+            self.model_.predict_probabilities(X).reindex(columns=every, fill_value=0.0).to_numpy()
+        )
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the likeliest label.
+
+        Parameters
+        ----------
+        X : array, data frame or dict of tables
+
+        Returns
+        -------
+        ndarray of shape (m,)
+        """
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags

@@ -1,0 +1,23 @@
+"""Response families: what a cell says of a latent normal response, and how to predict it."""
+
+from multidiscom.families.base import Cells, Family, Law
+from multidiscom.families.binary import Binary
+from multidiscom.families.censored import Censored
+from multidiscom.families.classes import Classes
+from multidiscom.families.continuous import Continuous
+from multidiscom.families.layout import Layout
+from multidiscom.families.ordinal import Ordinal
+from multidiscom.families.survival import Survival
+
+__all__ = [
+    "Binary",
+    "Cells",
+    "Censored",
+    "Classes",
+    "Continuous",
+    "Family",
+    "Law",
+    "Layout",
+    "Ordinal",
+    "Survival",
+]

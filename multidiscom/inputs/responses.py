@@ -1,0 +1,252 @@
+"""Each response's family, and its cells as one column of numbers."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from multidiscom._typing import Floats
+from multidiscom.exceptions import InputError
+from multidiscom.families import Binary, Censored, Classes, Family, Ordinal, Survival
+from multidiscom.families.base import Level
+from multidiscom.inputs.columns import (
+    as_number,
+    distinct_values,
+    find_levels,
+    label,
+    parsed_numbers,
+)
+from multidiscom.inputs.messages import Finding, listing, show
+from multidiscom.inputs.tables import Table, as_frame
+
+_WORDS = ("auto", "continuous", "binary", "ordinal", "classes")
+_MAX_LEVELS = 100
+_TIME = re.compile(
+    r"time|(^|[^a-z])(days?|weeks?|months?|years?|t|os|pfs|dfs|fu)($|[^a-z])|surv|dur"
+)
+_STATUS = re.compile(r"status|event|died|dead|death|cens|relapse|recur|convert|delta")
+
+
+def declared_families(given: Any, names: list[str]) -> dict[str, Any]:
+    """What `families` says of each response, by name. Columns of events are left out."""
+    if not isinstance(given, Mapping):
+        event = _column(given.event, names) if isinstance(given, Survival) else None
+        given = dict.fromkeys((name for name in names if name != event), given)
+    declared = {_column(key, names): value for key, value in given.items()}
+    for name, value in declared.items():
+        if isinstance(value, Survival):
+            declared[name] = replace(value, event=_column(value.event, names))
+        elif not (isinstance(value, Censored) or (isinstance(value, str) and value in _WORDS)):
+            raise InputError(
+                f"The family of {name!r} must be one of {listing(_WORDS)}, Censored(lower, upper) "
+                f"or Survival(event); got {value!r}."
+            )
+    events = event_columns(declared)
+    if both := [name for name in events if declared.get(name, "auto") != "auto"]:
+        raise InputError(f"{listing(both)} marks events, so it cannot have a family of its own.")
+    return {name: declared.get(name, "auto") for name in names if name not in events}
+
+
+def event_columns(families: Any) -> list[str]:
+    """The named columns that mark the events of survival responses."""
+    each = families.values() if isinstance(families, Mapping) else [families]
+    return [f.event for f in each if isinstance(f, Survival) and isinstance(f.event, str)]
+
+
+def _column(key: Any, names: list[str]) -> str:
+    if str(key) in names:
+        return str(key)
+    if isinstance(key, Integral) and 0 <= int(key) < len(names):
+        return names[int(key)]
+    raise InputError(f"families names {key!r}, but Y has the columns {listing(names)}.")
+
+
+class Request(NamedTuple):
+    """What an estimator's parameters ask of the responses."""
+
+    families: Any
+    numbers_are_continuous: bool  # as the published estimator has them
+    frequencies: bool
+
+    @classmethod
+    def of(cls, estimator: Any) -> "Request":
+        """Read an estimator's parameters."""
+        moments, weights = str(estimator.moments), estimator.covariance_weights
+        untouched = isinstance(weights, str) and weights == "auto"
+        likelihood = moments == "likelihood" or (moments == "auto" and untouched)
+        return cls(estimator.families, not likelihood, str(estimator.weight_type) == "frequency")
+
+    def learn(
+        self, table: Table, names: list[str], weight: Floats | None
+    ) -> tuple[dict[str, Any], dict[str, Family]]:
+        """Return what was declared of each response, and the families that are not continuous."""
+        declared, families = declared_families(self.families, names), dict[str, Family]()
+        frame = as_frame(table).set_axis(names, axis=1)
+        if weight is None or not weight.any():
+            weight = np.ones(len(frame))
+        else:
+            frame, weight = frame[weight > 0], weight[weight > 0]
+            weight = weight * (1 if self.frequencies else weight.sum() / (weight @ weight))
+        for name, given in declared.items():
+            column = frame[name]
+            if given == "auto":
+                given = _automatic(column, name, weight, self.numbers_are_continuous)
+            if isinstance(given, Survival):
+                families[name] = given.with_knots(_signed_times(frame, name, given), weight, name)
+            elif isinstance(given, Censored):
+                families[name] = _with_measurements(given, parsed_numbers(column, name), name)
+            elif given != "continuous":
+                families[name] = _with_levels(given, column, name, weight)
+        return declared, families
+
+
+def _automatic(column: pd.Series, name: str, weight: Floats, numbers_are_continuous: bool) -> str:
+    declared = isinstance(column.dtype, pd.CategoricalDtype)
+    if column.dtype.kind not in "OUT":
+        if column.iloc[:50].nunique() > 2:
+            return "continuous"
+        values, numbers = list(column.dropna().unique()), True
+    else:
+        values = [value for value in distinct_values(column, name)[1] if label(value)]
+        numbers = all(as_number(value) is not None for value in values)
+    if numbers and numbers_are_continuous:
+        return "continuous"
+    # Numbers with stray text among them are refused as numbers, which names the cell.
+    if not (numbers or declared or find_levels(column.to_frame(), [name])):
+        return "continuous"
+    count = len(values) if len(values) > 20 else len({_key(value) for value in values})
+    if numbers and not declared:
+        # Any two measurements are two values.
+        return "binary" if count == 2 and weight @ column.notna() > 2 else "continuous"
+    return "binary" if count == 2 else "ordinal" if declared and column.cat.ordered else "classes"
+
+
+def _key(value: object) -> float | str:
+    """What a level is matched by: 1, 1.0, "1" and True are one."""
+    number = as_number(value)
+    return number if number is not None and np.isfinite(number) else label(value)
+
+
+def _plain(value: Any) -> Level:
+    value = value.item() if isinstance(value, np.number | np.bool_) else value
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value if isinstance(value, int | float) else label(value)
+
+
+def _with_levels(kind: str, column: pd.Series, name: str, weight: Floats) -> Family:
+    declared = isinstance(column.dtype, pd.CategoricalDtype)
+    if declared:
+        values = list(column.cat.remove_unused_categories().cat.categories)
+    else:
+        values = distinct_values(column, name)[1]
+    by_key = {_key(value): _plain(value) for value in values if label(value)}
+    numbers = all(isinstance(key, float) for key in by_key)
+    ordered = declared and column.cat.ordered
+    keep = ordered or (declared and not (numbers and kind == "ordinal"))
+    keys = list(by_key) if keep else sorted(by_key, key=float if numbers else str)
+    levels = [by_key[key] for key in keys]
+    if len(levels) < 2:
+        held = f"only the level {levels[0]!r}" if levels else "no values"
+        raise InputError(f"Response {name!r} has {held}. With one class there is nothing to fit.")
+    if len(levels) > (2 if kind == "binary" else _MAX_LEVELS):
+        raise InputError(
+            f"Response {name!r} has {len(levels)} levels ({listing(levels)}), too many for the "
+            f"family {kind!r}. Merge them, declare codes with missing=, or choose another family."
+        )
+    if kind == "ordinal" and not (ordered or numbers):
+        raise InputError(
+            f"Response {name!r} is ordinal, but its labels ({listing(levels)}) have no order. "
+            "Make it an ordered categorical."
+        )
+    if kind != "classes":
+        return Binary(levels) if kind == "binary" else Ordinal(levels)
+    counts = weight @ (_positions(column, name, levels)[:, None] == np.arange(len(levels)))
+    return Classes(levels, int(np.argmax(counts >= counts.max() * (1 - 1e-9))))
+
+
+def _with_measurements(family: Censored, y: Floats, name: str) -> Censored:
+    floor, ceiling = family.limits
+    if np.unique(y[(y > floor) & (y < ceiling)]).size < 2:
+        raise InputError(
+            f"Response {name!r} has fewer than two different values between its limits, "
+            f"{floor:g} and {ceiling:g}. Correct the limits, or fit it as binary or ordinal."
+        )
+    return family
+
+
+def response_values(
+    table: Table, columns: list[str], names: list[str], families: Mapping[str, Family]
+) -> Floats:
+    """A column of numbers for each response: its value, its level's position, or a signed time."""
+    frame = as_frame(table).set_axis(columns, axis=1)
+    values = np.empty((len(frame), len(names)))
+    for k, name in enumerate(names):
+        family = families.get(name)
+        if isinstance(family, Survival):
+            values[:, k] = _signed_times(frame, name, family)
+        elif isinstance(family, Ordinal | Classes):
+            values[:, k] = _positions(frame[name], name, family.levels)
+        else:
+            values[:, k] = parsed_numbers(frame[name], name)
+    return values
+
+
+def _positions(column: pd.Series, name: str, levels: list[Level]) -> Floats:
+    codes, values = distinct_values(column, name)
+    place = {_key(level): float(j) for j, level in enumerate(levels)} | {"": np.nan}
+    if unseen := [_plain(value) for value in values if _key(value) not in place]:
+        raise InputError(
+            f"Response {name!r} has levels that the fit never saw: {listing(unseen)}. "
+            f"Use one of {listing(levels)}, or a missing value."
+        )
+    return np.array([*(place[_key(value)] for value in values), np.nan])[codes]
+
+
+def _signed_times(frame: pd.DataFrame, name: str, family: Survival) -> Floats:
+    """Times, negative if censored. One censored at zero, or with no status, says nothing."""
+    marks = str(family.event)
+    time, event = parsed_numbers(frame[name], name), parsed_numbers(frame[marks], marks)
+    if (wrong := (time < 0) | np.isinf(time)).any():
+        raise InputError(
+            f"Response {name!r} has a negative or infinite time, {time[wrong][0]:g}, in row "
+            f"{show(frame.index[np.argmax(wrong)])}. Correct it, or declare it with missing=."
+        )
+    if (wrong := ~(np.isin(event, (0, 1)) | np.isnan(event))).any():
+        raise InputError(
+            f"Column {marks!r} marks the events of {name!r}, so it must be 1 for an event and 0 "
+            f"for a censored time; row {show(frame.index[np.argmax(wrong)])} has "
+            f"{event[wrong][0]:g}. Recode it."
+        )
+    return np.where(event == 1, time, np.where((event == 0) & (time > 0), -time, np.nan))
+
+
+def undeclared_survival(
+    Y: Floats, declared: dict[str, Any], families: Mapping[str, Family]
+) -> Iterator[Finding]:
+    """Name a pair of responses, left to "auto", that looks like a time and its status."""
+    names = list(declared)
+    binary = [k for k, y in enumerate(Y[:50].T) if not ((y > 1) | (y < 0)).any()]
+    automatic = [k for k, name in enumerate(names) if declared[name] == "auto"] if binary else []
+    left = {names[k]: Y[~np.isnan(Y[:, k]), k] for k in automatic}
+    marks = [name for name, y in left.items() if np.array_equal(np.unique(y), (0, 1))]
+    times = [name for name, y in left.items() if y.size and y.min() >= 0 and name not in marks]
+    for status in marks:
+        for time in (name for name in times if name not in families):
+            said = bool(_TIME.search(time.lower())), bool(_STATUS.search(status.lower()))
+            beside = names.index(status) - names.index(time) == 1
+            # Without telling names, times still start near zero and spread widely.
+            y = left[time]
+            shaped = beside and y.size >= 20 and np.quantile(y, 0.05) < 0.2 * y.mean()
+            if all(said) or (beside and any(said)) or (shaped and len(names) == 2):
+                yield Finding(
+                    f"Responses {time!r} and {status!r} look like a time and its status. If they "
+                    f"are, pass families={{{time!r}: Survival(event={status!r})}}. If not, "
+                    f"declare the family of either, as in families={{{time!r}: 'continuous'}}.",
+                    fatal=all(said) and status in families,
+                )
+                return

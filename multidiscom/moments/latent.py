@@ -1,0 +1,213 @@
+"""Expected moments when some responses are known only to lie in intervals.
+
+As in `likelihood.py`, a row's latent responses are N(a + B' E[x], C⁻¹ + B_M' V B_M), and the
+solver reads only the gradient of the log-likelihood, as `Fit.cross` and `Fit.residual`.
+
+A binary, ordinal, class or survival response has no unit, so the likelihood is flat in its scale.
+The deviance gains log det Σ_k + tr(Σ_k⁻¹ T_k), which is least where the covariance Σ_k of its
+errors is T_k.
+"""
+
+from collections.abc import Callable
+from copy import copy
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from multidiscom._typing import Floats, Ints, Mask
+from multidiscom.families import Cells, Layout
+from multidiscom.families.intervals import Derivatives, condition
+from multidiscom.moments.conditional import Normal, Spread
+from multidiscom.moments.likelihood import Conditioned, LikelihoodMoments
+from multidiscom.moments.sample import Sample, Standardized
+from multidiscom.moments.thresholds import Slopes, Thresholds, marginal_thresholds
+from multidiscom.solver.inverse import invert
+from multidiscom.solver.problem import Evaluator, Fit
+
+ERROR_VARIANCE = 0.5  # what the grids of penalties take a standardised response's to be
+_LEAST_INFORMATION = 0.01
+_EM_STEPS = 50
+
+
+class Subjects(NamedTuple):
+    """Rows in the data's units, which intervals do not let be summed."""
+
+    X: Floats
+    Y: Floats
+    weight: Floats
+
+
+class LatentRows:
+    """Labelled rows on a training set's scales, in the order that `condition` is quickest in."""
+
+    def __init__(
+        self, subjects: Subjects, layout: Layout, data: Standardized, normal: Normal
+    ) -> None:
+        X, Y, weight = subjects
+        p, measured = data.n_predictors, layout.has_unit
+        cells = layout.cells(Y)
+        for ends in cells[:2]:
+            ends[:, measured] = ((ends - data.mean[p:]) / data.scale[p:])[:, measured]
+            # As a constant in every row, a measurement that does not vary holds up no other.
+            ends[:, measured & ~data.varies[p:]] = 0.0
+        rows = data.apply(Sample.of(X, np.zeros(cells.lower.shape)))
+        filled = Conditioned(rows, normal, p)
+        law = filled.x_pattern[rows.pattern]
+        self.order = order = np.lexsort((*(cells.lower == cells.upper).T, law))
+        self.layout, self.cells, self.spread = layout, cells.take(order), filled.spread
+        self.x, self.law = np.ascontiguousarray(filled.x[order].T), law[order]
+        self.Y, self.weight = Y[order], weight[order]
+        self.share = self.weight / self.weight.sum()
+        self.law_share = np.bincount(self.law, self.share, filled.x_pattern.max() + 1)
+        # All the thresholds' derivatives are summed in one array, whose first place is for none.
+        counts = np.array([family.n_thresholds for family in layout.families])
+        first = np.cumsum(counts) - counts
+        self.places = [slice(1 + a, 1 + a + n) for a, n in zip(first, counts, strict=True)]
+        position = np.stack(self.cells[:2], axis=2)
+        inner = (position >= 1) & (position <= counts[layout.owner, None])
+        self.edge = np.where(inner, position + first[layout.owner, None], 0).astype(np.intp)
+
+    def derivatives(
+        self,
+        intervals: Cells,
+        mean: Floats,
+        covariance: Floats,
+        unit: Floats,
+        sites: Floats,
+        tol: float,
+    ) -> Derivatives:
+        """Return the rows' log-likelihoods, and the derivatives of their mean."""
+        found = Derivatives.zeros(len(mean), unit.size, len(covariance), self.places[-1].stop)
+        given = self.law, *intervals, self.edge, unit, self.share
+        condition(mean, covariance, *given, sites, tol, *found)
+        return found
+
+
+class LatentFit(Fit):
+    """A `Fit` that also keeps what the thresholds need."""
+
+    unit: Floats  # of the thresholds
+    found: Derivatives
+    plain_deviance: float  # without the terms that fix the scales
+
+
+class LatentMoments:
+    """The expected moments at some thresholds, as the solver asks for them."""
+
+    expected = True
+
+    def __init__(self, rows: LatentRows, stand_in: LikelihoodMoments, size: float) -> None:
+        self.rows, self.size, layout = rows, size, rows.layout
+        self.shape, self.center, self.narrow = stand_in.shape, stand_in.center, stand_in.narrow
+        self.block: Callable[[Ints, Ints], Floats] = stand_in.block
+        self.unitless = ~layout.has_unit
+        self.held: Mask = layout.together & self.unitless
+        # Contrasts of independent errors have a correlation of a half.
+        self.target = ERROR_VARIANCE * self.held * (1 + np.eye(self.unitless.size)) / 2
+        self._others = np.diag(1.0 * layout.has_unit)
+        self.marginal, self.free = marginal_thresholds(layout, rows.cells, size * rows.share)
+        self.tol = 1e-6  # of expectation propagation
+        self._sites = np.zeros((*rows.cells.lower.shape, 2))
+        self.hold(self.marginal)
+
+    def fresh(self) -> "LatentMoments":
+        """Return a copy that can take other thresholds."""
+        other = copy(self)
+        other._sites = self._sites.copy()
+        return other
+
+    def hold(self, thresholds: Thresholds) -> None:
+        """Take other thresholds."""
+        self.thresholds = thresholds
+        self._intervals = self.rows.layout.intervals(self.rows.cells, thresholds.cuts)
+
+    def evaluator(self, index: Ints, gram: Floats) -> Evaluator:
+        """Restrict to the predictors in `index`."""
+        if self.narrow:
+            return self.evaluate
+        return partial(self._expect, self.rows.x[index], self.rows.spread.on(index))
+
+    def evaluate(self, coef: Floats, covariance: Floats) -> LatentFit:
+        """Take the E-step at coefficients for every predictor."""
+        return self._expect(self.rows.x, self.rows.spread, coef, covariance)
+
+    def cross(self, index: Ints, coef: Floats, covariance: Floats) -> Floats:
+        """Return the expected covariance of the errors with every predictor."""
+        full = np.zeros(self.shape)
+        full[:, index] = coef
+        return self.evaluate(full, covariance).cross
+
+    def slopes(self, fit: LatentFit) -> Slopes:
+        """Return the derivatives in the thresholds, at a fit."""
+        rows, unit, found = self.rows, fit.unit, fit.found
+        cuts = [
+            found.edges[:, place] * unit[part.start] ** np.array([[1], [2], [2]])
+            for place, part in zip(rows.places, rows.layout.columns, strict=True)
+        ]
+        information = found.information * np.outer(unit, unit)
+        return Slopes(unit * (rows.share @ found.score), information, cuts)
+
+    def information(self) -> Floats:
+        """Return what a cell of each latent column tells, as a share of what its value would."""
+        rows, covariance = self.rows, self.target + self._others
+        found = self.evaluate(np.zeros(self.shape), covariance).found
+        seen = (rows.share @ ~np.isnan(rows.Y))[rows.layout.owner]
+        whole = np.maximum(seen, 1e-300) * np.linalg.inv(covariance).diagonal()
+        return np.clip(found.information.diagonal() / whole, _LEAST_INFORMATION, 1.0)
+
+    def error_covariance(self, coef: Floats, start: Floats) -> Floats:
+        """Return the errors' covariance at fixed coefficients, free of the penalty on C.
+
+        Only a continuous response's variance moves from `start`: the others' go with their
+        coefficients. As many rows as latent columns are added at `start`, to keep it definite.
+        """
+        layout = self.rows.layout
+        k, j = np.nonzero(layout.together & ~layout.is_continuous)
+        prior, covariance = len(start) / (len(start) + self.size), start
+        for _ in range(_EM_STEPS):
+            slope = self.evaluate(coef, covariance).found.excess.sum(axis=0)
+            step = (1 - prior) * covariance @ slope @ covariance + prior * (start - covariance)
+            # The nearest step, in the metric of EM, that leaves the held entries alone.
+            metric = covariance[np.ix_(k, k)] * covariance[np.ix_(j, j)]
+            step -= covariance[:, k] * np.linalg.solve(metric, step[k, j]) @ covariance[j]
+            step = 0.5 * (step + step.T)
+            while np.linalg.eigvalsh(covariance + 2 * step)[0] < 0:
+                step /= 2
+            covariance = covariance + step
+            root = np.sqrt(covariance.diagonal())
+            if np.abs(step / np.outer(root, root)).max() < 2e-4:
+                break
+        return covariance
+
+    def _expect(self, x: Floats, spread: Spread, coef: Floats, covariance: Floats) -> LatentFit:
+        rows, (intercept, cuts, _) = self.rows, self.thresholds
+        fitted = x.T @ coef.T
+        forms, combine = spread.through(coef)
+        laws = forms + covariance
+        variance = rows.share @ fitted**2 + rows.law_share @ np.einsum("gkk->gk", laws)
+        unit = np.where(self.unitless, np.sqrt(variance), 1.0)
+        mean = fitted + intercept * unit
+        found = rows.derivatives(self._intervals, mean, laws, unit, self._sites, self.tol)
+
+        # The thresholds stretch with the total variance, and so with B and C.
+        stretch = intercept * (rows.share @ found.score)
+        for place, part, own in zip(rows.places, rows.layout.columns, cuts, strict=True):
+            if own.size:
+                stretch[part] += found.edges[0, place] @ own
+        stretch *= self.unitless / unit
+        scores = (found.score + fitted * stretch) * rows.share[:, None]
+        excess = found.excess + rows.law_share[:, None, None] * np.diag(stretch)
+
+        scales = invert(covariance * self.held + self._others)
+        assert scales is not None
+        inverse = scales.covariance * self.held
+        slope = excess.sum(axis=0) + inverse @ self.target @ inverse - inverse
+        deviance = -2 * float(rows.share @ found.log_likelihood)
+        fit = LatentFit(
+            covariance @ (scores.T @ x.T + combine(excess)),
+            covariance + covariance @ slope @ covariance,
+            deviance + scales.log_det + float(np.vdot(inverse, self.target)),
+        )
+        fit.unit, fit.found, fit.plain_deviance = unit, found, deviance
+        return fit

@@ -1,0 +1,124 @@
+"""The intercepts and thresholds of latent responses: where they start, and how they improve.
+
+Those of a response with no unit are held in units of its latent total standard deviation. There
+they are close to the normal quantiles of its marginal distribution, whatever the coefficients.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_banded
+from scipy.special import ndtr, ndtri
+
+from multidiscom._typing import Floats, Mask
+from multidiscom.families import Cells, Layout
+
+_UNSEEN = 0.5  # rows, counted for a level that a training set lacks
+
+
+class Thresholds(NamedTuple):
+    """An intercept for each latent column, and each response's thresholds."""
+
+    intercept: Floats
+    cuts: list[Floats]
+    unit: Floats | None = None  # of each latent column, once they go with a solution
+
+    def in_latent_units(self, layout: Layout) -> tuple[Floats, list[Floats]]:
+        """Return the intercepts and thresholds on the scale of the solution's coefficients."""
+        assert self.unit is not None
+        cuts = [
+            own * self.unit[part.start] for own, part in zip(self.cuts, layout.columns, strict=True)
+        ]
+        return self.intercept * self.unit, cuts
+
+    def moved(self, step: "Thresholds", length: float) -> "Thresholds":
+        """Go some way along a step."""
+        cuts = [cut + length * change for cut, change in zip(self.cuts, step.cuts, strict=True)]
+        return Thresholds(self.intercept + length * step.intercept, cuts)
+
+    @property
+    def rising(self) -> bool:
+        """Whether every response's thresholds are in order."""
+        return all((cuts[1:] > cuts[:-1]).all() for cuts in self.cuts)
+
+
+def marginal_thresholds(layout: Layout, cells: Cells, weight: Floats) -> tuple[Thresholds, Mask]:
+    """Return those that suit no predictors, and whether each latent column's can be estimated.
+
+    They cannot if a level has no rows, as may happen in a fold.
+    """
+    size = layout.owner.size
+    intercept, cuts, free = np.zeros(size), [], np.ones(size, bool)
+    for family, part in zip(layout.families, layout.columns, strict=True):
+        lower, upper, count = cells.lower[:, part], cells.upper[:, part], family.n_thresholds
+        cuts.append(np.empty(0))
+        if count:
+            # Kaplan-Meier, which gives the plain shares when nothing is censored.
+            level = lower[:, 0].astype(np.intp)
+            ended = np.bincount(level, weight * (upper - lower == 1)[:, 0], count + 1)[:-1]
+            went_on = np.cumsum(np.bincount(level, weight, count + 1)[::-1])[-2::-1]
+            free[part] = ended.all() and went_on.all()
+            cuts[-1] = -ndtri(_share(went_on, ended).cumprod())
+        elif not family.has_unit:
+            won, reference = weight @ (lower == 0), weight @ (upper == 0).all(axis=1)
+            free[part] = won.all() and reference > 0
+            intercept[part] = ndtri(_share(won, reference))
+    return Thresholds(intercept, cuts), free
+
+
+def _share(these: np.ndarray, others: np.ndarray) -> Floats:
+    these, others = (np.where(counts > 0, counts, _UNSEEN) for counts in (these, others))
+    return these / (these + others)
+
+
+def stand_ins(layout: Layout, Y: Floats, weight: Floats) -> Floats:
+    """Return a number for each latent cell, for the predictors' model and the starting point.
+
+    It is the value as recorded, the mean of a standard normal in the cell's marginal interval, or
+    for a contrast 1 at its level, -1 at the reference and 0 elsewhere.
+    """
+    cells = layout.cells(Y)
+    cuts = marginal_thresholds(layout, cells, weight)[0].cuts
+    lower, upper, rival = layout.intervals(cells, cuts)
+    values = np.where(np.isfinite(lower), lower, upper)
+    contrast, cut = ~(layout.has_unit | layout.is_cut), layout.is_cut
+    values[:, contrast] = (1.0 * (lower == 0) - ((upper == 0) & (rival < 0)))[:, contrast]
+    ends = np.stack((lower[:, cut], upper[:, cut]))
+    density = np.exp(-0.5 * ends**2) / np.sqrt(2 * np.pi)
+    values[:, cut] = (density[0] - density[1]) / (ndtr(ends[1]) - ndtr(ends[0]))
+    values[np.isnan(Y)[:, layout.owner]] = np.nan
+    return values
+
+
+class Slopes(NamedTuple):
+    """The mean log-likelihood's derivatives in the `Thresholds`."""
+
+    intercept: Floats
+    information: Floats
+    cuts: list[Floats]  # for each response: the gradient, and the information's two diagonals
+
+    def violation(self, free: Mask, layout: Layout) -> float:
+        """Return the largest gradient, over the root of its information."""
+        pairs = [(self.intercept[free], self.information.diagonal()[free])]
+        pairs += [
+            (cuts[0], cuts[1])
+            for cuts, part in zip(self.cuts, layout.columns, strict=True)
+            if free[part.start]
+        ]
+        slope, curvature = np.hstack(pairs)
+        return float(np.sqrt(np.max(slope**2 / np.maximum(curvature, 1e-12), initial=0.0)))
+
+    def newton(self, free: Mask, layout: Layout) -> Thresholds:
+        """Return a step: of the intercepts together, and of each response's gaps."""
+        shift, steps = np.zeros(free.size), []
+        information = self.information[np.ix_(free, free)]
+        shift[free] = np.linalg.solve(
+            information + 1e-12 * np.eye(free.sum()), self.intercept[free]
+        )
+        for (slope, own, beside), part in zip(self.cuts, layout.columns, strict=True):
+            steps.append(np.zeros(slope.size))
+            if slope.size > 1 and free[part.start]:
+                bands = np.array([np.roll(beside, 1), own + 1e-12, beside])
+                common = slope.sum() / max(own.sum() + 2 * beside[:-1].sum(), 1e-12)
+                steps[-1] = solve_banded((1, 1), bands, slope, check_finite=False) - common
+        return Thresholds(shift, steps)

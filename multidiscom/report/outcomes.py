@@ -1,0 +1,78 @@
+"""Each response's family, scale and held-out measures, for the summary and the Methods."""
+
+import numpy as np
+import pandas as pd
+
+from multidiscom.report.layout import Section
+from multidiscom.result import Result
+
+_MEASURES = {
+    "continuous": {"r2": "R2"},
+    "censored": {"r2": "R2"},
+    "binary": {"auc": "AUC", "brier": "Brier score", "log_loss": "log loss"},
+    "ordinal": {"concordance": "concordance", "log_loss": "log loss"},
+    "classes": {"accuracy": "accuracy", "brier": "Brier score", "log_loss": "log loss"},
+    "survival": {"concordance": "concordance"},
+}
+OPTIMISM = "The same held-out rows chose the tuning, so these measures are somewhat optimistic."
+
+
+def outcome_table(result: Result) -> pd.DataFrame | None:
+    """A row per response: its family and, after tuning, its own held-out measures."""
+    schema = result.schema
+    if not schema.families:
+        return None
+    kinds = [family.name for family in schema.layout.families]
+    table = pd.DataFrame({"response": schema.response_names, "family": kinds})
+    if result.tuning and result.tuning.measures is not None:
+        for name in dict.fromkeys(name for kind in kinds for name in _MEASURES[kind]):
+            values = result.tuning.measures.get(name, np.nan)
+            table[name] = np.where([name in _MEASURES[kind] for kind in kinds], values, np.nan)
+    return table
+
+
+def outcome_sections(result: Result, max_rows: int) -> list[Section]:
+    """The table as printed, with the scale of each response's coefficients below it."""
+    if (table := outcome_table(result)) is None:
+        return []
+    notes = [*descriptions(result)[:max_rows], *scale_notes(result)]
+    shown = table[["response", "family"]].copy()
+    if table.shape[1] > 2:
+        shown["held out"] = [
+            ", ".join(f"{word} {row[name]:.3f}" for name, word in _MEASURES[row["family"]].items())
+            for _, row in table.iterrows()
+        ]
+        notes.append(OPTIMISM)
+    return [Section("Outcomes", shown, tuple(notes), max_rows)]
+
+
+def descriptions(result: Result, verb: str = "is") -> list[str]:
+    """A sentence for each response that is not continuous."""
+    families = result.schema.families or {}
+    return [f"{name} {verb} {family.describe()}." for name, family in families.items()]
+
+
+def scale_notes(result: Result) -> list[str]:
+    """What a probit coefficient means, if the fit has any."""
+    note = (
+        "A probit coefficient is the shift of a latent normal response, in standard deviations of "
+        "its error, per unit of the predictor. It is not a log odds or hazard ratio."
+    )
+    return [] if result.schema.layout.has_unit.all() else [note]
+
+
+def method_sentences(result: Result) -> list[str]:
+    """How the responses that are not continuous were modelled."""
+    if not result.schema.families:
+        return []
+    layout = result.schema.layout
+    several = (~layout.is_continuous).sum() > 1
+    return [
+        *(f"The response {each}" for each in descriptions(result, "was modelled as")),
+        f"{'Each' if len(result.schema.families) > 1 else 'It'} was taken as an interval for a "
+        "latent normal response"
+        + ", and the joint probability of a row's intervals was approximated by expectation "
+        "propagation" * bool(several) + ".",
+        "Censoring was assumed to be uninformative."
+        * any(family.name == "survival" for family in layout.families),
+    ]
