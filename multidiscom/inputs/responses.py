@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import compress
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from multidiscom._typing import Floats
+from multidiscom._typing import Floats, Mask
 from multidiscom.exceptions import InputError
 from multidiscom.families import Binary, Censored, Classes, Family, Ordinal, Survival
 from multidiscom.families.base import Level
@@ -25,6 +26,7 @@ from multidiscom.inputs.tables import Table, as_frame
 
 _WORDS = ("auto", "continuous", "binary", "ordinal", "classes")
 _MAX_LEVELS = 100
+_FIRST_ROWS = 50  # which rule out most responses quickly
 _TIME = re.compile(
     r"time|(^|[^a-z])(days?|weeks?|months?|years?|t|os|pfs|dfs|fu)($|[^a-z])|surv|dur"
 )
@@ -35,8 +37,9 @@ def declared_families(given: Any, names: list[str]) -> dict[str, Any]:
     """What `families` says of each response, by name. Columns of events are left out."""
     if not isinstance(given, Mapping):
         event = _column(given.event, names) if isinstance(given, Survival) else None
-        given = dict.fromkeys((name for name in names if name != event), given)
-    declared = {_column(key, names): value for key, value in given.items()}
+        declared = dict.fromkeys((name for name in names if name != event), given)
+    else:
+        declared = {_column(key, names): value for key, value in given.items()}
     for name, value in declared.items():
         if isinstance(value, Survival):
             declared[name] = replace(value, event=_column(value.event, names))
@@ -91,8 +94,8 @@ class Request(NamedTuple):
         else:
             frame, weight = frame[weight > 0], weight[weight > 0]
             weight = weight * (1 if self.frequencies else weight.sum() / (weight @ weight))
-        for name, given in declared.items():
-            column = frame[name]
+        for name in compress(declared, ~self._plainly_continuous(frame, declared)):
+            column, given = frame[name], declared[name]
             if given == "auto":
                 given = _automatic(column, name, weight, self.numbers_are_continuous)
             if isinstance(given, Survival):
@@ -103,12 +106,23 @@ class Request(NamedTuple):
                 families[name] = _with_levels(given, column, name, weight)
         return declared, families
 
+    def _plainly_continuous(self, frame: pd.DataFrame, declared: dict[str, Any]) -> Mask:
+        """Judge all the responses at once by their first rows, since there may be thousands."""
+        head = frame.iloc[:_FIRST_ROWS].select_dtypes("number", exclude=["complex", "timedelta"])
+        values = np.sort(head.to_numpy(float, na_value=np.nan), axis=0)
+        varied = (values[1:] > values[:-1]).sum(axis=0) > 1
+        plain = set(head.columns[varied | self.numbers_are_continuous].tolist())
+        return np.array(
+            [
+                given == "continuous" or (given == "auto" and name in plain)
+                for name, given in declared.items()
+            ]
+        )
+
 
 def _automatic(column: pd.Series, name: str, weight: Floats, numbers_are_continuous: bool) -> str:
     declared = isinstance(column.dtype, pd.CategoricalDtype)
     if column.dtype.kind not in "OUT":
-        if column.iloc[:50].nunique() > 2:
-            return "continuous"
         values, numbers = list(column.dropna().unique()), True
     else:
         values = [value for value in distinct_values(column, name)[1] if label(value)]
@@ -230,8 +244,10 @@ def undeclared_survival(
 ) -> Iterator[Finding]:
     """Name a pair of responses, left to "auto", that looks like a time and its status."""
     names = list(declared)
-    binary = [k for k, y in enumerate(Y[:50].T) if not ((y > 1) | (y < 0)).any()]
-    automatic = [k for k, name in enumerate(names) if declared[name] == "auto"] if binary else []
+    head = Y[:_FIRST_ROWS]
+    if not (np.isin(head, (0, 1)) | np.isnan(head)).all(axis=0).any():
+        return
+    automatic = [k for k, name in enumerate(names) if declared[name] == "auto"]
     left = {names[k]: Y[~np.isnan(Y[:, k]), k] for k in automatic}
     marks = [name for name, y in left.items() if np.array_equal(np.unique(y), (0, 1))]
     times = [name for name, y in left.items() if y.size and y.min() >= 0 and name not in marks]

@@ -115,8 +115,9 @@ class Schema:
 
     def recorded(self, Y: Floats) -> Floats:
         """The responses without the sign that marks a censored time."""
-        timed = [isinstance(family, Survival) for family in self.layout.families]
-        return np.where(timed, np.abs(Y), Y) if any(timed) else Y
+        if not self.families:
+            return Y
+        return np.where([isinstance(f, Survival) for f in self.layout.families], np.abs(Y), Y)
 
     @cached_property
     def source(self) -> Ints:
