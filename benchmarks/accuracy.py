@@ -62,6 +62,40 @@ CASES = {
         f"dropout-{n}": Case(replace(DROPOUT, group_sizes=n), (DEFAULT, PUBLISHED, "Lasso"))
         for n in (400, 1600, 6400)
     },
+    "uneven-modalities": Case(
+        Design(
+            (8, 60, 130),
+            ((0, 1, 2), (0, 1), (0, 2), (0,)),
+            (70, 90, 50, 140),
+            n_responses=3,
+            covariance="factor",
+            correlation=0.4,
+            coefficients="separate",
+            rho=0.5,
+        ),
+        STRONGEST,
+    ),
+    "stray-cells": Case(
+        Design(
+            (12, 12, 12, 12),
+            ((0, 1, 2, 3), (0, 1, 2), (0, 3)),
+            80,
+            n_responses=6,
+            covariance="exchangeable",
+            correlation=0.3,
+            n_active=3,
+            effects=(0.5, -0.3, 0.15),
+            noise=1,
+            rho=0.6,
+            error_covariance="ar",
+            missing_cells=0.03,
+            missing_responses=0.1,
+        ),
+        STRONGEST,
+    ),
+    "one-response": Case(
+        Design((25, 25), ((0, 1), (0,)), (90, 160), 1, coefficients="weak", n_active=15, noise=2)
+    ),
     "published": Case(Design(), (PUBLISHED, "Lasso"), tuning_set=True),
     "joint": Case(APART, (PUBLISHED, "Separate fits"), tuning_set=True),
     "joint-noisy": Case(replace(APART, noise=9), (PUBLISHED, "Separate fits"), tuning_set=True),
