@@ -27,6 +27,8 @@ _IN_A_SHELL = {
     r"\bmissing=": "--missing=CODE or --missing COLUMN=CODE; --missing COLUMN= if it has none",
     r"declare (it|the column) categorical": "--categorical COLUMN",
     r"make it the index|\bid_column\b": "--id COLUMN",
+    r"families=": "--family COLUMNS=KIND, as in y=continuous or time=survival:EVENT_COLUMN",
+    r"ordered categorical": "--family COLUMN=ordinal:LOW,MIDDLE,HIGH",
 }
 
 

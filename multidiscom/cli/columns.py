@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from multidiscom.cli import identifiers, options, say
+from multidiscom.cli import families, identifiers, options, say
 from multidiscom.cli.codes import Codes
 from multidiscom.cli.reading import add_table_arguments, read_tables
 from multidiscom.cli.visits import Tables, by_visit, joined, qualified
@@ -25,6 +25,13 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     ).add_argument
     listed: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMNS"}
     add("--responses", required=True, help="the outcomes", **listed)
+    add(
+        "--family",
+        type=families.declared,
+        help=f"of some responses; repeatable. KIND is {families.KINDS}. By default, a response "
+        "with two values is binary, and other labels are classes",
+        **{**listed, "metavar": "COLUMNS=KIND"},
+    )
     add(
         "--modality",
         help="a modality's columns; repeatable (default: one per table, or the columns of a "
@@ -47,7 +54,10 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
 
 @dataclass(frozen=True)
 class Choice:
-    """The part that each column plays. `per_row` names the weights and groups, by argument."""
+    """The part that each column plays. `per_row` names the weights and groups, by argument.
+
+    The responses include the columns that mark their events.
+    """
 
     responses: list[str]
     predictors: list[str]
@@ -58,6 +68,7 @@ class Choice:
     id_column: str | None
     missing: Missing
     weight_type: str
+    declared: dict[str, families.Declared]
 
     @property
     def all_modalities(self) -> dict[str, list[str]] | None:
@@ -73,7 +84,9 @@ class Choice:
     def parameters(self) -> dict[str, Any]:
         """The estimators' parameters that describe the data."""
         names = ("modalities", "id_column", "missing", "weight_type")
-        return {"covariates": self.covariates or None} | {n: getattr(self, n) for n in names}
+        kinds = {name: each.family for name, each in self.declared.items()}
+        given = {"covariates": self.covariates or None, "families": kinds or "auto"}
+        return given | {name: getattr(self, name) for name in names}
 
 
 @dataclass(frozen=True)
@@ -101,6 +114,9 @@ def read_data(args: argparse.Namespace) -> Data:
     table = with_types(table, dict.fromkeys(choice.factors, "category"))
     per_row = {key: table[name] for key, name in choice.per_row.items()}
     X, Y = table[choice.predictors], table[choice.responses]
+    for name, each in choice.declared.items():
+        if each.levels:
+            Y = Y.assign(**{name: families.in_order(Y[name], each.levels)})
     answering = [name for name, own in named.items() if own.columns.isin(Y.columns).any()]
     _explain_repeats({name: tables[name].index for name in long}, answering)
     if not apart:
@@ -137,12 +153,12 @@ def _read(args: argparse.Namespace) -> tuple[Tables, str | None]:
         return not ignored
 
     single = [name for name in (args.weights, args.groups, args.visit) if name is not None]
-    numbers = [*args.responses, *args.numeric, *single]
+    numbers = [*args.responses, *families.event_columns(args.family), *args.numeric, *single]
     lists = [*numbers, *args.covariates, *args.categorical, *args.ignore]
     lists += [text.partition("=")[2] for text in args.modality] + Codes(args.missing).column_lists
 
     def is_factor(*names: str) -> bool | None:
-        if options.selects(args.categorical, *names):
+        if options.selects([*args.categorical, *families.labelled_columns(args.family)], *names):
             return True
         return False if options.selects(numbers, *names) else None
 
@@ -172,6 +188,9 @@ def choose(
 ) -> Choice:
     """Give each column of a table, or of its first rows, its part. It joins `tables`, if any."""
     responses = _responses(args.responses, table)
+    declared = families.by_response(args.family, responses)
+    events = options.matching(families.event_columns(args.family), table.columns, "--family")
+    responses = list(dict.fromkeys([*responses, *events]))
     per_row = {
         argument: options.one_column(column, table.columns, option)
         for argument, column, option in [
@@ -207,7 +226,7 @@ def choose(
     missing = codes.parameter([*others, *responses], short_names)
     return Choice(
         responses, list(others), modalities, covariates, factors, per_row, id_column, missing,
-        args.weight_type,
+        args.weight_type, declared,
     )  # fmt: skip
 
 

@@ -1,6 +1,7 @@
 """The figures of ``multidiscom fit --figures``."""
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -8,29 +9,47 @@ import matplotlib
 import pandas as pd
 
 from multidiscom import plot
+from multidiscom.cli.columns import Data
 
-_MAX_PATHS = 10
+_MAX_RESPONSES = 10
+_NUMBERS = ("continuous", "censored")
 
 
-def write_figures(model: Any, effects: pd.DataFrame | None, folder: Path, suffix: str) -> None:
+def write_figures(
+    model: Any, data: Data | None, effects: pd.DataFrame | None, folder: Path, suffix: str
+) -> None:
     """Save each figure that the fit allows."""
     matplotlib.use("agg")  # No window, even on a desktop.
     import matplotlib.pyplot as plt
 
-    for name, ax in _figures(model, effects):
+    for name, ax in chain(_figures(model, effects), _risk_figures(model, data) if data else ()):
         ax.figure.savefig(folder / f"{name}.{suffix}", dpi=200)
         plt.close(ax.figure)
 
 
 def _figures(model: Any, effects: pd.DataFrame | None) -> Iterator[tuple[str, Any]]:
-    n_responses = len(model.schema_.response_names)
+    n_responses = len(model.schema_.latent_names)
     yield "patterns", plot.patterns(model)
-    yield "coefficients", plot.coefficients(model)
+    if curved := model.result_.curved:
+        yield "curves", plot.curves(model)[0]
+    else:
+        yield "coefficients", plot.coefficients(model)
     if n_responses > 1:
         yield "network", plot.network(model)
     if hasattr(model, "cv_results_"):
         yield "tuning", plot.tuning(model)
-        for k in range(min(n_responses, _MAX_PATHS)):
+        for k in range(0 if curved else min(n_responses, _MAX_RESPONSES)):
             yield f"path-{k + 1}", plot.path(model, k)
     if effects is not None:
         yield "forest", plot.forest(effects, model)
+
+
+def _risk_figures(model: Any, data: Data) -> Iterator[tuple[str, Any]]:
+    kinds = list(model.families_.items())
+    risks = [(k, name, kind) for k, (name, kind) in enumerate(kinds, 1) if kind not in _NUMBERS]
+    for k, response, kind in risks[:_MAX_RESPONSES]:
+        for draw in (plot.calibration, plot.survival)[: 1 + (kind == "survival")]:
+            weight = data.per_row.get("sample_weight")
+            ax = draw(model, data.X, data.Y, response, sample_weight=weight)
+            ax.title.set_text(f"{ax.get_title()}\n(in the training rows, which flatter the fit)")
+            yield f"{draw.__name__}-{k}", ax

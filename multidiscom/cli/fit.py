@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from multidiscom.cli import options, results, say
-from multidiscom.cli.columns import add_data_arguments, read_data
+from multidiscom.cli.columns import Data, add_data_arguments, read_data
 from multidiscom.cli.folders import fit_folder, lone_folder
 from multidiscom.cli.model import add_model_arguments, estimator
 from multidiscom.cli.writing import write_table
 from multidiscom.exceptions import InputError
+from multidiscom.families import Survival
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +36,8 @@ def run(args: argparse.Namespace) -> None:
     """Fit, write the results and print the summary."""
     results.require_room(args.out, [results.MODEL, *["effects.csv"] * args.infer], args.force)
     model = _estimator(args)
-    effects = _fit(model, args)
+    data = _fit(model, args)
+    effects = _effects(model, data, args.level) if data and args.infer else None
     summary = f"{model.summary()}\n"
     with results.replacing(args.out, args.force) as folder:
         model.save(folder / results.MODEL)
@@ -46,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
         if args.figures:
             from multidiscom.cli.figures import write_figures
 
-            write_figures(model, effects, folder, args.figures)
+            write_figures(model, data, effects, folder, args.figures)
     print(summary, end="")
     say("note", f"results are in {args.out}")
 
@@ -59,25 +61,28 @@ def _estimator(args: argparse.Namespace) -> Any:
     return estimator(args, "cv", "random_state", "n_jobs")
 
 
-def _fit(model: Any, args: argparse.Namespace) -> pd.DataFrame | None:
-    """Fit the model, and return the effects if they are asked for. They need the rows."""
-    needs_rows = args.infer or args.shape not in (None, "linear")
+def _fit(model: Any, args: argparse.Namespace) -> Data | None:
+    """Fit the model, and return the rows unless they were read in chunks."""
+    latent = any(each.family != "continuous" for each in args.family)
+    needs_rows = args.infer or latent or args.shape not in (None, "linear")
     if not needs_rows and (folder := lone_folder(args)):
         fit_folder(model, folder, args)
         return None
     data = read_data(args)
     per_row = {k: v for k, v in data.per_row.items() if k != "groups" or args.lambda_b is None}
     model.set_params(**data.choice.parameters).fit(data.X, data.Y, **per_row)
-    if not args.infer:
-        return None
+    return data
+
+
+def _effects(model: Any, data: Data, level: float | None) -> pd.DataFrame:
     from multidiscom.inference.effects import infer
 
-    return infer(model, data.X, data.Y, args.level or 0.95, **data.per_row)
+    return infer(model, data.X, data.Y, level or 0.95, **data.per_row)
 
 
 def _tables(model: Any, effects: pd.DataFrame | None) -> dict[str, pd.DataFrame]:
     schema = model.schema_
-    responses = schema.response_names
+    responses = schema.latent_names
 
     def by_response(labels: dict[str, list[str]], values: Any) -> pd.DataFrame:
         return pd.concat([pd.DataFrame(labels), pd.DataFrame(values, columns=responses)], axis=1)
@@ -86,13 +91,25 @@ def _tables(model: Any, effects: pd.DataFrame | None) -> dict[str, pd.DataFrame]
         "predictor": ["(intercept)", *schema.feature_names],
         "modality": ["", *(schema.modality_names[k] for k in schema.modality)],
     }
+    lines = None if model.result_.curved else np.vstack([model.intercept_, model.coef_.T])
     tables = {
-        "coefficients": by_response(terms, np.vstack([model.intercept_, model.coef_.T])),
+        "coefficients": None if lines is None else by_response(terms, lines),
         "precision": by_response({"response": responses}, model.precision_),
         "network": by_response({"response": responses}, model.partial_correlations_),
         "patterns": model.patterns_,
         "tuning": getattr(model, "cv_results_", None),
         "effects": effects,
+        "thresholds": _thresholds(model),
         "terms": model.summary().terms,
     }
     return {name: table for name, table in tables.items() if table is not None}
+
+
+def _thresholds(model: Any) -> pd.DataFrame | None:
+    """Where each latent response is cut: above a level, or at a time."""
+    rows = []
+    for name, cuts in model.thresholds_.items():
+        family = model.schema_.families[name]
+        places = family.knots if isinstance(family, Survival) else family.levels[:-1]
+        rows += [(name, str(place), cut) for place, cut in zip(places, cuts, strict=True)]
+    return pd.DataFrame(rows, columns=["response", "up_to", "threshold"]) if rows else None

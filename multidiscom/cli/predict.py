@@ -34,6 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--interval", type=options.level, metavar="LEVEL", help="of prediction intervals, as 0.9"
     )
+    parser.add_argument(
+        "--times", type=options.times, metavar="T,...", help="add the chance of no event by each"
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -43,8 +46,14 @@ def run(args: argparse.Namespace) -> None:
         require_writable(args.out)
     model = load(args.model / MODEL if args.model.is_dir() else args.model)
     X, labels = _read(args, model.schema_)
-    predictions = model.predict_frame(X, args.interval).reset_index(drop=True)
-    write_table(pd.concat([labels, predictions], axis=1), args.out)
+    parts = [labels, model.predict_frame(X, args.interval)]
+    if args.times:
+        if not (timed := [name for name, kind in model.families_.items() if kind == "survival"]):
+            raise InputError("--times needs a model with a survival response.")
+        for name in timed:
+            chances = model.predict_survival(X, args.times, name)
+            parts.append(chances.set_axis([f"{name}[>{label(t)}]" for t in args.times], axis=1))
+    write_table(pd.concat([part.reset_index(drop=True) for part in parts], axis=1), args.out)
 
 
 def _read(args: argparse.Namespace, schema: Schema) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -63,8 +72,9 @@ def _read(args: argparse.Namespace, schema: Schema) -> tuple[pd.DataFrame, pd.Da
     ids = [] if schema.id_column is None else [schema.id_column]
     visit = [] if args.visit is None else [args.visit]
     labels = [*ids, *visit]
+    responses = schema.response_inputs or schema.response_names
     codes, unused = Codes(args.missing), []
-    options.matching(codes.column_lists, {*short, *schema.response_names}, "--missing")
+    options.matching(codes.column_lists, {*short, *responses}, "--missing")
 
     def missing(*names: str) -> list[str]:
         # A value label would hide the fit's codes from the model.
@@ -75,7 +85,7 @@ def _read(args: argparse.Namespace, schema: Schema) -> tuple[pd.DataFrame, pd.Da
 
     def wanted(name: str) -> bool:
         keep = schema.input_names is None or name in short or name in labels
-        if not keep and name not in schema.response_names:
+        if not keep and name not in responses:
             unused.append(name)
         return keep
 
@@ -86,7 +96,7 @@ def _read(args: argparse.Namespace, schema: Schema) -> tuple[pd.DataFrame, pd.Da
         is_factor=lambda _, name: name in as_text,
         wanted=wanted,
         text_columns={*as_text, *ids},
-        expected={*short, *visit, *schema.response_names},
+        expected={*short, *visit, *responses},
     )
     X = joined(tables, qualified(tables, args.visit, needed), args.visit, training=False)
     if id_column is None and schema.id_column in X.columns:

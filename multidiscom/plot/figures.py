@@ -1,4 +1,4 @@
-"""The six figures. `tables` chooses what each one shows."""
+"""The figures of a fit. `tables` chooses what each one shows."""
 
 from __future__ import annotations
 

@@ -35,6 +35,7 @@ def compare(
     methods: Methods = None,
     sample_weight: Any = None,
     covariates: Any = None,
+    families: Any = None,
     missing: Any = None,
     id_column: str | None = None,
     cv: Any = 5,
@@ -59,12 +60,13 @@ def compare(
         for the rivals too.
     methods : sequence of str, or dict, optional
         Names in `METHODS`, or a dict of label to such a name or to any scikit-learn estimator.
-        With a model, the default is Lasso, Mean-Lasso, Mean-Ridge and Boosted-Trees; without one,
-        the methods of the study.
+        The default is Lasso, Mean-Lasso, Mean-Ridge and Boosted-Trees, beside the model or else
+        Default. With no model and only continuous responses, it is the methods of the study.
     sample_weight : array of shape (n,), optional
         Weights of the rows, in the fits and in the scores.
-    covariates, missing, id_column
-        As in `MultiDISCOMCV`. Like `modalities`, they replace the model's if they are given.
+    covariates, families, missing, id_column
+        As in `MultiDISCOMCV`. Like `modalities`, they replace the model's if they are given. With
+        neither a model nor families, a response of two numbers is scored as a number.
     cv : int, splitter or iterable of (train, test) positions
         The outer splits. A number gives folds balanced over the missing patterns.
     n_repeats : int
@@ -90,23 +92,41 @@ def compare(
     given = {
         "modalities": modalities,
         "covariates": covariates,
+        "families": families,
         "missing": missing,
         "id_column": id_column,
     }
-    described = MultiDISCOMCV() if model is None else clone(model)
+    # With pairwise moments, a response of two numbers is read as a number.
+    reader = MultiDISCOMCV(moments="pairwise" if families is None else "auto")
+    described = reader if model is None else clone(model)
     described.set_params(**{name: value for name, value in given.items() if value is not None})
-    estimators = resolve(USUAL_RIVALS if methods is None and model is not None else methods)
+    cohort = Cohort.read(described, X, Y, sample_weight, groups)
+    if methods is None and model is not None:
+        methods = USUAL_RIVALS
+    elif methods is None and cohort.data.schema.families:
+        methods = ("Default", *USUAL_RIVALS)
+    estimators = resolve(methods)
     if model is not None:
         if MODEL in estimators:
             raise InputError(f"The label {MODEL!r} is the model's. Give that method another.")
         estimators = {MODEL: described} | estimators
-    cohort = Cohort.read(described, X, Y, sample_weight, groups)
     splits = _splits(cohort.data, cv, n_repeats, random_state)
-    fits = [(name, part) for name, method in estimators.items() for part in parts(method, cohort)]
+    fits = [
+        (name, part)
+        for name, method in estimators.items()
+        for part in parts(method, cohort, method is described)
+    ]
     jobs = [(part, cohort, split) for _, part in fits for split in splits]
     done = iter(run_all(_run, jobs, n_jobs, progress))
     runs = [(name, part, [next(done) for _ in splits]) for name, part in fits]
-    return _gather(list(estimators), runs, cohort, splits)
+    comparison = _gather(list(estimators), runs, cohort, splits)
+    if model is None and families is None:
+        comparison.notes.extend(
+            f"{outcome.name!r} has two values. To score it as binary, pass families='auto'."
+            for outcome in cohort.outcomes
+            if outcome.measure == "r2" and len(np.unique(outcome.values[outcome.seen])) == 2
+        )
+    return comparison
 
 
 def _splits(data: Dataset, cv: Any, n_repeats: int, random_state: int) -> list[Split]:

@@ -7,24 +7,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from multidiscom._typing import Floats, Ints
+from multidiscom.estimators import MultiDISCOMCV
 from multidiscom.estimators.base import BaseDISCOM
 from multidiscom.estimators.reading import read_training
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset, joining, prepare
 from multidiscom.inputs.columns import label
+from multidiscom.inputs.responses import Request
 from multidiscom.inputs.rows import Rows
 from multidiscom.inputs.tables import as_frame
 from multidiscom.inputs.terms import variables_of
 from multidiscom.study.base import Rival
-from multidiscom.study.methods import with_modalities
-from multidiscom.study.outcomes import Outcome, outcomes_of
+from multidiscom.study.methods import GENERALISED, METHODS, with_modalities
+from multidiscom.study.outcomes import Outcome, Task, outcomes_of
+from multidiscom.study.trees import Trees
+from multidiscom.tuning.folds import balanced_folds
 
 _ABOUT_THE_DATA = ("covariates", "formula", "missing")
+_FOLDS = 5
 
 
 class Split(NamedTuple):
@@ -56,13 +61,14 @@ class Cohort:
             modalities = (raw.members or None) if model.modalities is None else model.modalities
         parameters = {name: getattr(model, name) for name in (*_ABOUT_THE_DATA, "weight_type")}
         parameters |= {"modalities": modalities, "id_column": schema.id_column}
+        parameters["families"] = schema.declared_families
         given = {"sample_weight": sample_weight, "groups": groups}
         return cls(data, raw, parameters, {k: v for k, v in given.items() if isinstance(v, str)})
 
     @cached_property
     def outcomes(self) -> list[Outcome]:
         """The responses."""
-        return outcomes_of(self.data)
+        return outcomes_of(self.data.schema, self.data.Y)
 
     @property
     def modalities(self) -> list[str]:
@@ -77,6 +83,17 @@ class Cohort:
         """Some rows' values of some responses."""
         outcomes = [self.outcomes[k] for k in which]
         return pd.DataFrame({each.name: each.values[rows] for each in outcomes}, rows)
+
+    def task(self, rows: Ints, k: int) -> Task:
+        """One response's training rows, in tuning folds that spread its levels or events."""
+        data, outcome = self.data, self.outcomes[k].rows(rows)
+        Y = np.where(np.arange(len(self.outcomes)) == k, data.Y[rows], np.nan)
+        given = self.per_row(rows)
+        own = Dataset(
+            data.X[rows], Y, given.get("sample_weight"), given.get("groups"), None, data.schema
+        )
+        folds = balanced_folds(own, _FOLDS, 0)
+        return Task.of(own.X, outcome, own.weight, folds, data.schema.is_covariate)
 
     def per_row(self, rows: Ints) -> dict[str, Any]:
         """Some rows' weights and groups, where there are any."""
@@ -99,17 +116,37 @@ class Part(NamedTuple):
     run: Callable[[Any, Cohort, Split, list[int]], Predicted]
 
 
-def parts(method: Any, cohort: Cohort) -> list[Part]:
+def parts(method: Any, cohort: Cohort, is_model: bool) -> list[Part]:
     """The fits that a method needs. It cannot take a response that is in none of them."""
-    every = list(range(len(cohort.outcomes)))
+    outcomes, schema = cohort.outcomes, cohort.data.schema
     if isinstance(method, BaseDISCOM):
-        return [Part(_described(method, cohort), every, _run_model)]
-    return [Part(method, every, _run_rival if isinstance(method, Rival) else _run_regressor)]
+        published = isinstance(method, MultiDISCOMCV) and Request.of(method).numbers_are_continuous
+        if is_model or not (schema.families and published):
+            model = _described(method, cohort, is_model)
+            return [Part(model, list(range(len(outcomes))), _run_model)]
+        # The published estimator takes only numbers, so it runs as a rival does.
+        covariates = np.flatnonzero(schema.is_covariate)
+        method = clone(method).set_params(
+            covariates=covariates, weight_type=cohort.parameters["weight_type"]
+        )
+    numbers = [k for k, outcome in enumerate(outcomes) if outcome.measure == "r2"]
+    labels = [k for k, outcome in enumerate(outcomes) if outcome.levels]
+    if is_classifier(method):
+        return [Part(method, [k], _run_classifier) for k in labels]
+    run = _run_rival if isinstance(method, Rival) else _run_regressor
+    found = [Part(method, numbers, run)] if numbers else []
+    if isinstance(method, Trees):
+        found += [Part(method, [k], _run_trees) for k in labels]
+    for glm in (glm for name, glm in GENERALISED.items() if METHODS[name] is method):
+        found += [Part(glm, [k], _run_glm) for k in range(len(outcomes)) if k not in numbers]
+    return found
 
 
-def _described(method: BaseDISCOM, cohort: Cohort) -> BaseDISCOM:
+def _described(method: BaseDISCOM, cohort: Cohort, is_model: bool) -> BaseDISCOM:
     """A copy that is told about the data, unless it has covariates or the like of its own."""
     own = {name for name in _ABOUT_THE_DATA if getattr(method, name) is not None}
+    if method.families != "auto" and not is_model:
+        own.add("families")
     model = clone(method).set_params(**{k: v for k, v in cohort.parameters.items() if k not in own})
     cv = getattr(model, "cv", None)
     if not (cv is None or isinstance(cv, int | np.integer) or hasattr(cv, "split")):
@@ -130,7 +167,16 @@ def _run_model(model: Any, cohort: Cohort, split: Split, _: list[int]) -> Predic
         Y = Y[:, 0]
     model.fit(X, Y, **per_row)
     new = _with_known_levels(_take(raw.X, split.test), model.schema_)
-    return Predicted(list(model.predict(new).reshape(len(new), -1).T))
+    predicted = model.predict(new).reshape(len(new), -1)
+    fitted = outcomes_of(model.schema_, predicted)
+    if [(o.name, o.measure) for o in fitted] != [(o.name, o.measure) for o in cohort.outcomes]:
+        raise InputError("Its formula or families give other responses than those compared.")
+    values = list(predicted.T)
+    for k, outcome in enumerate(cohort.outcomes):
+        if outcome.levels:
+            chances = model.predict_probabilities(new, outcome.name).rename(columns=str)
+            values[k] = chances.reindex(columns=outcome.levels, fill_value=0.0).to_numpy()
+    return Predicted(values)
 
 
 def _take(table: Any, rows: Ints) -> Any:
@@ -157,6 +203,23 @@ def _run_rival(model: Any, cohort: Cohort, split: Split, which: list[int]) -> Pr
     covariates = X.columns[cohort.data.schema.is_covariate]
     model._fit_rows(prepare(X, Y, cohort.modalities, covariates, **cohort.per_row(split.train)))
     return Predicted(list(model.predict(cohort.design(split.test)).T))
+
+
+def _run_glm(glm: Any, cohort: Cohort, split: Split, which: list[int]) -> Predicted:
+    return Predicted([glm(cohort.task(split.train, *which), cohort.data.X[split.test])])
+
+
+def _run_trees(trees: Any, cohort: Cohort, split: Split, which: list[int]) -> Predicted:
+    return _run_glm(trees._classify, cohort, split, which)
+
+
+def _run_classifier(model: Any, cohort: Cohort, split: Split, which: list[int]) -> Predicted:
+    if not hasattr(model, "predict_proba"):
+        raise InputError("It gives no probabilities.")
+    y = cohort.responses(split.train, which).iloc[:, 0].dropna().astype(int)
+    fit = _fitted(with_modalities(model, cohort.modalities), cohort, y.index.to_numpy(), y)
+    chances = fit.predict_proba(cohort.design(split.test))
+    return Predicted([cohort.outcomes[which[0]].by_level(chances, fit.classes_)])
 
 
 def _run_regressor(model: Any, cohort: Cohort, split: Split, which: list[int]) -> Predicted:

@@ -13,6 +13,7 @@ from tqdm import tqdm
 from multidiscom.estimators import MultiDISCOMCV
 from multidiscom.exceptions import DataWarning, InputError
 from multidiscom.study.baselines import DISCOM, PUBLISHED, ImputedLasso, ImputedMRCE, Lasso
+from multidiscom.study.glm import PenalisedGLM
 from multidiscom.study.mbi import MBI
 from multidiscom.study.multitask import (
     CompleteMultiTask,
@@ -42,6 +43,13 @@ METHODS |= {
     "Curved": MultiDISCOMCV(shape="interactions", progress=False),
     "Boosted-Trees": BoostedTrees(),
     "Random-Forest": RandomForest(),
+}
+# What a linear rival becomes for labels and survival times.
+GENERALISED = {
+    "Lasso": PenalisedGLM(1.0, complete_rows=True),
+    "Mean-Lasso": PenalisedGLM(1.0),
+    "Mean-Ridge": PenalisedGLM(0.0),
+    "Mean-ElasticNet": PenalisedGLM(0.5),
 }
 _VARIANTS = ("MBI", "MBI-Sparse")
 

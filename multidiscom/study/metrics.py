@@ -3,10 +3,12 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.metrics import r2_score
 
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.exceptions import InputError
+from multidiscom.families.measures import concordance, level_measures
 from multidiscom.study.outcomes import Outcome
 from multidiscom.study.simulation import Simulation
 
@@ -87,10 +89,21 @@ def held_out_scores(
     """The `SCORES` of the test rows' predictions. One that they cannot give is NaN."""
     weight = np.ones(len(outcome.values)) if weight is None else weight
     counted = outcome.seen & (weight > 0)
+    if outcome.levels:
+        # No method could foresee a level that the training rows lack.
+        counted &= np.isin(outcome.values, outcome.values[train[counted[train]]])
     rows, predicted = test[counted[test]], predicted[counted[test]]
     held, weight = outcome.rows(rows), weight[rows]
     if not len(rows):
         return dict.fromkeys(SCORES[outcome.measure], np.nan)
+    if held.event is not None:
+        return {"concordance": concordance(held.values, held.event, predicted, weight)}
+    if held.levels:
+        found, exact = level_measures(held.values, predicted, weight), np.ones(len(rows), bool)
+        pairs = list(zip(held.indicators.T, predicted.T, strict=True))
+        pairs = pairs[1:] if len(pairs) == 2 else pairs
+        areas = pd.Series([concordance(y, exact, chance, weight) for y, chance in pairs])
+        return {"log_loss": found["log_loss"], "auc": areas.mean(), "brier": found["brier"]}
     return {
         "r2": r2_by_response(held.values[:, None], predicted[:, None], weight)[0],
         "mse": float(np.average((held.values - predicted) ** 2, weights=weight)),

@@ -7,7 +7,8 @@ import numpy as np
 
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.exceptions import InputError
-from multidiscom.inputs import Dataset
+from multidiscom.families import Censored, Classes, Ordinal, Survival
+from multidiscom.inputs import Schema
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +81,15 @@ class Task:
             raise InputError("Its training rows all fall in one fold.")
 
 
-def outcomes_of(data: Dataset) -> list[Outcome]:
-    """Each response of a data set."""
-    return [Outcome(*pair) for pair in zip(data.schema.response_names, data.Y.T, strict=True)]
+def outcomes_of(schema: Schema, Y: Floats) -> list[Outcome]:
+    """Each response of a `Dataset`. A censored one is the number that would be recorded."""
+    outcomes = []
+    for name, family, y in zip(schema.response_names, schema.layout.families, Y.T, strict=True):
+        if isinstance(family, Survival):
+            outcomes.append(Outcome(name, np.abs(y), event=y >= 0))
+        elif isinstance(family, Ordinal | Classes):
+            outcomes.append(Outcome(name, y, [str(level) for level in family.levels]))
+        else:
+            recorded = np.clip(y, *family.limits) if isinstance(family, Censored) else y
+            outcomes.append(Outcome(name, recorded))
+    return outcomes

@@ -22,7 +22,7 @@ _BATCH, _MAX_TREES = 50, 1000
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _Trees(MultiOutputMixin, Rival):
+class Trees(MultiOutputMixin, Rival):
     """An ensemble per response, fitted to the rows that have it."""
 
     random_state: int = 0
@@ -84,7 +84,7 @@ class _Trees(MultiOutputMixin, Rival):
         return tags
 
 
-class BoostedTrees(_Trees):
+class BoostedTrees(Trees):
     """scikit-learn's histogram gradient boosting, for each response.
 
     The learning rate is 0.05. The depth, among 2, 4 and 8, and the number of trees, up to 1,000,
@@ -131,7 +131,7 @@ class BoostedTrees(_Trees):
         )
 
 
-class RandomForest(_Trees):
+class RandomForest(Trees):
     """scikit-learn's random forest, for each response, with the usual settings for regression.
 
     It has 200 trees, leaves of at least five rows, and a third of the predictors at each split.

@@ -1,0 +1,119 @@
+"""The figures of risks. `risks` chooses what each one shows."""
+
+from __future__ import annotations
+
+from itertools import cycle
+from typing import TYPE_CHECKING, Any
+
+from multidiscom.plot import risks, style
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def calibration(
+    source: Any,
+    X: Any = None,
+    Y: Any = None,
+    response: str | None = None,
+    *,
+    time: float | None = None,
+    method: str | None = None,
+    bins: int = 10,
+    sample_weight: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw how often each level or event occurred against its predicted chance.
+
+    Subjects are put in equal bins by their chance. Each bar is a 95% interval.
+
+    Parameters
+    ----------
+    source : fitted model or Comparison
+        A model, or the result of `study.compare`, whose held-out predictions need no X and Y.
+    X, Y : optional
+        As in `fit`. The rows that trained the model flatter it.
+    response : str, optional
+        A binary, ordinal, class or (given a model) survival response. By default, the first.
+    time : float, optional
+        For a survival response, the chance is that of an event by this time. By default, about
+        the median time of the training events.
+    method : str, optional
+        A method of the comparison. By default, the first.
+    bins : int, default 10
+        The most bins. There are fewer if they would have under 20 subjects.
+    sample_weight : array of shape (n,), optional
+        Weights of the rows.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
+    rows, title, _ = risks.calibration(source, X, Y, response, time, method, bins, sample_weight)
+    ax = style.prepare_axes(ax, title, 5, 5)
+    handles: dict[str, Any] = {}
+    for (level, curve), colour in zip(rows.groupby("level", sort=False), cycle(style.PALETTE)):
+        x = curve["predicted"]
+        ax.vlines(x, curve["lower"], curve["upper"], color=colour, linewidth=1, alpha=0.6)
+        (handles[style.label(level)],) = ax.plot(x, curve["observed"], "o-", color=colour, ms=4)
+    top = min(1.0, 1.1 * rows[["predicted", "upper"]].max(axis=None))
+    (handles["perfect calibration"],) = ax.plot([0, top], [0, top], ":", color="0.4", zorder=1)
+    ax.set(xlabel="predicted chance", ylabel="observed share, with 95% interval")
+    style.legend(ax, handles, loc="upper left")
+    return ax
+
+
+def survival(
+    model: Any,
+    X: Any,
+    Y: Any = None,
+    response: str | None = None,
+    *,
+    n_curves: int | None = None,
+    sample_weight: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw predicted survival curves: of each subject or, given Y, of groups by risk.
+
+    Each group's mean predicted curve is drawn beside its Kaplan-Meier curve, which ends when
+    fewer than five subjects remain.
+
+    Parameters
+    ----------
+    model : fitted model
+        With a survival response.
+    X, Y
+        As in `fit`. Y is optional. The rows that trained the model flatter it.
+    response : str, optional
+        By default, the first survival response.
+    n_curves : int, optional
+        The number of equal groups, 3 by default; or without Y the most subjects, 7 by default.
+    sample_weight : array of shape (n,), optional
+        Weights of the rows.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
+    from matplotlib.lines import Line2D
+
+    rows, title, units = risks.survival(model, X, Y, response, n_curves, sample_weight)
+    ax = style.prepare_axes(ax, title)
+    handles: dict[str, Any] = {}
+    steps: dict[str, Any] = {"drawstyle": "steps-post", "linestyle": "--", "linewidth": 1}
+    for (name, curve), colour in zip(rows.groupby("curve", sort=False), cycle(style.PALETTE)):
+        seen, smooth = curve[curve["observed"]], curve[~curve["observed"]]
+        (handles[style.label(name)],) = ax.plot(smooth["time"], smooth["survival"], color=colour)
+        ax.plot(seen["time"], seen["survival"], color=colour, **steps)
+    if Y is not None:
+        handles["mean prediction"] = Line2D([], [], color="0.4")
+        handles["Kaplan-Meier"] = Line2D([], [], color="0.4", **steps)
+    ax.set(xlabel=style.label(units), ylabel="chance of no event", xlim=0, ylim=(0, 1.02))
+    style.legend(ax, handles, loc="upper left", bbox_to_anchor=(1, 1))
+    return ax
