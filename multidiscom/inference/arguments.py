@@ -9,7 +9,6 @@ from multidiscom.estimators import parameters
 from multidiscom.estimators.base import BaseDISCOM
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset
-from multidiscom.inputs.messages import listing
 
 
 def aligned(model: Any, X: Any, Y: Any, sample_weight: Any, groups: Any) -> Dataset:
@@ -19,9 +18,6 @@ def aligned(model: Any, X: Any, Y: Any, sample_weight: Any, groups: Any) -> Data
             f"model must be a fitted MultiDISCOM or MultiDISCOMCV, not {type(model).__name__}."
         )
     check_is_fitted(model)
-    if model.schema_.families:
-        names = listing(model.schema_.families)
-        raise InputError(f"This needs continuous responses, and these are not: {names}.")
     data, census = model.schema_.align(X, Y, sample_weight, groups), model.result_.census
     # Without them, the standard errors and folds would be silently wrong.
     if census.weighted and data.weight is None:

@@ -121,6 +121,9 @@ def infer(
 
 def regressions(model: Any, data: Dataset, wanted: Ints) -> Regressions:
     """Set up the regressions of some predictors, from the little that they need of a model."""
+    if data.schema.families:
+        names = listing(data.schema.families)
+        raise InputError(f"This needs continuous responses, and these are not: {names}.")
     if model.result_.curved:
         raise InputError(
             "This fit has curves or interactions, chosen from the data, and these intervals and "

@@ -72,8 +72,9 @@ class Missingness:
             features = np.vstack((np.ones(rows.size), *self._shapes[drivers])).T
             chance = np.full(rows.size, weight @ outcome / max(weight.sum(), 1e-300))
             if drivers and outcome[rows].any() and not outcome[rows].all():
-                fit = LogisticRegression(C=100, solver="newton-cholesky", tol=1e-8)
-                chance = fit.fit(features, outcome, weight).predict_proba(features)[:, 1]
+                # The weights lighten the default ridge, whose parameter scikit-learn has renamed.
+                fit = LogisticRegression(solver="newton-cholesky", tol=1e-8)
+                chance = fit.fit(features, outcome, 100 * weight).predict_proba(features)[:, 1]
             if len(self._chances) > 64:
                 self._chances.clear()
             self._chances[key] = features * rows[:, None], chance

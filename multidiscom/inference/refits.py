@@ -4,16 +4,19 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
 from tqdm import tqdm
 
-from multidiscom._typing import Ints
+from multidiscom._typing import Floats, Ints
 from multidiscom.estimators import MultiDISCOM, parameters
+from multidiscom.estimators.reading import read_training
 from multidiscom.exceptions import InputError, MultiDISCOMWarning
 from multidiscom.inputs import Dataset, Schema
+from multidiscom.inputs.census import Census
+from multidiscom.tuning.splits import no_splits
 from multidiscom.tuning.training import Options
 from multidiscom.tuning.workers import workers
 
@@ -21,12 +24,18 @@ _TOL = 1e-4
 
 
 class _Refit(MultiDISCOM):
-    """A fit to bare columns, which is told those of them that make up each factor."""
+    """A fit to bare columns, which is told their factors and the responses' families."""
 
     source: Ints
 
-    def of(self, source: Ints) -> "_Refit":
+    def fit_part(self, whole: Schema, source: Ints, X: Floats, Y: Floats, weight: Floats) -> Self:
         self.source = source
+        data = read_training(self, X, whole.recorded(Y), weight, None)
+        # Learnt again from a part, the levels, reference and knots could differ.
+        schema = replace(data.schema, response_names=whole.response_names, families=whole.families)
+        data = replace(data, Y=Y, schema=schema)
+        splits = no_splits(data, self._needs_rows(vars(self)))
+        self.result_ = self._fit_splits(schema, splits, Census.of(data), data)
         return self
 
     def _options(self, schema: Schema) -> Options:
@@ -46,6 +55,7 @@ class Refitter:
         params = dict(model.fitted_params_)
         params.update(
             **dict.fromkeys(("covariates", "formula", "id_column", "missing")),
+            families="continuous",
             penalty_factor=parameters.penalty_factors(params["penalty_factor"], data.schema),
             precision=parameters.precision(params["precision"], data.schema),
             tol=max(params["tol"], _TOL),
@@ -64,19 +74,19 @@ class Refitter:
         if not weight[rows].any():
             raise InputError("Every one of its rows has a weight of zero.")
         noise = np.sqrt(weight.sum() / weight[rows].sum())
-        given = data.X[np.ix_(rows, columns)], data.Y[rows], weight[rows]
+        given = data.schema, source, data.X[np.ix_(rows, columns)], data.Y[rows], weight[rows]
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", MultiDISCOMWarning)
             # Weights that suit all the rows can leave the covariance of a part indefinite.
             for shrink in (1.0, 0.85, 0.7, 0.5):
                 try:
                     params = _rescaled(self.params, noise, shrink, kept)
-                    return _Refit(**{**params, **shared}).of(source).fit(*given)
+                    return _Refit(**{**params, **shared}).fit_part(*given)
                 except InputError as error:
                     if "positive definite" not in str(error):
                         raise
             params = _rescaled(self.params, noise, 0.0, kept)
-            return _Refit(**{**params, **shared}).of(source).fit(*given)
+            return _Refit(**{**params, **shared}).fit_part(*given)
 
 
 def _rescaled(params: dict[str, Any], noise: float, shrink: float, kept: Ints) -> dict[str, Any]:

@@ -29,6 +29,7 @@ class Stability(NamedTuple):
         A row for each `predictor` and `response`, in input order, with its `frequency` and
         whether the model itself `selected` it. Under a curved shape, a predictor counts if any
         term uses it, and rows follow for each "curve(x)" and interaction "x:z" that any fit used.
+        Classes have a row for each contrast.
     edges : DataFrame
         The same for each pair of responses, `response_1` and `response_2`.
     n_resamples : int
@@ -116,8 +117,8 @@ def stability_selection(
         warnings.warn(f"{message} They are left out.", DataWarning, stacklevel=2)
 
     predictors = [*schema.feature_names, *bent_counts]
-    responses, unused = np.array(schema.response_names, object), np.zeros(len(used), bool)
-    first, second = np.triu_indices(len(responses), 1)
+    responses, unused = np.array(schema.latent_names, object), np.zeros(len(used), bool)
+    first, second = np.nonzero(np.triu(~schema.layout.together))
     coefficients = {
         "predictor": np.repeat(np.array(predictors, object), len(responses)),
         "response": np.tile(responses, len(predictors)),

@@ -2,21 +2,30 @@
 
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from multidiscom._typing import Floats, Ints
+from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.estimators import parameters
 from multidiscom.exceptions import InputError
+from multidiscom.families import Censored, Classes, Family, Ordinal
 from multidiscom.inference.arguments import aligned, progress_bar
 from multidiscom.inference.refits import Refitter, run_all
 from multidiscom.inputs import Dataset
 from multidiscom.inputs.patterns import modality_presence
-from multidiscom.tuning.folds import balanced_folds
+from multidiscom.tuning.folds import balanced_folds, sorted_rows
 
 _MIN_UNITS = 10
+_BLOCKS = 200  # of units, which sets a standard error to within about 5%
+_NUDGE = 1e-6
+_MEASURES = {
+    "binary": "auc",
+    "ordinal": "concordance",
+    "survival": "concordance",
+    "classes": "log_loss",
+}
 
 
 def modality_value(
@@ -31,7 +40,7 @@ def modality_value(
     random_state: Any = 0,
     progress: bool | str = "auto",
 ) -> pd.DataFrame:
-    """Measure how much held-out R² is lost without each modality.
+    """Measure how much held-out accuracy is lost without each modality.
 
     In each fold the model is refitted with all the modalities and without each one, keeping its
     tuning. The two are compared on the held-out rows that have the modality. So the loss is what
@@ -55,7 +64,10 @@ def modality_value(
     DataFrame
         A row for each `modality` and `response`: the number `n` of rows that have both, `r2_with`,
         `r2_without`, their difference `r2_loss`, and its `std_error`. They are NaN with fewer than
-        ten subjects or groups, or a constant response.
+        ten subjects or groups, or a constant response. If not all responses are continuous, each
+        one's own `measure` follows ("r2", "auc", "concordance" or "log_loss"), with `score_with`,
+        `score_without`, `score_loss`, which is positive if the modality helps, and
+        `score_std_error`.
 
     Examples
     --------
@@ -69,58 +81,108 @@ def modality_value(
     schema, count = data.schema, parameters.count("cv", cv)
     folds = balanced_folds(data, count, random_state)
     tasks = list(product(range(-1, len(schema.modality_names)), range(count)))
-    predictions = np.empty((len(schema.modality_names) + 1, *data.Y.shape))
+    families, shape = schema.layout.families, (len(schema.modality_names) + 1, len(data.Y))
+    forecasts = [
+        np.empty(shape + _baseline(data, k, folds >= 0).shape) for k in range(len(families))
+    ]
     predict = partial(_held_out, Refitter.of(model, data), folds)
     with progress_bar(progress, "refitting", len(tasks)) as bar:
         for result, (without, fold) in zip(
             run_all(predict, tasks, n_jobs, bar), tasks, strict=True
         ):
-            predictions[without, folds == fold] = result
+            for forecast, part in zip(forecasts, result, strict=True):
+                forecast[without, folds == fold] = part
 
     present = modality_presence(data)
     if data.weight is not None:
         present &= data.weight[:, None] > 0
     records, frequencies = [], model.fitted_params_["weight_type"] == "frequency"
+    ranks = np.argsort(sorted_rows(data))
     for (m, modality), (k, response) in product(
         enumerate(schema.modality_names), enumerate(schema.response_names)
     ):
         rows = np.flatnonzero(present[:, m] & ~np.isnan(data.Y[:, k]))
-        scores = _compare(
-            data, frequencies, rows, data.Y[rows, k], predictions[[-1, m]][:, rows, k]
-        )
-        records.append((modality, response, rows.size, *scores))
+        rows = rows[np.argsort(ranks[rows])]
+        given = _Units.of(data, frequencies, rows), data.Y[rows, k], forecasts[k][[-1, m]][:, rows]
+        r2 = _compare(families[k], "r2", *given)
+        own = _MEASURES.get(families[k].name, "r2")
+        scores = r2 if own == "r2" else _compare(families[k], own, *given)
+        records.append((modality, response, rows.size, *r2, own, *scores))
     columns = ["modality", "response", "n", "r2_with", "r2_without", "r2_loss", "std_error"]
-    return pd.DataFrame(records, columns=columns)
+    more = ["measure", "score_with", "score_without", "score_loss", "score_std_error"]
+    frame = pd.DataFrame(records, columns=columns + more)
+    return frame if schema.families else frame[columns]
 
 
-def _held_out(refitter: Refitter, folds: Ints, task: tuple[int, int]) -> Floats:
+def _held_out(refitter: Refitter, folds: Ints, task: tuple[int, int]) -> list[Floats]:
     """Predict a fold from the others, without one modality, or with all of them for -1."""
     data, (without, fold) = refitter.data, task
     train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
     columns = np.flatnonzero(data.schema.modality != without)
     if not columns.size:
-        weight = None if data.weight is None else data.weight[train]
-        return np.ma.filled(np.ma.average(np.ma.masked_invalid(data.Y[train]), 0, weight), np.nan)
+        return [_baseline(data, k, folds != fold) for k in range(data.Y.shape[1])]
     try:
-        return refitter.fit(train, columns).predict(data.X[np.ix_(test, columns)])
+        fit = refitter.fit(train, columns).result_
     except InputError as error:
         raise InputError(f"A training fold could not be fitted. Try a larger cv. {error}") from None
+    X, families = data.X[np.ix_(test, columns)], data.schema.layout.families
+    if not data.schema.families:
+        return list(fit.predict(X).T)
+    return [family.forecast(law) for family, law in zip(families, fit.laws(X), strict=True)]
+
+
+def _baseline(data: Dataset, response: int, rows: Mask) -> Floats:
+    """Return the forecast that some rows give with no predictor."""
+    family, y = data.schema.layout.families[response], data.Y[:, response]
+    weight = (rows & ~np.isnan(y)) * (1.0 if data.weight is None else data.weight)
+    if family.name == "survival":
+        return np.ones(())  # only the order of times is scored
+    if isinstance(family, Ordinal | Classes):
+        y = y[:, None] == np.arange(len(family.levels))
+    elif isinstance(family, Censored):
+        y = np.clip(y, *family.limits)
+    return np.asarray(weight @ np.nan_to_num(y) / (weight.sum() or np.nan))
+
+
+class _Units(NamedTuple):
+    """Each row's weight and independent unit, and how many `copies` each unit stands for."""
+
+    weight: Floats
+    unit: Ints
+    copies: Floats
+
+    @classmethod
+    def of(cls, data: Dataset, frequencies: bool, rows: Ints) -> "_Units":
+        weight = np.ones(rows.size) if data.weight is None else data.weight[rows]
+        unit = np.arange(rows.size) if data.groups is None else pd.factorize(data.groups[rows])[0]
+        repeated = data.groups is None and frequencies
+        return cls(weight, unit, weight if repeated else np.ones(unit.max(initial=-1) + 1))
 
 
 def _compare(
-    data: Dataset, frequencies: bool, rows: Ints, actual: Floats, predicted: Floats
+    family: Family, measure: str, units: _Units, actual: Floats, forecasts: Floats
 ) -> list[float]:
-    """Return two R², their difference, and its standard error as a ratio of sums over units."""
-    weight = np.ones(rows.size) if data.weight is None else data.weight[rows]
-    unit = np.arange(rows.size) if data.groups is None else pd.factorize(data.groups[rows])[0]
-    repeated = data.groups is None and frequencies
-    copies = weight if repeated else np.ones(unit.max(initial=-1) + 1)
+    """Return a measure with and without a modality, the loss, and its standard error."""
+    weight, unit, copies = units
     if copies.sum() < _MIN_UNITS or np.ptp(actual) == 0:
         return [np.nan] * 4
-    spread = (actual - np.average(actual, weights=weight)) ** 2
-    full, reduced = (actual - predicted) ** 2
-    total = weight @ spread
-    loss = weight @ (reduced - full) / total
-    influence = np.bincount(unit, weight * (reduced - full - loss * spread)) / total
-    variance = (influence**2 / copies).sum() * copies.sum() / (copies.sum() - 1)
-    return [1 - weight @ full / total, 1 - weight @ reduced / total, loss, np.sqrt(variance)]
+
+    def measured(weight: Floats) -> list[float]:
+        full, reduced = (family.measures(actual, f, weight).get(measure, np.nan) for f in forecasts)
+        return [full, reduced, reduced - full if measure == "log_loss" else full - reduced]
+
+    scores = measured(weight)
+    if np.isnan(loss := scores[2]):
+        return [np.nan] * 4
+    if family.name == "continuous":
+        spread = (actual - np.average(actual, weights=weight)) ** 2
+        full, reduced = (actual - forecasts) ** 2
+        totals = np.bincount(unit, weight * (reduced - full - loss * spread))
+        influence = totals / (weight @ spread * np.sqrt(copies))
+    else:
+        # With unrelated signs, the square of a block's influence estimates the sum of its units'.
+        signs = np.random.default_rng(0).choice([-_NUDGE, _NUDGE], copies.size)
+        nudge, block = (signs / np.sqrt(copies))[unit], unit % _BLOCKS
+        moved = [measured(weight * (1 + nudge * (block == b)))[2] for b in np.unique(block)]
+        influence = np.subtract(moved, loss) / _NUDGE
+    return [*scores, np.sqrt(influence @ influence * copies.sum() / (copies.sum() - 1))]
