@@ -10,7 +10,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
-from multidiscom import MultiDISCOMCV, stability_selection
+from multidiscom import MultiDISCOMCV, Survival, plot, stability_selection
 from multidiscom.study import compare
 
 # What drives the simulated scores, per standard deviation.
@@ -19,7 +19,7 @@ RATIO_EFFECT = 0.8
 
 
 def simulated_tables(n=600):
-    """Four tables indexed by subject. All have an MRI; about half have PET, and half CSF."""
+    """Five tables indexed by subject. All have an MRI; about half have PET, and half CSF."""
     rng = np.random.default_rng(0)
     subjects = pd.Index([f"S{i:04}" for i in range(n)], name="subject")
     stage = rng.standard_normal((n, 1))
@@ -38,11 +38,19 @@ def simulated_tables(n=600):
     values = [24, 14, 22] + [-0.5, 1.2, 1.8] * (decline.to_numpy()[:, None] + errors)
     scores = pd.DataFrame(values, subjects, ["MMSE", "ADAS1", "ADAS2"])
     pet, csf = (table.sample(frac=0.5, random_state=rng) for table in (pet, csf))
-    return 3000 + 400 * mri, 1.2 + 0.1 * pet, csf, scores
+    stages = ["normal", "MCI", "dementia"]
+    clinic = decline + errors[:, 0] / 2 + rng.normal(0, 1.5, n)
+    course = pd.DataFrame({"diagnosis": pd.cut(clinic, [-np.inf, -1, 2.5, np.inf], labels=stages)})
+    converts = 60 * np.exp(-0.25 * decline) * rng.weibull(1.5, n)
+    leaves = rng.uniform(12, 96, n)
+    # Those who have dementia already cannot convert, so they have no time.
+    course["months"] = np.minimum(converts, leaves).where(course["diagnosis"] != "dementia")
+    course["converted"] = converts < leaves
+    return 3000 + 400 * mri, 1.2 + 0.1 * pet, csf, scores, course
 
 
 # 1. Your own tables go here, such as mri = pd.read_csv("mri.csv", index_col="subject").
-mri, pet, csf, scores = simulated_tables()
+mri, pet, csf, scores, course = simulated_tables()
 
 # 2. Derive the two tau ratios. The dict is joined by subject; absent subjects become gaps.
 csf = csf.assign(t_tau_ratio=csf.t_tau / csf.abeta42, p_tau_ratio=csf.p_tau / csf.abeta42)
@@ -50,7 +58,8 @@ tables = {"MRI": mri, "PET": pet, "CSF": csf}
 
 # 3. Compare the methods on held-out subjects. With real data, use more splits.
 print("All data below are simulated.\n")
-comparison = compare(tables, scores, cv=3, n_repeats=1, n_jobs=-1)
+methods = ["Default", "Multi-DISCOM", "DISCOM", "Imputed-Lasso", "Lasso"]
+comparison = compare(tables, scores, methods=methods, cv=3, n_repeats=1)
 print(comparison, end="\n\n")
 
 # 4. Fit the published estimator, and list what is selected again and again in subsamples.
@@ -74,3 +83,22 @@ right.invert_yaxis()
 figure.legend(*right.get_legend_handles_labels(), loc="outside right center", frameon=False)
 figure.suptitle("Simulated tables of ADNI's shape, not ADNI data")
 figure.savefig(Path(__file__).with_suffix(".png"), dpi=100)
+
+# 5. Fit the diagnosis and the time to conversion together with the scores.
+outcomes = scores.join(course)
+model = MultiDISCOMCV(families={"months": Survival(event="converted")})
+comparison = compare(tables, outcomes, model=model, methods=["Mean-Lasso"], cv=3, n_repeats=1)
+print(f"\n{comparison}\n")
+
+# 6. Predict subjects that the fit has not seen.
+old, new = outcomes.index[:400], outcomes.index[400:]
+model.fit({name: t[t.index.isin(old)] for name, t in tables.items()}, outcomes.loc[old])
+unseen = {name: t[t.index.isin(new)] for name, t in tables.items()}
+print(model.predict_probabilities(unseen, "diagnosis").head(3).round(2))
+print(model.predict_survival(unseen, [24, 60], "months").head(3).round(2))
+
+figure, (left, right) = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
+plot.calibration(comparison, response="diagnosis", bins=6, ax=left)
+plot.survival(model, unseen, outcomes.loc[new], ax=right)
+figure.suptitle("Simulated tables of ADNI's shape, not ADNI data")
+figure.savefig(Path(__file__).with_name("adni_risks.png"), dpi=100)

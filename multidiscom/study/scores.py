@@ -9,13 +9,12 @@ from multidiscom.exceptions import InputError
 from multidiscom.inputs.messages import listing
 from multidiscom.study.methods import printed_name
 
-# Each response has one of the first three as its own measure.
 MEASURES = {
     "r2": "R²",
     "log_loss": "log loss",
-    "concordance": "concordance",
     "auc": "AUC",
     "brier": "Brier score",
+    "concordance": "concordance",
 }
 _LOSSES = ("log_loss", "brier")
 
