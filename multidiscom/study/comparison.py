@@ -150,7 +150,8 @@ def _run(part: Part, cohort: Cohort, split: Split) -> dict[str, Any]:
         values, note = part.run(model, cohort, split, part.responses)
         if not all(np.isfinite(each).all() for each in values):
             raise InputError("Some of its predictions are missing or infinite.")
-        return {"values": values, "note": note}
+        pairs = zip(part.responses, values, strict=True)
+        return {"values": [np.clip(v, *cohort.outcomes[k].limits) for k, v in pairs], "note": note}
 
     return attempt(part.estimator, use)
 

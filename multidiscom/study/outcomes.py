@@ -19,6 +19,7 @@ class Outcome:
     values: Floats
     levels: list[str] = field(default_factory=list)
     event: Mask | None = None
+    limits: tuple[float, float] = (-np.inf, np.inf)  # of a censored response
 
     @property
     def measure(self) -> str:
@@ -89,7 +90,8 @@ def outcomes_of(schema: Schema, Y: Floats) -> list[Outcome]:
             outcomes.append(Outcome(name, np.abs(y), event=y >= 0))
         elif isinstance(family, Ordinal | Classes):
             outcomes.append(Outcome(name, y, [str(level) for level in family.levels]))
+        elif isinstance(family, Censored):
+            outcomes.append(Outcome(name, np.clip(y, *family.limits), limits=family.limits))
         else:
-            recorded = np.clip(y, *family.limits) if isinstance(family, Censored) else y
-            outcomes.append(Outcome(name, recorded))
+            outcomes.append(Outcome(name, y))
     return outcomes

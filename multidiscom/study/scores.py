@@ -8,6 +8,7 @@ import pandas as pd
 from multidiscom.exceptions import InputError
 from multidiscom.inputs.messages import listing
 from multidiscom.study.methods import printed_name
+from multidiscom.study.metrics import SCORES
 
 MEASURES = {
     "r2": "R²",
@@ -109,10 +110,14 @@ class Comparison:
             known = [name for name in (*MEASURES, "mse") if name in self.scores]
             if measure not in known:
                 raise InputError(f"measure must be one of {listing(known)}, not {measure!r}.")
-            return {measure: self.scores.dropna(subset=measure)["response"].unique().tolist()}
-        own = self.measures or dict.fromkeys(self.scores["response"], "r2")
-        names = [name for name in MEASURES if name in own.values()] or ["r2"]
-        return {n: [r for r in own if own[r] == n] for n in names[: None if by_response else 1]}
+            return {measure: self._takers(measure)}
+        names = [name for name in SCORES if name in self.measures.values()] or ["r2"]
+        return {name: self._takers(name) for name in names[: None if by_response else 1]}
+
+    def _takers(self, measure: str) -> list[str]:
+        """The scored responses that have a measure."""
+        scored = self.scores["response"].unique()
+        return [name for name in scored if measure in SCORES[self.measures.get(name, "r2")]]
 
     def _by_split(self, measure: str, responses: list[str], by_response: bool) -> pd.Series:
         scores = self.scores[self.scores["response"].isin(responses)]
@@ -128,7 +133,7 @@ class Comparison:
 
     def __repr__(self) -> str:
         blocks, ran = [], self.scores["method"].unique()
-        for name in (m for m in MEASURES if m in self.scores and self.scores[m].notna().any()):
+        for name in (name for name in MEASURES if name in self.scores and self._takers(name)):
             title = f"Held-out {MEASURES[name]} (standard error) over "
             title += f"{self.scores['split'].nunique()} splits"
             title += "; lower is better" * (name in _LOSSES)

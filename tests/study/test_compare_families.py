@@ -80,6 +80,7 @@ def test_each_rival_takes_the_responses_that_suit_it_and_names_the_rest(data):
         "logistic": ["ill", "kind"],
     }
     assert (result.scores[["r2", "auc", "concordance"]].min() > [0.4, 0.7, 0.75]).all()
+    assert result.predictions.query("response == 'score'")["predicted"].max() == 1
     assert "Boosted-Trees has no score for 'days'" in repr(result) and not result.failures
     assert "Multi-DISCOM" not in result.summary(False, "log_loss").index
     assert set(result.differences("logistic")["measure"]) == {"log_loss"}

@@ -116,6 +116,13 @@ def test_rivals_leave_covariates_unpenalised():
         assert_allclose(held_out(result, method, "y", 0), expected, atol=1e-4, err_msg=method)
 
 
+def test_a_split_of_one_row_has_a_squared_error_but_no_r2(table):
+    result = compare(table[["a"]], table["u"], methods={"r": RIDGE}, cv=[(np.arange(1, N), [0])])
+    residual = result.predictions.eval("observed - predicted")
+    assert_allclose(result.summary(measure="mse")["mse"], residual**2)
+    assert "nan" in repr(result)
+
+
 def test_differences_are_paired(table):
     methods = {"light": RIDGE, "heavy": clone(RIDGE).set_params(ridge__alpha=30)}
     result = compare(table[["age", "a", "b"]], table[["u", "v"]], methods=methods, cv=SPLITS)
