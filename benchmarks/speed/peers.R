@@ -74,6 +74,11 @@ contenders <- list(
       list(index = (cells$j - 1) * nrow(path) + cells$i - 1, value = cells$x)
     }
   },
+  glmnet_default = function(d) {
+    set.seed(1)
+    fits <- each_response(d, function(k) glmnet::cv.glmnet(d$X, d$Y[, k]))
+    function() list(coef = c(sapply(fits, function(fit) coef(fit, s = "lambda.min")[, 1])))
+  },
   glasso = function(d) {
     fit <- glasso::glasso(d$S, d$lambda_c)
     function() list(precision = c(fit$wi))
@@ -99,7 +104,7 @@ read_data <- function(folder) {
 }
 
 # The median of the runs after the first, as in timing.py.
-timed <- function(contender, d, seconds = 2) {
+timed <- function(contender, d, seconds = if (is.null(d$seconds)) 2 else d$seconds) {
   clocks <- function() c(as.numeric(Sys.time()), sum(proc.time()[1:2]))
   times <- matrix(0, 0, 2)
   while (sum(times[, 1]) < seconds) {
@@ -120,6 +125,7 @@ for (package in unlist(regmatches(code, gregexpr("\\w+(?=::)", code, perl = TRUE
   loadNamespace(package)
 }
 if (arguments[1] == "multidiscom") invisible(multidiscom::cv.multidiscom(diag(10), 1:10))
+if (arguments[1] == "glmnet_default") invisible(glmnet::cv.glmnet(matrix(rnorm(200), 50), 1:50))
 d <- read_data(arguments[2])
 jsonlite::write_json(
   timed(contender, d), file.path(arguments[2], "result.json"),
