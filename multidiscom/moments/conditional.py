@@ -3,17 +3,30 @@
 from collections.abc import Callable
 from typing import Protocol
 
+import numpy as np
+
 from multidiscom._typing import Floats, Ints, Mask
+
+
+def diagonal_of(rows: Ints, columns: Ints) -> tuple[Ints, Ints]:
+    """Return where, in a block of a square matrix, the entries of its diagonal are."""
+    place = np.full(max(rows.max(initial=0), columns.max(initial=0)) + 1, -1)
+    place[columns] = np.arange(columns.size)
+    in_rows = np.flatnonzero(place[rows] >= 0)
+    return in_rows, place[rows[in_rows]]
 
 
 class Spread(Protocol):
     """The conditional covariances V_g of each pattern's missing cells, zero where observed."""
 
     def through(self, coef: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
-        """Return every B'V_g B, and the map from matrices D_g to the sum of D_g B'V_g."""
+        """Return every B'V_g B, and the map from symmetric D_g to the sum of D_g B'V_g."""
 
     def total(self, weight: Floats, rows: Ints, columns: Ints) -> Floats:
         """Return a block of the weighted sum of the V_g."""
+
+    def diagonal(self, weight: Floats) -> Floats:
+        """Return the diagonal of the weighted sum of the V_g."""
 
     def on(self, index: Ints) -> "Spread":
         """Restrict to some predictors."""
@@ -25,6 +38,10 @@ class Normal(Protocol):
     @property
     def mean(self) -> Floats:
         """The columns' means."""
+
+    @property
+    def uniqueness(self) -> Floats:
+        """Each column's variance given all the others, or given the factors."""
 
     def leading(self, size: int) -> "Normal":
         """Return the model of the first columns."""

@@ -1,20 +1,51 @@
 """A low-rank-plus-diagonal covariance of the columns, for data too wide for a full one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import eigh
 from scipy.sparse.linalg import eigsh
 
+from multidiscom._jit import kernel
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inputs.patterns import unique_rows
+from multidiscom.moments.conditional import diagonal_of
 from multidiscom.moments.sample import Standardized
 
 _MAX_FACTORS = 40
 _MIN_UNIQUENESS = 0.05
 _ITERATIONS = 6
+_BATCH = 1000  # regressions solved at once
 _MAX_DIRECT = 1500  # larger eigenproblems are solved by iteration
+
+
+@kernel
+def _sum_by_block(coef: Floats, right: Floats, block: Ints, n_blocks: int) -> Floats:
+    """Return `coef` times `right`, over each block's predictors."""
+    sums = np.zeros((n_blocks, len(coef), right.shape[1]))
+    for j in range(block.size):
+        own = np.uint64(block[j])
+        for k in range(len(coef)):
+            value = coef[k, j]
+            if value != 0.0:
+                for r in range(right.shape[1]):
+                    sums[own, k, r] += value * right[j, r]
+    return sums
+
+
+@kernel
+def _apply_by_block(left: Floats, right: Floats, block: Ints) -> Floats:
+    """Return, as columns, each predictor's row of `right` times its block's matrix."""
+    result = np.empty((left.shape[1], block.size))
+    for j in range(block.size):
+        own = np.uint64(block[j])
+        for k in range(len(result)):
+            total = 0.0
+            for r in range(right.shape[1]):
+                total += left[own, k, r] * right[j, r]
+            result[k, j] = total
+    return result
 
 
 @dataclass(frozen=True)
@@ -23,28 +54,25 @@ class FactorSpread:
 
     loadings: Floats  # (r, p)
     uniqueness: Floats
-    missing: Floats  # (patterns, p), ones and zeros
+    missing: Floats  # (patterns, blocks), ones and zeros
+    block: Ints  # of each predictor: those of a block are missing together
     factor_covariance: Floats  # (patterns, r, r)
 
     def through(self, coef: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
-        """Return every B'V_g B, and the map from matrices D_g to the sum of D_g B'V_g."""
-        active = np.flatnonzero(coef.any(axis=0))
-        hidden = self.missing[:, None, active] * coef[:, active]
-        n_patterns, q, _ = hidden.shape
-        stacked = hidden.reshape(n_patterns * q, -1)
-        loaded = (stacked @ self.loadings[:, active].T).reshape(n_patterns, q, -1)
+        """Return every B'V_g B, and the map from symmetric D_g to the sum of D_g B'V_g."""
+        q, r = len(coef), len(self.loadings)
+        right = np.concatenate((self.loadings, coef * self.uniqueness)).T.copy()
+        sums = _sum_by_block(coef, right, self.block, self.missing.shape[1])
+        hidden = self.missing @ sums.reshape(len(sums), q * (r + q))
+        hidden = hidden.reshape(-1, q, r + q)
+        loaded, own = hidden[:, :, :r], hidden[:, :, r:]
         shared = loaded @ self.factor_covariance
-        own = coef[:, active] * self.uniqueness[active]
-        forms = shared @ loaded.transpose(0, 2, 1) + (stacked @ own.T).reshape(-1, q, q)
 
         def combine(matrices: Floats) -> Floats:
-            total = np.zeros_like(coef)
-            total[:, active] = matrices.reshape(-1, q).T @ stacked * self.uniqueness[active]
-            for scores, missing in zip(matrices @ shared, self.missing, strict=True):
-                total += scores @ self.loadings * missing
-            return total
+            left = np.concatenate((matrices @ shared, matrices), axis=2).reshape(len(shared), -1)
+            return _apply_by_block((self.missing.T @ left).reshape(sums.shape), right, self.block)
 
-        return forms, combine
+        return shared @ loaded.transpose(0, 2, 1) + own, combine
 
     def total(self, weight: Floats, rows: Ints, columns: Ints) -> Floats:
         """Return a block of the weighted sum of the V_g, each P_g replaced by their mean.
@@ -52,22 +80,26 @@ class FactorSpread:
         It only sets the length of a step, and the exact sum costs a product per pattern.
         """
         missing = self.missing
-        together = (missing[:, rows].T * weight) @ missing[:, columns]
-        share = weight * missing.mean(axis=1)
-        typical = np.tensordot(share / max(share.sum(), 1e-300), self.factor_covariance, axes=1)
-        block = self.loadings[:, rows].T @ typical @ self.loadings[:, columns]
-        _, in_rows, in_columns = np.intersect1d(rows, columns, True, return_indices=True)
+        together = (missing[:, self.block[rows]].T * weight) @ missing[:, self.block[columns]]
+        block = self.loadings[:, rows].T @ self._typical(weight) @ self.loadings[:, columns]
+        in_rows, in_columns = diagonal_of(rows, columns)
         block[in_rows, in_columns] += self.uniqueness[rows[in_rows]]
         return np.multiply(block, together, out=block)
 
+    def diagonal(self, weight: Floats) -> Floats:
+        """Return the diagonal of `total`."""
+        shared = np.einsum("rj,rj->j", self._typical(weight) @ self.loadings, self.loadings)
+        return (weight @ self.missing)[self.block] * (shared + self.uniqueness)
+
+    def _typical(self, weight: Floats) -> Floats:
+        share = weight * (self.missing @ np.bincount(self.block))
+        return np.tensordot(share / max(share.sum(), 1e-300), self.factor_covariance, axes=1)
+
     def on(self, index: Ints) -> "FactorSpread":
         """Restrict to some predictors."""
-        return replace(
-            self,
-            loadings=self.loadings[:, index],
-            uniqueness=self.uniqueness[index],
-            missing=self.missing[:, index],
-        )
+        kept, block = np.unique(self.block[index], return_inverse=True)
+        parts = self.loadings[:, index], self.uniqueness[index], self.missing[:, kept]
+        return FactorSpread(*parts, block, self.factor_covariance)
 
 
 @dataclass(frozen=True)
@@ -99,28 +131,19 @@ class FactorNormal:
         scores, covariance = self.factors(values, pattern, observed)
         if len(self.loadings):
             np.copyto(values, scores @ self.loadings, where=~observed[pattern])
-        return FactorSpread(self.loadings, self.uniqueness, (~observed).astype(float), covariance)
+        seen, block = unique_rows(observed.T)
+        missing = (~seen.T).astype(float)
+        return FactorSpread(self.loadings, self.uniqueness, missing, block, covariance)
 
     def factors(self, values: Floats, pattern: Ints, observed: Mask) -> tuple[Floats, Floats]:
         """Return the factors' conditional mean in each row, and covariance in each pattern."""
         weighted = self.loadings / self.uniqueness
-        information = np.empty((len(observed), len(weighted), len(weighted)))
-        current, previous = np.eye(len(weighted)), np.zeros(self.mean.size, bool)
-        # Sorted patterns differ in few columns, so each is an update of the last.
-        for g in sorted(range(len(observed)), key=lambda g: _coarse(observed[g])):
-            changed = np.flatnonzero(observed[g] != previous)
-            sign = np.where(observed[g, changed], 1.0, -1.0)
-            current = current + weighted[:, changed] * sign @ self.loadings[:, changed].T
-            information[g], previous = current, observed[g]
+        seen, block = unique_rows(observed.T)
+        sums = _sum_by_block(weighted, self.loadings.T.copy(), block, len(seen))
+        information = np.eye(len(weighted)) + np.tensordot(seen.T, sums, axes=1)
         covariance: Floats = np.linalg.inv(information).astype(float, copy=False)
         scores = np.einsum("irs,is->ir", covariance[pattern], values @ weighted.T)
         return scores, covariance
-
-
-def _coarse(observed: Mask) -> bytes:
-    """Return a key that ignores stray cells."""
-    starts = np.arange(0, observed.size, 1 + observed.size // 64)
-    return np.logical_or.reduceat(observed, starts).tobytes()
 
 
 def fit_factors(data: Standardized) -> FactorNormal:
@@ -130,7 +153,6 @@ def fit_factors(data: Standardized) -> FactorNormal:
         return model
     rank = len(model.loadings)
     seen, alike = unique_rows(data.observed.T)
-    blocks = np.split(np.argsort(alike, kind="stable"), np.cumsum(np.bincount(alike))[:-1])
     squares = np.einsum("ij,ij->j", data.values, data.values)
     for _ in range(_ITERATIONS):
         scores, covariance = model.factors(data.shifted(model.mean), data.pattern, data.observed)
@@ -142,10 +164,11 @@ def fit_factors(data: Standardized) -> FactorNormal:
         solved = np.empty_like(targets)
         # A ridge worth the factors' count in rows keeps rarely seen columns from overfitting.
         ridge = np.diag(np.r_[1e-9, np.full(rank, float(rank))])
-        for first in range(0, len(blocks), 1000):
-            grams = np.tensordot(seen[first : first + 1000], products, axes=1) + ridge
-            for gram, columns in zip(grams, blocks[first : first + 1000], strict=True):
-                solved[:, columns] = np.linalg.solve(gram, targets[:, columns])
+        for first in range(0, len(seen), _BATCH):
+            grams = np.tensordot(seen[first : first + _BATCH], products, axes=1) + ridge
+            columns = np.flatnonzero(alike // _BATCH == first // _BATCH)
+            right, inverses = targets.T[columns], np.linalg.inv(grams)
+            solved[:, columns] = _apply_by_block(inverses, right, alike[columns] - first)
         left = (squares - np.einsum("rj,rj->j", solved, targets)) / data.column_weight.clip(1e-9)
         model = FactorNormal(solved[0], solved[1:], np.maximum(left, _MIN_UNIQUENESS))
     return model

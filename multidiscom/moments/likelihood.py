@@ -15,25 +15,31 @@ from functools import partial
 import numpy as np
 
 from multidiscom._jit import kernel
+from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inputs.patterns import unique_rows
-from multidiscom.moments.conditional import Normal, Spread
+from multidiscom.moments.conditional import Normal, Spread, diagonal_of
 from multidiscom.moments.dense import DenseNormal, fit_dense
 from multidiscom.moments.factor import fit_factors
+from multidiscom.moments.nested import Nesting
 from multidiscom.moments.sample import Rows, Standardized
 from multidiscom.solver.inverse import invert_in_place
 from multidiscom.solver.precision import SMALLEST_FLOOR
 from multidiscom.solver.problem import Evaluator, Fit
+from multidiscom.solver.wide import Root
 
 _ALWAYS_DENSE = 600  # columns
 _MAX_DENSE = 2000
 _MAX_DENSE_WORK = 2e10  # multiply-adds in one pass over the patterns
 _EM_STEPS = 50
+_FEW = 4  # responses
 
 
-def fit_normal(data: Standardized) -> Normal:
+def fit_normal(data: Standardized, rough: bool = False) -> Normal:
     """Model [X, Y] jointly: the responses keep the fit valid when they drive the missingness."""
-    return fit_dense(data) if suits_full_covariance(data) else fit_factors(data)
+    if suits_full_covariance(data):
+        return fit_dense(data, rough)
+    return fit_factors(data)
 
 
 def suits_full_covariance(data: Standardized) -> bool:
@@ -50,24 +56,44 @@ class Conditioned:
         p = n_predictors
         self.x, self.y = (rows.shifted(normal.mean, part) for part in (slice(p), slice(p, None)))
         observed, self.x_pattern = unique_rows(rows.observed[:, :p])
-        self.spread = normal.leading(p).condition(self.x, self.x_pattern[rows.pattern], observed)
+        pattern, normal = self.x_pattern[rows.pattern], normal.leading(p)
+        self.spread: Spread = (
+            Nesting(pattern, observed).condition(normal.precision, self.x)
+            if isinstance(normal, DenseNormal)
+            else normal.condition(self.x, pattern, observed)
+        )
+
+
+def fitted(x: Floats, coef: Floats) -> Floats:
+    """Return X B. `x` has a row per predictor."""
+    if 4 * np.count_nonzero(coef) > coef.size:
+        return x.T @ coef.T
+    return _sparse_fitted(x, coef).T.copy()
 
 
 @kernel
-def _errors(y: Floats, x: Floats, coef: Floats) -> Floats:
-    """Return Y - X B, skipping the zeros of B. `x` has a row per predictor."""
-    q, n = coef.shape[0], y.shape[0]
-    fitted, errors = np.zeros((q, n)), np.empty((n, q))
+def _sparse_fitted(x: Floats, coef: Floats) -> Floats:
+    result = np.zeros((len(coef), x.shape[1]))
     for j in range(coef.shape[1]):
-        for k in range(q):
+        for k in range(len(coef)):
             value = coef[k, j]
             if value != 0.0:
-                for i in range(n):
-                    fitted[k, i] += value * x[j, i]
-    for i in range(n):
-        for k in range(q):
-            errors[i, k] = y[i, k] - fitted[k, i]
-    return errors
+                for i in range(x.shape[1]):
+                    result[k, i] += value * x[j, i]
+    return result
+
+
+@kernel
+def _few_products(x: Floats, errors: Floats) -> Floats:
+    """Return `errors` times x'. For so few responses, BLAS takes longer to pack `x`."""
+    result = np.empty((len(errors), len(x)))
+    for j in range(len(x)):
+        for k in range(len(errors)):
+            total = 0.0
+            for i in range(x.shape[1]):
+                total += x[j, i] * errors[k, i]
+            result[k, j] = total
+    return result
 
 
 @kernel
@@ -96,12 +122,12 @@ def _expectation(
         if x_pattern[pattern[i]] != h:
             h = x_pattern[pattern[i]]
             for k in range(q):
-                for j in range(q):
-                    full[k, j] = covariance[k, j] + forms[h, k, j]
+                for j in range(k + 1):
+                    full[k, j] = full[j, k] = covariance[k, j] + forms[h, k, j]
             full_log_det = invert_in_place(full)
         if pattern[i] != g:
             g = pattern[i]
-            deviance += weight[g] * (full_log_det + _marginalise(full, seen[g], precision, row))
+            deviance += weight[g] * (full_log_det + _marginalise(full, seen, g, precision, row))
             for k in range(q):
                 for j in range(q):
                     excess[h, k, j] -= weight[g] * precision[k, j]
@@ -123,15 +149,15 @@ def _expectation(
 
 
 @kernel
-def _marginalise(full: Floats, seen: Mask, precision: Floats, row: Floats) -> float:
-    """Write the precision of the seen responses, and return the change in log-determinant."""
-    q = seen.size
+def _marginalise(full: Floats, seen: Mask, g: int, precision: Floats, row: Floats) -> float:
+    """Write the precision of pattern g's responses, and return the change in log-determinant."""
+    q = len(full)
     for k in range(q):
         for j in range(q):
             precision[k, j] = full[k, j]
     change = 0.0
     for lost in range(q):
-        if not seen[lost]:
+        if not seen[g, lost]:
             pivot = precision[lost, lost]
             change += np.log(pivot)
             for j in range(q):
@@ -150,15 +176,16 @@ class LikelihoodMoments:
 
     expected = True
 
-    def __init__(self, data: Standardized, normal: Normal) -> None:
+    def __init__(self, data: Standardized, normal: Normal, rows: Conditioned | None = None) -> None:
         p = data.n_predictors
         self.data, self.shape, self.center = data, data.shape, normal.mean
         self.narrow = isinstance(normal, DenseNormal)
-        rows = Conditioned(data, normal, p)
+        self.rows = rows = rows or Conditioned(data, normal, p)
         self.seen = np.ascontiguousarray(data.observed[:, p:])
         labelled = np.asarray(self.seen.any(axis=1))
         rows.x[~labelled[data.pattern]] = 0.0
         self._x, self._y = np.ascontiguousarray(rows.x.T), rows.y
+        rows.x = self._x.T
         self.spread, self.x_pattern = rows.spread, rows.x_pattern
         self._x_weight = np.bincount(self.x_pattern, data.weight * labelled).astype(float)
         order = np.lexsort((data.pattern, self.x_pattern[data.pattern]))
@@ -173,12 +200,27 @@ class LikelihoodMoments:
         block += self.spread.total(self._x_weight, rows, columns)
         block /= self.data.labelled_size
         # A predictor that is constant among the labelled rows has no slope to divide.
-        _, in_rows, in_columns = np.intersect1d(rows, columns, True, return_indices=True)
+        in_rows, in_columns = diagonal_of(rows, columns)
         flat = block[in_rows, in_columns] < 1e-12
         block[in_rows[flat], in_columns[flat]] = 1.0
         if self.narrow:
             self._whole = block
         return block
+
+    @property
+    def n_rows(self) -> float:
+        """The number of rows that are stored."""
+        return self._x.shape[1]
+
+    def on_rows(self, index: Ints) -> tuple[Evaluator, Root]:
+        """Restrict to some predictors. Of the V_g, the root has only the diagonal."""
+        x, n = self._x[index], self.data.labelled_size
+        root = Root.of(x / np.sqrt(n), self._hidden[index] / n)
+        return partial(self._expect, x, self.spread.on(index)), root
+
+    @lazy
+    def _hidden(self) -> Floats:
+        return self.spread.diagonal(self._x_weight)
 
     def evaluator(self, index: Ints, gram: Floats) -> Evaluator:
         """Restrict to the predictors in `index`."""
@@ -199,7 +241,7 @@ class LikelihoodMoments:
     def error_covariance(self, coef: Floats) -> Floats:
         """Return the errors' covariance about their own mean, by EM at fixed coefficients."""
         ones, n, q = self.data.ones, self.data.labelled_size, len(coef)
-        errors, forms = _errors(self._y, self._x, coef), self.spread.through(coef)[0]
+        errors, forms = self._y - fitted(self._x, coef), self.spread.through(coef)[0]
         mean, covariance = np.zeros(q), np.eye(q)
         for _ in range(1 if self.data.complete else _EM_STEPS):
             scores = errors - np.outer(ones, mean)
@@ -219,10 +261,11 @@ class LikelihoodMoments:
         return _expectation(errors, *self._layout, forms, covariance, excess, total), excess, total
 
     def _expect(self, x: Floats, spread: Spread, coef: Floats, covariance: Floats) -> Fit:
-        errors = _errors(self._y, x, coef)
+        errors = self._y - fitted(x, coef)
         n = self.data.labelled_size
         forms, combine = spread.through(coef)
         deviance, excess, total = self._condition(errors, forms, covariance)
         share = covariance / n
-        cross = share @ (errors.T @ x.T + combine(excess))
+        products = _few_products(x, errors.T.copy()) if len(coef) <= _FEW else (x @ errors).T
+        cross = share @ (products + combine(excess))
         return Fit(cross, covariance + share @ total @ covariance, deviance / n)

@@ -9,10 +9,12 @@ import numpy as np
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints
 from multidiscom.inputs.patterns import unique_rows
+from multidiscom.moments.conditional import diagonal_of
 from multidiscom.moments.sample import Standardized
 from multidiscom.solver.coefficients import residual_moments
 from multidiscom.solver.path import MAX_WORKING_SET
 from multidiscom.solver.problem import Evaluator, Fit
+from multidiscom.solver.wide import Root
 
 _ALWAYS_NARROW = 1000  # predictors
 _MAX_BLOCKS = 64
@@ -38,6 +40,7 @@ class Block(NamedTuple):
     """Predictors of one modality that are observed in the same rows."""
 
     columns: Ints
+    view: Columns  # the same, as a slice where they are adjacent
     values: Floats
 
 
@@ -108,7 +111,7 @@ class Pairwise:
             block = self.compute(rows, columns)
         if (table != 1).any():
             block *= table[self.modality[rows]].take(self.modality[columns], axis=1)
-        _, in_rows, in_columns = np.intersect1d(rows, columns, True, return_indices=True)
+        in_rows, in_columns = diagonal_of(rows, columns)
         block[in_rows, in_columns] = self.diagonal[rows[in_rows]]
         return block
 
@@ -124,32 +127,40 @@ class Pairwise:
             columns = np.flatnonzero(block == b)
             adjacent = columns[-1] - columns[0] + 1 == columns.size
             view = slice(columns[0], columns[-1] + 1) if adjacent else columns
-            blocks.append(Block(columns, self.data.values[:, view]))
+            blocks.append(Block(columns, view, self.data.values[:, view]))
         return blocks
 
     def product(self, table: Floats, coef: Floats) -> Floats:
         """Return `coef` times Σ_XX, without forming Σ_XX."""
         if self.blocks is None:
             return self._product_by_column(table, coef)
-        first = np.array([block.columns[0] for block in self.blocks])
-        counts = self.counts(first, first)
-        weights = table[np.ix_(self.modality[first], self.modality[first])]
-        weights = np.divide(weights, counts, out=np.zeros_like(counts), where=counts > 0)
         used = np.asarray(coef.any(axis=0))
         if not used.any():
             return coef
+        first, counts = self._block_counts
+        weights = table[first[:, None], first] / counts
         fitted = []
-        for columns, values in self.blocks:
-            active = np.flatnonzero(used[columns])
+        for columns, view, values in self.blocks:
+            active = np.flatnonzero(used[view])
             if active.size > columns.size / 6:
-                fitted.append(coef[:, columns] @ values.T)
+                fitted.append(coef[:, view] @ values.T)
             else:
                 fitted.append(coef[:, columns[active]] @ values[:, active].T)
-        mixed = np.tensordot(weights, np.array(fitted), axes=1)
+        mixed = (weights @ np.reshape(fitted, (len(fitted), -1))).reshape(
+            len(fitted), len(coef), -1
+        )
         result = coef * (1 - table.diagonal()[self.modality] * self.data.varies[: self.p])
-        for (columns, values), scores in zip(self.blocks, mixed, strict=True):
-            result[:, columns] += scores @ values
+        for (_, view, values), scores in zip(self.blocks, mixed, strict=True):
+            # For a few responses, a matrix product spends longer packing `values` than using them.
+            result[:, view] += [s @ values for s in scores] if len(coef) < 3 else scores @ values
         return result
+
+    @lazy
+    def _block_counts(self) -> tuple[Ints, Floats]:
+        """Each block's modality, and the weight of each pair's rows: infinite if it has none."""
+        first = np.array([block.columns[0] for block in self.blocks or ()])
+        counts = self.counts(first, first)
+        return self.modality[first], np.where(counts > 0, counts, np.inf)
 
     def _product_by_column(self, table: Floats, coef: Floats) -> Floats:
         active = np.flatnonzero(coef.any(axis=0))
@@ -181,6 +192,19 @@ class WeightedMoments:
         """Return a block of Σ_XX."""
         return self.pairwise.weighted(self.table, rows, columns)
 
+    @property
+    def n_rows(self) -> float:
+        """The number of rows that are stored, or infinity unless Σ_XX is a plain cross-product."""
+        pairwise = self.pairwise
+        plain = type(pairwise) is Pairwise and pairwise.data.complete and (self.table == 1).all()
+        return len(pairwise.data.ones) if plain else np.inf
+
+    def on_rows(self, index: Ints) -> tuple[Evaluator, Root]:
+        """Restrict to some predictors, with Σ_XX as a cross-product."""
+        data = self.pairwise.data
+        root = Root.of(data.values.T[index] / np.sqrt(data.size), np.zeros(index.size))
+        return partial(_evaluate_root, root, self.xy.take(index, axis=1), self.yy), root
+
     def response(self, k: int) -> "WeightedMoments":
         """Restrict to one response."""
         own = copy(self)
@@ -196,6 +220,12 @@ class WeightedMoments:
         full = np.zeros(self.shape)
         full[:, index] = coef
         return self.xy - self.pairwise.product(self.table, full)
+
+
+def _evaluate_root(root: Root, xy: Floats, yy: Floats, coef: Floats, covariance: Floats) -> Fit:
+    cross = xy - coef @ root.columns @ root.columns.T - coef * root.extra
+    explained = coef @ (xy + cross).T
+    return Fit(cross, yy - 0.5 * (explained + explained.T))
 
 
 def _evaluate(gram: Floats, xy: Floats, yy: Floats, coef: Floats, covariance: Floats) -> Fit:

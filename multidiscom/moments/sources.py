@@ -10,6 +10,7 @@ from multidiscom.moments.conditional import Normal
 from multidiscom.moments.dense import DenseNormal
 from multidiscom.moments.likelihood import LikelihoodMoments, fit_normal, suits_full_covariance
 from multidiscom.moments.pairwise import Pairwise, WeightedMoments, Weights
+from multidiscom.moments.pooled import pooled_moments
 from multidiscom.moments.weights import frobenius, rates, rule_weights, with_margin
 
 _FEW_CARRIERS = 5
@@ -73,14 +74,15 @@ class Likelihood:
 
     products = None
 
-    def __init__(self, plain: Pairwise) -> None:
+    def __init__(self, plain: Pairwise, rough: bool = False, pooled: bool = False) -> None:
         self.plain, self.data = plain, plain.data
+        self.rough, self.pooled = rough, pooled  # shortcuts, for fits that are only scored
         self.noise = float(np.sqrt(2 * np.log(plain.p + 1) / self.data.labelled_size))
 
     @lazy
     def normal(self) -> Normal:
         """The normal model of [X, Y]."""
-        return fit_normal(self.data)
+        return fit_normal(self.data, self.rough)
 
     def predictor_normal(self) -> Normal:
         """Return the normal model of X. Complete predictors have theirs in the moments already."""
@@ -92,7 +94,8 @@ class Likelihood:
     @lazy
     def expected(self) -> LikelihoodMoments:
         """The expected moments."""
-        return LikelihoodMoments(self.data, self.normal)
+        exact = LikelihoodMoments(self.data, self.normal)
+        return pooled_moments(exact, self.normal, self.plain.modality) if self.pooled else exact
 
     @lazy
     def exposure(self) -> Floats:

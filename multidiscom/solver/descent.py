@@ -12,6 +12,7 @@ from multidiscom.solver.inverse import Precision, invert
 from multidiscom.solver.lasso import MAX_SWEEPS
 from multidiscom.solver.precision import SMALLEST_FLOOR, assess_precision, precision_step, rounding
 from multidiscom.solver.problem import Evaluator, Fit, Penalty
+from multidiscom.solver.wide import Root, wide_step
 
 # "free": C is estimated. "fixed": C is the errors' precision, given.
 # "weights": C only weighs the responses, and says nothing of the errors.
@@ -34,7 +35,7 @@ class Descent:
     def __init__(
         self,
         evaluate: Evaluator,
-        gram: Floats,
+        gram: Floats | Root,
         penalty: Penalty,
         role: Role,
         expected: bool,
@@ -121,20 +122,13 @@ class Descent:
         separate = alone and np.count_nonzero(precision.matrix) == q
         goal = 0.5 * tol if separate else max(0.5 * tol, 0.1 * point.violation)
         coef, cross = point.coef.copy(), point.fit.cross.copy()
-        coefficient_step(
-            self.gram,
-            coef,
-            cross,
-            precision.matrix,
-            self.level,
-            penalty.factor,
-            penalty.ridge,
-            goal * self.unit(precision),
-            0.0 if separate else 0.3,
-            1 if separate else 3,
-            MAX_SWEEPS,
-            penalty.groups,
-        )
+        state = coef, cross, precision.matrix, self.level, penalty.factor, penalty.ridge
+        accuracy = goal * self.unit(precision), 0.0 if separate else 0.3
+        if isinstance(self.gram, Root):
+            wide_step(self.gram, *state, *accuracy)
+        else:
+            passes = 1 if separate else 3
+            coefficient_step(self.gram, *state, *accuracy, passes, MAX_SWEEPS, penalty.groups)
         drop = (coef - point.coef) @ (cross + point.fit.cross).T
         residual = point.fit.residual - 0.5 * (drop + drop.T)
         if self.free and np.abs(drop).max() < 1e50:

@@ -44,6 +44,15 @@ def _worst(beta: Floats, slope: Floats, threshold: Floats, ridge: Floats) -> flo
 
 
 @kernel
+def shuffle_into(order: Positions, a: int, count: int, seed: int) -> int:
+    """Take step `a` of Fisher and Yates's shuffle, and return the generator's next state."""
+    seed = (seed * 1103515245 + 12345) & 0x7FFFFFFF
+    b = a + (seed * (count - a) >> 31)
+    order[a], order[b] = order[b], order[a]
+    return seed
+
+
+@kernel
 def _sweep(
     gram: Floats,
     beta: Floats,
@@ -67,10 +76,7 @@ def _sweep(
     count = np.int64(found)
     for a in range(count):
         if seed != 0 and count > _FEW:
-            # Fisher and Yates's shuffle, on a linear congruential generator.
-            seed = (seed * 1103515245 + 12345) & 0x7FFFFFFF
-            b = a + (seed * (count - a) >> 31)
-            order[a], order[b] = order[b], order[a]
+            seed = shuffle_into(order, a, count, seed)
         j = order[a]
         old = beta[j]
         target = slope[j] + gram[j, j] * old

@@ -12,10 +12,12 @@ from multidiscom.solver.groups import group_slopes
 from multidiscom.solver.inverse import Precision, invert
 from multidiscom.solver.precision import diagonal_start, precision_step, touches_bound
 from multidiscom.solver.problem import Moments, Penalty
+from multidiscom.solver.wide import Root, RowMoments, most_in_gram
 
 NO_COEFFICIENTS = 1e100  # a level at which every penalised coefficient is zero
 _DIVERGED = 4  # times a response's variance
 _LEAD = 0.93  # predictors this near their threshold are admitted early, to save a round
+_IDLE, _SMALL_SET = 0.85, 500  # in a larger set, those this far from their threshold make room
 _MAX_ADMITTED = 400  # predictors at a time, which bounds the temporary blocks
 _SPARE_ROWS = 200  # of a growing Gram matrix, which every fold holds
 MAX_WORKING_SET = 8000  # predictors: their Gram matrix takes 0.5 GB
@@ -79,6 +81,7 @@ class Solver:
                 start = start._replace(covariance=np.eye(q))
         used = np.flatnonzero(moments.narrow | coef.any(axis=0))
         self._start = used, coef[:, used], start
+        self._most_in_gram = most_in_gram(moments, penalty, start.matrix)
         self.index, self.gram = np.empty(0, np.intp), np.empty((0, 0))
         self.resume()
         self.start = self.point
@@ -130,6 +133,9 @@ class Solver:
         outside = self.begin(level, tol)
         n_iter = 0
         while True:
+            p, size = self.moments.shape[1], self.index.size + outside.size
+            if outside.size and max(self._most_in_gram, p / 3) < size and p <= limit:
+                outside = np.setdiff1d(np.arange(p), self.index)  # screening would cost more
             n_iter += self.descend(outside, tol, max_iter - n_iter, stop_at_bound)
             outside = self.screen(tol) if self.point.violation <= tol else outside[:0]
             if not outside.size or self.index.size + outside.size > limit:
@@ -147,6 +153,8 @@ class Solver:
         """Admit some predictors, solve on the working set, and return the iterations taken."""
         if new.size:
             level = self.descent.level
+            if max(len(self.gram), _SMALL_SET) < self.index.size + new.size <= self._most_in_gram:
+                self._retire()
             self._admit(new)
             self.descent.level = level
             coef = _widen(self.point.coef, self.index.size)
@@ -160,7 +168,7 @@ class Solver:
 
     def screen(self, tol: float) -> Ints:
         """If predictors outside the working set violate `tol`, return the worst and the next."""
-        if self.moments.narrow:
+        if self.index.size == self.moments.shape[1]:
             return self.index[:0]
         slope = self._slope(self.point.precision)
         slope[:, self.index] = 0.0
@@ -171,6 +179,8 @@ class Solver:
         excess = ((slope - _LEAD * threshold) / unit).max(axis=0)
         near = np.flatnonzero(excess > 0)
         room = min(max(100, self.index.size // 2), _MAX_ADMITTED)
+        if self.index.size > self._most_in_gram:
+            room = self.index.size
         return np.sort(near[np.argsort(-excess[near], kind="stable")[:room]])
 
     def finish(self, n_iter: int, too_dense: bool) -> Solution:
@@ -223,9 +233,39 @@ class Solver:
             return slope
         return group_slopes(slope, penalty.factor, penalty.groups)
 
+    def _retire(self) -> None:
+        """Drop the idle predictors that are far from their thresholds, before the set grows."""
+        point, descent = self.point, self.descent
+        if self.penalty.groups is not None:
+            return
+        slope = 2 * np.abs(point.precision.matrix @ point.fit.cross)
+        near = slope >= _IDLE * descent.level * descent.penalty.factor
+        kept = np.flatnonzero((near | (point.coef != 0)).any(axis=0))
+        self.gram[: kept.size, : kept.size] = self.gram[kept].take(kept, axis=1)
+        self._trail = [
+            (level, old._replace(coef=_widen(old.coef, self.index.size).take(kept, axis=1)))
+            for level, old in self._trail
+        ]
+        self.index, self.point = self.index[kept], point._replace(coef=point.coef.take(kept, 1))
+
     def _admit(self, new: Ints) -> None:
         new = self.penalty.whole_groups(new)
         old, self.index = self.index.size, np.concatenate((self.index, new))
+        gram: Floats | Root
+        if self.index.size > self._most_in_gram and isinstance(self.moments, RowMoments):
+            evaluate, gram = self.moments.on_rows(self.index)
+        else:
+            gram = self._grown_gram(old, new)
+            evaluate = self.moments.evaluator(self.index, gram)
+        self.descent = Descent(
+            evaluate,
+            gram,
+            self.penalty if self.moments.narrow else self.penalty.on(self.index),
+            self.role,
+            self.moments.expected,
+        )
+
+    def _grown_gram(self, old: int, new: Ints) -> Floats:
         size = self.index.size
         block = self.moments.block(new, self.index)
         if not old:
@@ -237,13 +277,7 @@ class Solver:
                 self.gram = gram
             self.gram[old:size, :size] = block
             self.gram[:old, old:size] = block[:, :old].T
-        self.descent = Descent(
-            self.moments.evaluator(self.index, self.gram),
-            self.gram,
-            self.penalty if self.moments.narrow else self.penalty.on(self.index),
-            self.role,
-            self.moments.expected,
-        )
+        return self.gram
 
 
 def _definite(precision: Floats) -> Precision:

@@ -7,7 +7,7 @@ import numpy as np
 
 from multidiscom._jit import kernel
 from multidiscom._typing import Floats, Ints
-from multidiscom.moments.likelihood import Conditioned
+from multidiscom.moments.likelihood import Conditioned, fitted
 from multidiscom.moments.sample import Sample
 from multidiscom.solver import Solution
 from multidiscom.solver.precision import SMALLEST_FLOOR
@@ -81,7 +81,7 @@ class HeldOut:
         # Every fold has its own scale, and `importance` is in the data's units.
         self.y_unit = rows.observed[rows.pattern, p:] * data.scale[p:] * np.sqrt(importance)
         missing = ~rows.observed[:, :p] & data.varies[:p]
-        self.missing, self.x_mean = missing[rows.pattern], np.zeros(p)
+        self.x_mean = np.zeros(p)
         self.discount, self.pattern = np.empty((0, q, q)), np.full(self.part.size, -1)
         if missing.any():
             normal, rough = training.likelihood.normal, training.rough_fit
@@ -91,17 +91,17 @@ class HeldOut:
             self.x, self.x_mean = filled.x, normal.mean[:p]
             self.discount = np.linalg.inv(np.eye(q) + added).astype(float, copy=False)
             self.pattern = np.where(missing.any(axis=1), filled.x_pattern, -1)[rows.pattern]
+            self.x = np.vstack((self.x, self.x * missing[rows.pattern]))  # and its absent part
+        self.x = np.ascontiguousarray(self.x.T)
 
     def __call__(self, solution: Solution, center: Floats) -> Verdict:
         """Score a solution whose moments were taken about `center`."""
-        coef, p = solution.coef.T, self.x_mean.size
-        index = slice(p) if solution.whole else solution.index
-        x = self.x[:, index]
-        intercept = center[p:] + (self.x_mean[index] - center[index]) @ coef
-        errors = (self.y - x @ coef - self.ones[:, None] * intercept) * self.y_unit
-        effect = np.zeros(errors.shape)
-        if self.discount.size:
-            effect = x * self.missing[:, index] @ coef * self.y_unit
+        p, n = self.x_mean.size, self.part.size
+        coef = solution.coef if solution.whole else solution.dense(p)
+        intercept = center[p:] + coef @ (self.x_mean - center[:p])
+        predicted = fitted(self.x, coef)
+        errors = (self.y - predicted[:n] - self.ones[:, None] * intercept) * self.y_unit
+        effect = predicted[n:] * self.y_unit if self.discount.size else np.zeros(errors.shape)
         verdict = Verdict(np.zeros((3, self.part[-1] + 1)), np.zeros((3, errors.shape[1])))
         _verdict(errors, effect, self.discount, self.pattern, self.part, *verdict)
         return verdict

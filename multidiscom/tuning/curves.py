@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 from operator import call
 from typing import NamedTuple
 
@@ -39,7 +40,7 @@ class Walk:
     at_anchor: Solution | None = None
     failed: set[int] = field(default_factory=set)
 
-    def visit(self, positions: range) -> dict[int, Solution]:
+    def visit(self, positions: Sequence[int]) -> dict[int, Solution]:
         """Fit at some positions. Going down, the first failure ends the walk."""
         grid, solver, fits = self.grid, self.solver, {}
         limit = _SEARCH_WORKING_SET if grid.automatic else MAX_WORKING_SET
@@ -88,12 +89,13 @@ Scored = tuple[Solution, Verdict]
 class Curve:
     """A setting's scores along its grid: lower is better, and infinite where there is none."""
 
-    def __init__(self, setting: Setting, grid: Grid) -> None:
-        self.setting, self.grid = setting, grid
+    def __init__(self, setting: Setting, grid: Grid, lead: float, n_values: float | None) -> None:
+        """`lead` is the score to beat. Given the count of responses' values, it skips levels."""
+        self.setting, self.grid, self.lead, self.n_values = setting, grid, lead, n_values
         self.scores = np.full(grid.levels.size, np.inf)
         self.points: dict[int, Point | None] = {}  # None where a fit failed
         self.best_fits: list[Solution] = []  # in each fold
-        self.first, self.end = grid.anchor, grid.anchor  # the positions visited
+        self.visited: list[int] = []  # positions, rising
 
     @property
     def score(self) -> float:
@@ -112,7 +114,7 @@ class Curve:
 
     def record(self, positions: range, by_fold: list[dict[int, Scored]]) -> None:
         """Pool the folds' verdicts at some positions."""
-        self.first, self.end = min(self.first, *positions), max(self.end, max(positions) + 1)
+        self.visited = sorted({*self.visited, *positions})
         for i in positions:
             if all(i in scored for scored in by_fold):
                 scored = [each[i] for each in by_fold]
@@ -123,28 +125,61 @@ class Curve:
 
     def next_positions(self) -> range:
         """Return where to fit next: further down while that may pay, then further up."""
-        seen, size = self.scores[self.first : self.end], self.scores.size
-        stop_early = self.grid.automatic
-        stride = 1 if stop_early else _STRIDE
-        going_down = self.first == self.grid.anchor and size - 1 not in self.points
-        if going_down and not (stop_early and _has_risen(seen)):
-            return range(self.end, min(self.end + stride, size))
-        if stop_early and _has_risen(seen[::-1]):
+        anchor, size = self.grid.anchor, self.scores.size
+        if not self.visited:
+            return range(anchor, min(anchor + (1 if self.grid.automatic else _STRIDE), size))
+        first, last, seen = self.visited[0], self.visited[-1], self.scores[self.visited]
+        going_down = first == anchor and size - 1 not in self.points
+        if not self.grid.automatic:
+            down = range(last + 1, min(last + 1 + _STRIDE, size))
+            return down if going_down else range(first - 1, max(first - 1 - _STRIDE, -1), -1)
+        if going_down and not self._is_done(seen, last - anchor):
+            position = min(last + self._stride(last - anchor), size - 1)
+        elif first > 0 and not self._is_done(seen[::-1], anchor - first):
+            position = max(first - self._stride(anchor - first), 0)
+        else:
             return range(0)
-        return range(self.first - 1, max(self.first - 1 - stride, -1), -1)
+        return range(position, position + 1)
+
+    def _stride(self, distance: int) -> int:
+        return 1 if self.n_values is None else 1 + (distance >= 3) + (distance >= 9)
+
+    def _is_done(self, scores: Floats, distance: int) -> bool:
+        """Whether a curve's end is far above its best, has risen steadily, or has levelled off."""
+        last, lowest = scores[-_PATIENCE - 1 :].tolist(), self.score
+        if max(last) == np.inf:
+            return False
+        unit = max(abs(lowest), 1e-300)
+        steps = [(after - before) / unit for before, after in pairwise(last)]
+        above = (last[-1] - lowest) / unit
+        rise = 0.003 if len(steps) == _PATIENCE and min(steps) >= 0 else 0.02
+        if self.n_values is None or not steps or (best := self.points[self.best]) is None:
+            return above > rise
+        # About the share of the score that is estimation error, and so can be tuned away.
+        at_stake = min(max(best.n_nonzero, 1) / self.n_values, 0.1)
+        behind = (lowest - self.lead) / unit - 0.1 * at_stake
+        slowing = steps[-1] > 0 or steps[0] < steps[-1] > -behind / 4
+        hopeless = self.setting.penalty == "l1" and behind > 0 and slowing  # the others are bumpy
+        level = distance > 3 and abs(steps[-1]) <= min(abs(steps[0]), 0.02 * at_stake)
+        return hopeless or level or above > rise * min(50 * at_stake, 1)
 
 
 def trace(
     folds: Sequence[Fold],
     setting: Setting,
     grid: Grid,
+    lead: float,
     mapper: Mapper,
     report: Callable[[int], object],
 ) -> Curve:
     """Walk a setting's grid: all of a given one, and an automatic one until its ends rise."""
-    curve = Curve(setting, grid)
+    training = folds[0].training
+    n_values = training.data.labelled_size * training.data.shape[0]
+    curve = Curve(setting, grid, lead, n_values if training.rough else None)
+    if training.rough:
+        grid = grid._replace(tolerances=grid.rough_tolerances)
     solvers = mapper(call, [partial(fold.training.solver, setting) for fold in folds])
-    walks = [Walk(solver, grid, folds[0].training.options.max_iter) for solver in solvers]
+    walks = [Walk(solver, grid, training.options.max_iter) for solver in solvers]
     while positions := curve.next_positions():
         steps = list(mapper(partial(_step, positions), zip(folds, walks, strict=True)))
         walks = [walk for walk, _ in steps]
@@ -165,13 +200,3 @@ def first_lowest(scores: Sequence[float] | Floats) -> int:
     """Return the position of the first score that is the lowest, to rounding."""
     lowest = min(scores)
     return next(i for i, score in enumerate(scores) if score <= lowest + 1e-10 * abs(lowest))
-
-
-def _has_risen(scores: Floats) -> bool:
-    """Whether the end of a curve is far above its best, or has risen steadily and clearly."""
-    last = scores[-_PATIENCE - 1 :]
-    if not last.size or not np.isfinite(last).all():
-        return False
-    rise = (last[-1] - scores.min()) / max(abs(scores.min()), 1e-300)
-    steady = last.size > _PATIENCE and (last[1:] >= last[:-1]).all()
-    return bool(rise > (0.003 if steady else 0.02))

@@ -19,6 +19,7 @@ class Grid(NamedTuple):
     levels: Floats
     anchor: int
     tolerances: Floats
+    rough_tolerances: Floats  # for the folds of an automatic grid
     automatic: bool
 
 
@@ -44,10 +45,13 @@ def lambda_b_grid(whole: Training, given: int | Floats, tol: float, setting: Set
         levels = np.asarray(given, float)
     # A fit that is only scored needs no more than a small share of its penalty in accuracy.
     curvature = 1.0 if joint else np.median(whole.y_unit**2)
-    tolerances = np.clip(0.01 * levels * _typical_factor(whole) / curvature, tol, options.tol)
-    return Grid(
-        levels, max(int((levels >= natural).sum()) - 1, 0), tolerances, isinstance(given, int)
-    )
+    pull = levels * _typical_factor(whole) / curvature
+    tolerances = np.clip(0.01 * pull, tol, options.tol)
+    # A ridge pulls too, on coefficients of about 1 / √p.
+    pull += setting.ridge / np.median(whole.x_unit**2) / np.sqrt(data.n_predictors)
+    rough = np.maximum(np.minimum(0.15 * pull, whole.slack), tolerances)
+    anchor = max(int((levels >= natural).sum()) - 1, 0)
+    return Grid(levels, anchor, tolerances, rough, isinstance(given, int))
 
 
 def screening_level(whole: Training, setting: Setting, solver: AnySolver | None = None) -> float:

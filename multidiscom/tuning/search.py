@@ -1,5 +1,6 @@
 """The stages of the search: a plain fit, and then reweighted ones. docs/method.md states them."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -26,6 +27,7 @@ from multidiscom.tuning.training import Setting, Training
 from multidiscom.tuning.workers import Mapper
 
 _REWEIGHTINGS = 3
+_ROUGH_TIE = 1e-4
 _BETWEEN_SHARES = (1.0, 0.8, 0.6, 0.4, 0.2, 0.07, 0.0)  # α2 / α1
 _MARGINS = (0.05, 0.25, 0.6, 1.0, 1.5, 2.2, 3.0)  # smallest eigenvalue, in units of the rate m1
 _RESPONSE_WEIGHTS = (1.0, 0.9, 0.8, 0.7, 0.6)
@@ -103,7 +105,12 @@ class Search:
         for _ in range(2):
             for axis in [*range(1, len(axes)), 0]:
                 position = self._walk(partial(at, lambda_c), position, axis, len(axes[axis]))
-            lambda_c = self._best([at(value, position) for value in lambdas_c]).lambda_c
+            best = self._best([at(value, position) for value in lambdas_c])
+            lambda_c = best.lambda_c
+            # Rough fits cannot tell such close scores apart, so the sparser C is kept.
+            tied = self._curve(best).score * (1 + _ROUGH_TIE)
+            if self.folds[0].training.rough:
+                lambda_c = max(v for v in lambdas_c if self._curve(at(v, position)).score <= tied)
         return at(lambda_c, position)
 
     def _walk(
@@ -162,7 +169,12 @@ class Search:
     def _curve(self, setting: Setting) -> Curve:
         if setting not in self.curves:
             grid = self.grid(setting)
-            self.curves[setting] = trace(self.folds, setting, grid, self.mapper, self.report)
+            # Of the curves without reweighted lassos, only the lowest is ever built on.
+            lead = min(
+                (curve.score for curve in self.curves.values() if curve.setting.penalty == "l1"),
+                default=math.inf,
+            )
+            self.curves[setting] = trace(self.folds, setting, grid, lead, self.mapper, self.report)
         return self.curves[setting]
 
     def _setting(self, lambda_c: float, ridge_step: float, *shares: float) -> Setting:

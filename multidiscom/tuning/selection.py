@@ -18,6 +18,7 @@ from multidiscom.tuning.latent import LatentTraining
 from multidiscom.tuning.latent_criteria import HeldOutLikelihood, pooled_measures
 from multidiscom.tuning.rank import reduced
 from multidiscom.tuning.search import Search, Space
+from multidiscom.tuning.shortcuts import Shortcut, shortcuts
 from multidiscom.tuning.splits import Splits
 from multidiscom.tuning.training import Options, Setting, Training
 from multidiscom.tuning.workers import Mapper
@@ -50,19 +51,21 @@ def select(
     """Search `space` at the tolerance in `options`, and polish the choice to its own."""
     whole = splits.training(splits.whole, options)
     q = whole.data.shape[0]
+    guide, shortcut = shortcuts(whole, space, len(splits.folds) * (criterion == "cv"))
     if criterion == "cv":
-        folds, shares, total_squares = _held_out_folds(splits, whole, mapper)
+        folds, shares, total_squares = _held_out_folds(splits, whole, mapper, shortcut)
     else:
         folds = [Fold(whole, InformationCriterion(whole, criterion == "ebic"))]
         shares, total_squares = np.ones(1), np.full(q, np.nan)
-    search = Search(whole, folds, space, mapper, report)
+    search = Search(guide, folds, space, mapper, report)
     allowed = search.run()
 
     while True:
         curve, position = _choose(allowed, rule, shares)
         walk = Walk(whole.solver(curve.setting), curve.grid, options.max_iter)
         anchor, levels = curve.grid.anchor, curve.grid.levels
-        path = walk.visit(range(anchor, curve.end)) | walk.visit(range(anchor - 1, -1, -1))
+        path = walk.visit([i for i in curve.visited if i >= anchor])
+        path |= walk.visit(range(anchor - 1, -1, -1))
         if position in path:
             break
         curve.fail(walk.failed)
@@ -124,7 +127,7 @@ def _scored_ranks(setting: Setting, ranks: list[int], task: tuple[Fold, Solution
 
 
 def _held_out_folds(
-    splits: Splits, whole: Training, mapper: Mapper
+    splits: Splits, whole: Training, mapper: Mapper, shortcut: Shortcut
 ) -> tuple[list[Fold], Floats, Floats]:
     """Return the folds, each held-out part's share of the score, and the responses' spread."""
     q, p = whole.data.shape
@@ -143,7 +146,7 @@ def _held_out_folds(
     per_row = np.divide(whole.data.varies[p:], counts, out=np.zeros(q), where=counts > 0)
     importance = per_row / (q * whole.data.scale[p:] ** 2)
     shares = np.array([part.column_weight @ (per_row + 1e-300) for part in responses])
-    fold = partial(_fold, splits, whole, importance, 1 / counts.sum())
+    fold = partial(_fold, splits, whole, shortcut, importance, 1 / counts.sum())
     folds = mapper(call, [partial(fold, *sides) for sides in usable])
     total_squares = importance * counts * held_out.scale**2 * held_out.varies
     return list(folds), shares / shares.sum(), total_squares
@@ -152,12 +155,14 @@ def _held_out_folds(
 def _fold(
     splits: Splits,
     whole: Training,
+    shortcut: Shortcut,
     importance: Floats,
     per_cell: float,
     train: list[int],
     test: list[int],
 ) -> Fold:
     training = whole if train == splits.whole else splits.training(train, whole.options)
+    training = shortcut(training)
     if isinstance(training, LatentTraining):
         return Fold(training, HeldOutLikelihood(training, splits.pick(test), per_cell))
     return Fold(training, HeldOut(training, splits.pick(test), importance))

@@ -5,6 +5,7 @@ rescaled so that the objective is still the one in the data's units.
 """
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ from multidiscom.terms.penalties import Grouping, added_factors
 from multidiscom.tuning.adaptive import lasso_weights, ridge_weights
 
 _PILOT_TOL, _PILOT_MAX_ITER = 1e-3, 200  # a first fit only sets weights
+_SLACK, _LOOSER = 0.5, 30  # the most a scored fit is off: over √n, and times its usual tolerance
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,14 @@ class Training:
         self.pairwise = Products(Pairwise(data, options.modality))
         self.likelihood = Likelihood(self.pairwise.products)
         self._first_fits: dict[object, Solution] = {}
+        self.rough = False
+
+    def for_scoring(self, pooled: bool) -> "Training":
+        """Return a copy that takes shortcuts, with the stray cells `pooled` or not."""
+        rough = copy(self)
+        rough.rough, rough._first_fits = True, {}
+        rough.likelihood = Likelihood(self.pairwise.products, True, pooled)
+        return rough
 
     @lazy
     def huber(self) -> Products:
@@ -171,7 +181,8 @@ class Training:
         if key not in self._first_fits:
             if setting.pilot:
                 pilot, level = setting.pilot
-                fit = self.solver(pilot).solve(level, _PILOT_TOL, _PILOT_MAX_ITER)
+                tol = max(_PILOT_TOL, self.slack if self.rough else 0)
+                fit = self.solver(pilot).solve(level, tol, _PILOT_MAX_ITER)
             else:
                 fit = self._separate_lassos(setting)
             self._first_fits[key] = fit
@@ -183,6 +194,11 @@ class Training:
         source = self.likelihood
         solver = lasso_solver(source.moments(Weights()), self._plain_factor(source))
         return solver.solve(source.noise, self.options.tol, _PILOT_MAX_ITER)
+
+    @property
+    def slack(self) -> float:
+        """A violation that is small beside the sampling error of a gradient."""
+        return min(_SLACK / np.sqrt(self.data.labelled_size), _LOOSER * self.options.tol)
 
     def _separate_lassos(self, setting: Setting) -> Solution:
         source = self.source(setting.moments)

@@ -76,3 +76,23 @@ def test_the_default_finds_the_few_effects():
     model = MultiDISCOMCV(modalities=modality, cv=3).fit(X, Y)
     assert np.linalg.norm(model.coef_ - coef) < 0.3 * np.linalg.norm(coef)
     assert_allclose(MultiDISCOM(**model.fitted_params_).fit(X, Y).coef_, model.coef_, atol=1e-4)
+
+
+@pytest.mark.parametrize("p", [300, P], ids=["narrow", "wide"])
+@pytest.mark.parametrize("gaps", [False, True])
+def test_a_ridge_that_lets_in_more_predictors_than_rows(gaps, p):
+    X, Y, modality, _ = draw(5, 40, p, 2, blocks=gaps)
+    model = MultiDISCOM(0.02, 0.5, ridge=3, modalities=modality, moments="likelihood", **EXACT)
+    assert model.fit(X, Y).coef_.any(axis=0).sum() > 250
+    assert conditions.likelihood_violation(model, Likelihood(model, X, Y)) < 1e-6
+
+
+def test_a_path_whose_working_set_sheds_idle_predictors():
+    X, Y, *_ = draw(6, 250, 3000, 1, blocks=False)
+    levels = np.geomspace(1, 0.01, 12)
+    settings = {"precision": "identity", "penalty": "l1", "ridge": 0, "search_tol": 1e-7}
+    model = MultiDISCOMCV(lambdas_b=levels, cv=2, **settings, **EXACT).fit(X, Y)
+    x, y = X - X.mean(axis=0), Y - Y.mean()
+    for level, coef in zip(levels, model.coef_path_, strict=True):
+        slope = 2 * (x @ coef.T - y).T @ x / len(x)
+        assert conditions.lasso_violations(coef, slope, level).max() < 1e-5

@@ -1,0 +1,119 @@
+"""The coefficient step when a ridge lets far more predictors in than there are rows.
+
+With Σ_XX = Z Z' + diag(d), a coefficient's update costs two passes over its column of the data.
+On the Gram matrix it would cost one over every predictor.
+"""
+
+from typing import NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+
+from multidiscom._jit import kernel
+from multidiscom._typing import Floats, Ints
+from multidiscom.solver.lasso import shuffle_into
+from multidiscom.solver.problem import Evaluator, Moments, Penalty
+
+_MAX_SWEEPS = 30
+_PER_ROW, _FEWEST = 2, 200  # predictors, up to which the Gram matrix is quicker
+_CLEAR_RIDGE = 0.1  # of a predictor's variance; with less, sweeps alone would crawl
+
+
+class Root(NamedTuple):
+    """Σ_XX, or a stand-in that sets the length of a step, as Z Z' + diag(d)."""
+
+    columns: Floats  # Z, with a row per predictor
+    extra: Floats  # d
+    diagonal: Floats
+
+    @classmethod
+    def of(cls, columns: Floats, extra: Floats) -> "Root":
+        """Give a predictor that does not vary a unit diagonal: it has no slope to divide."""
+        diagonal = np.einsum("ji,ji->j", columns, columns) + extra
+        flat = diagonal < 1e-12
+        return cls(columns, extra + flat, diagonal + flat)
+
+
+@runtime_checkable
+class RowMoments(Protocol):
+    """Moments that can give Σ_XX through their rows."""
+
+    @property
+    def n_rows(self) -> float:
+        """The number of rows that are stored, or infinity if they will not do."""
+
+    def on_rows(self, index: Ints) -> tuple[Evaluator, Root]:
+        """Restrict to some predictors."""
+
+
+def most_in_gram(moments: Moments, penalty: Penalty, precision: Floats) -> float:
+    """Return the size of working set beyond which to solve on the rows."""
+    if moments.shape[1] <= _FEWEST or penalty.groups is not None or not penalty.ridge.any():
+        return np.inf
+    clear = np.mean(penalty.ridge > _CLEAR_RIDGE * precision.diagonal()[:, None]) > 0.5
+    if clear and isinstance(moments, RowMoments):
+        return max(_PER_ROW * moments.n_rows, _FEWEST)
+    return np.inf
+
+
+@kernel
+def _descend(
+    columns: Floats,
+    extra: Floats,
+    diagonal: Floats,
+    beta: Floats,
+    slope: Floats,
+    threshold: Floats,
+    ridge: Floats,
+    tol: float,
+    reduction: float,
+) -> Floats:
+    """Lower the objective of `lasso` in `beta`, and return the change in the fitted values."""
+    fitted, change = np.zeros(columns.shape[1]), np.zeros(beta.size)
+    order, count = np.empty(beta.size, np.uint64), 0
+    for j in range(beta.size):
+        order[count] = j
+        count += (beta[j] != 0.0) | (abs(slope[j]) > 0.9 * threshold[j])
+    seed = 1
+    for sweep in range(_MAX_SWEEPS):
+        largest = 0.0
+        for a in range(count):
+            seed = shuffle_into(order, a, count, seed)
+            j = order[a]
+            seen = 0.0
+            for i in range(fitted.size):
+                seen += columns[j, i] * fitted[i]
+            target = slope[j] - seen - extra[j] * change[j] + diagonal[j] * beta[j]
+            excess, curvature = abs(target) - threshold[j], diagonal[j] + ridge[j]
+            new = (excess if target > 0.0 else -excess) / curvature if excess > 0.0 else 0.0
+            step = new - beta[j]
+            if step != 0.0:
+                beta[j] = new
+                change[j] += step
+                largest = largest if largest > abs(step) * curvature else abs(step) * curvature
+                for i in range(fitted.size):
+                    fitted[i] += step * columns[j, i]
+        if largest <= tol:
+            break
+        if sweep == 0 and reduction * largest > tol:
+            tol = reduction * largest
+    return fitted
+
+
+def wide_step(
+    root: Root,
+    coef: Floats,
+    cross: Floats,
+    precision: Floats,
+    level: float,
+    factor: Floats,
+    ridge: Floats,
+    tol: Floats,
+    reduction: float,
+) -> None:
+    """Lower the objective in `coef`, a response at a time, keeping `cross` in step with it."""
+    for k, beta in enumerate(coef):
+        scale, before = 1 / precision[k, k], beta.copy()
+        slope, threshold = scale * precision[k] @ cross, 0.5 * scale * level * factor[k]
+        goal = 0.5 * scale * tol[k]
+        fitted = _descend(*root, beta, slope, threshold, scale * ridge[k], goal, reduction)
+        cross[k] -= root.columns @ fitted + root.extra * (beta - before)
