@@ -12,6 +12,7 @@ from benchmarks.speed.timing import SECONDS, Contender, Data, timed
 Row = dict[str, str]
 
 _TOLERANCES = [10.0**-digits for digits in range(2, 10)]
+_AS_ACCURATE = 1.02  # times a peer's distance from the true coefficients
 
 
 def megabytes(run: Run) -> str:
@@ -107,16 +108,21 @@ class Race:
         if tol and _within(judge(default.answer), errors) and default.wall < mine.wall:
             tol, mine = None, default
         ratio = self.seconds(theirs) / self.seconds(mine)
+        # Where no tolerance is matched, a time means little beside a better estimate.
+        allowed = {name: _AS_ACCURATE * error for name, error in errors.items()}
+        worse = unmatched or not (matcher or _within(judge(mine.answer), allowed))
         return row | {
             "Its time": self.time(theirs),
             "Its accuracy": _errors(errors),
             "Its memory": megabytes(theirs),
-            "Our tol": f"{tol:.0e}" if tol else "**less accurate**" if unmatched else "default",
+            "Our tol": f"{tol:.0e}" if tol else "**less accurate**" if worse else "default",
             "Our time": self.time(mine),
             "Our accuracy": _errors(judge(mine.answer)),
-            "Speed-up": _ratio(ratio),
-            "At our defaults": _ratio(self.seconds(theirs) / self.seconds(default)),
-            "Goal": verdict(_ratio(peer.goal), ratio >= peer.goal and not unmatched)
+            "Speed-up": "" if worse else _ratio(ratio),
+            "At our defaults": ""
+            if worse
+            else _ratio(self.seconds(theirs) / self.seconds(default)),
+            "Goal": verdict(_ratio(peer.goal), ratio >= peer.goal and not worse)
             if peer.goal
             else "",
         }
