@@ -8,6 +8,7 @@ from multidiscom.moments.likelihood import Conditioned
 from multidiscom.solver import Solution
 from multidiscom.solver.groups import group_norms
 from multidiscom.terms.expansion import column_inputs
+from multidiscom.tuning.latent import LatentTraining
 from multidiscom.tuning.training import Setting, Training
 
 _MAX_PREDICTORS = 300  # the strongest; the others' coefficients are taken as known
@@ -31,8 +32,11 @@ def term_covariances(
 
     rows = Conditioned(data, training.likelihood.normal, p)
     added = np.einsum("gkk->gk", rows.spread.through(coef)[0])[rows.x_pattern]
-    noise = np.maximum(solution.residual.diagonal(), 1e-12)
-    weights = (data.observed[:, p:] / (noise + added))[data.pattern]
+    noise, told = np.maximum(solution.residual.diagonal(), 1e-12), np.ones(q)
+    if isinstance(training, LatentTraining):
+        told = training.information
+    weights = (data.observed[:, p:] * told / (noise + added))[data.pattern]
+    y_unit = training.y_scale / training.error_unit(solution)
     groups = np.arange(p) if penalty.groups is None else penalty.groups
     norms = group_norms(penalty.factor * coef, groups)
     # The ridge that would give the same fit, on the scale where the errors have their own variance.
@@ -46,7 +50,7 @@ def term_covariances(
         active = kept[coef[k, kept] != 0]
         x = np.column_stack((rows.x[:, active], data.ones))
         information = (x.T * weights[:, k]) @ x + np.diag(np.r_[ridge[k, active], 0] + 1e-9)
-        unit = data.scale[p + k] / data.scale[active]
+        unit = y_unit[k] / data.scale[active]
         covariance = copies * np.linalg.inv(information)[:-1, :-1] * np.outer(unit, unit)
         for j, block in found.items():
             own, place = owner[active] == j, coef[k, owner == j] != 0

@@ -11,8 +11,9 @@ from multidiscom._typing import Floats
 KNOT_SUBJECTS = 10  # a knot is the mean of so many, and so is no subject's value
 MIN_SUBJECTS = 3 * KNOT_SUBJECTS
 _DEGREE = 3
+_BOUND = 2.5  # standard deviations
 _INTERVALS = (4, 14)  # between knots: the cube root of the subjects, within these
-_LONG_TAILS = 4.5  # a kurtosis; the normal's is 3
+LONG_TAILS = 4.5  # a kurtosis; the normal's is 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,10 @@ class Basis:
         """Return the components at some values, with NaN for a missing one."""
         return _spline(self.knots, self.components)(np.clip(x, self.knots[0], self.knots[-1]))
 
+    def leading(self, count: int) -> "Basis":
+        """Keep the smoothest components."""
+        return Basis(self.knots, self.components[:, :count].copy())
+
     @classmethod
     def of(cls, x: Floats, subjects: Floats) -> "Basis":
         """Learn from values that are not all equal, each of which counts as some subjects."""
@@ -50,7 +55,7 @@ class Basis:
         covariance = (values.T * share) @ values - np.outer(centre, centre)
         # Roughness is measured along x, or from knot to knot, as in ranks, if x has long tails.
         steps = (splines.t[_DEGREE + 1 : -1] - splines.t[1 : -_DEGREE - 1]) / _DEGREE
-        if share @ (z * z) ** 2 > _LONG_TAILS:
+        if share @ (z * z) ** 2 > LONG_TAILS:
             steps = np.ones(size - 1)
         steps /= steps.sum()
         slopes = np.diff(np.eye(size), axis=0) / steps[:, None]
@@ -63,6 +68,11 @@ class Basis:
         vectors = vectors[:, : -count - 1 : -1] / np.sqrt(variance[: -count - 1 : -1])
         vectors -= centre @ vectors  # B-splines sum to one
         return cls(mean + scale * knots, vectors * np.where(vectors[-1] < 0, -1.0, 1.0))
+
+
+def bounded(components: Floats) -> Floats:
+    """Return components as they enter a product, which must not magnify two extremes at once."""
+    return np.clip(components, -_BOUND, _BOUND)
 
 
 def _spline(knots: Floats, coefficients: Floats) -> Any:

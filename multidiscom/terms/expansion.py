@@ -1,12 +1,11 @@
 """The columns that a curved fit adds to the design, and the terms that they belong to."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from multidiscom._typing import Floats, Ints, Mask
-from multidiscom.terms.basis import Basis
+from multidiscom.terms.basis import Basis, bounded
 
 SHAPES = ("linear", "additive", "interactions")
 
@@ -25,6 +24,8 @@ class Expansion:
         Which component of each it takes, from 0.
     term : ndarray of shape (m,)
         Each added column's term, counted from 0. A term's columns are adjacent.
+    signal : ndarray of shape (m,)
+        How far the z² of each one's term exceeded chance in the screen, per response.
     held : ndarray
         The design columns with a curve, whose straight parts stop at the outer knots too.
     """
@@ -33,6 +34,7 @@ class Expansion:
     parents: Ints
     orders: Ints
     term: Ints
+    signal: Floats
     held: Ints
 
     def __call__(self, X: Floats) -> Floats:
@@ -40,32 +42,21 @@ class Expansion:
         p = X.shape[1]
         columns = np.empty((len(X), p + self.term.size))
         columns[:, :p] = X
-        components = {-1: np.ones((len(X), 1))}
-        for j, basis in self.bases.items():
-            components[j] = basis(X[:, j])
+        components = {j: basis(X[:, j]).T for j, basis in self.bases.items()}
         for j in self.held:
             columns[:, j] = np.clip(X[:, j], *self.bases[j].knots[[0, -1]])
         for i, ((j, k), (a, b)) in enumerate(zip(self.parents, self.orders, strict=True)):
-            np.multiply(components[j][:, a], components[k][:, b], out=columns[:, p + i])
+            columns[:, p + i] = added_column(components[j][a], components[k][b] if k >= 0 else None)
         return columns
 
     def holding(self, used: Mask | bool = True) -> "Expansion":
         """Hold the predictors whose curves have any of the `used` columns."""
         return replace(self, held=np.unique(self.parents[used & (self.parents[:, 1] < 0), 0]))
 
-    @cached_property
-    def roughness(self) -> Floats:
-        """How many bends each added column has, and at least one."""
-        return np.maximum(self.orders.sum(axis=1) + (self.parents[:, 1] >= 0), 1.0)
 
-    def trimmed(self) -> "Expansion":
-        """Drop the bases and components that no column takes."""
-        bases = {
-            j: replace(basis, components=basis.components[:, : self.orders[used].max() + 1])
-            for j, basis in self.bases.items()
-            if (used := self.parents == j).any()
-        }
-        return replace(self, bases=bases)
+def added_column(first: Floats, second: Floats | None) -> Floats:
+    """Return a curve's component, or the product of two for an interaction."""
+    return first if second is None else bounded(first) * bounded(second)
 
 
 def column_inputs(source: Ints, expansion: Expansion | None) -> list[tuple[int, ...]]:

@@ -1,57 +1,46 @@
-"""What the terms pay: which columns form a group, and each one's weight in its group's norm."""
+"""What the terms pay: which columns form a group, each one's weight in its norm, and a ridge."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from multidiscom._typing import Floats, Ints, Mask
+from multidiscom._typing import Floats, Ints
 from multidiscom.solver.groups import group_norms
 from multidiscom.solver.problem import Penalty
 from multidiscom.terms.expansion import Expansion
 
-_EXCLUDED = 1e30
+EXCLUDED = 1e30  # a larger penalty factor stands for an infinite one
+_LEAST_SIGNAL = 0.5  # in the prior of a term that showed none, as a share of its sampling variance
 
 
 class Grouping(NamedTuple):
-    """Each column's group, roughness and weight, and whether the expansion added it."""
+    """Each column's group, its roughness, and its ridge in units of the errors' precision."""
 
     groups: Ints
     roughness: Floats
-    weight: Floats
-    added: Mask
+    ridge: Floats
 
     @classmethod
     def of(cls, expansion: Expansion, source: Ints, factor: Floats) -> "Grouping":
         """Group each added term, and each factor whose levels are all penalised."""
         p = source.size
-        factor = factor[:, :p]
-        apart = np.isin(source, source[np.nonzero((factor <= 0) | (factor > _EXCLUDED))[1]])
-        starts = np.r_[
-            (np.diff(source, prepend=-1) != 0) | apart, np.diff(expansion.term, prepend=-1) != 0
-        ]
-        groups, roughness = np.cumsum(starts) - 1, np.r_[np.ones(p), expansion.roughness]
-        added = np.arange(groups.size) >= p
-        return cls(groups, roughness, np.sqrt(group_norms(1 / roughness, groups)), added)
+        unpenalised = (factor[:, :p] <= 0) | (factor[:, :p] > EXCLUDED)
+        apart = np.isin(source, source[np.nonzero(unpenalised)[1]])
+        starts = (np.diff(source, prepend=-1) != 0) | apart, np.diff(expansion.term, prepend=-1)
+        bends = expansion.orders.sum(axis=1) + (expansion.parents[:, 1] >= 0)
+        # A curve's trend has no bend, and stands on a level with the straight line.
+        ridge = bends**2 / (_LEAST_SIGNAL + expansion.signal)
+        roughness = np.r_[np.ones(p), np.maximum(bends, 1)]
+        return cls(np.cumsum(np.concatenate(starts)) - 1, roughness, np.r_[np.zeros(p), ridge])
 
-    def pooled(self, pilot: Floats) -> Floats:
-        """Give each coefficient of a first fit the size of its group."""
-        return group_norms(pilot, self.groups)
-
-    def apply(self, penalty: Penalty, reweighting: Floats | float) -> Penalty:
-        """Group a penalty, whose factors a first fit has multiplied by `reweighting`.
-
-        A curve takes only the root of that, since its penalty is also what keeps it smooth.
-        """
-        smoothing = np.where(self.added, reweighting**-0.5, 1.0)
-        return penalty._replace(
-            factor=penalty.factor * smoothing * self.weight * self.roughness,
-            ridge=penalty.ridge * self.roughness**2,
-            groups=self.groups,
-        )
+    def apply(self, penalty: Penalty, precision: Floats) -> Penalty:
+        """Group a penalty, given about how large the diagonal of C will be."""
+        weight = self.roughness * np.sqrt(group_norms(1 / self.roughness, self.groups))
+        ridge = penalty.ridge * self.roughness**2 + np.outer(precision, self.ridge)
+        return penalty._replace(factor=penalty.factor * weight, ridge=ridge, groups=self.groups)
 
 
 def added_factors(expansion: Expansion, factor: Floats) -> Floats:
     """Return the added columns' penalty factors: their parents' largest, with one for a zero."""
-    first, second = expansion.parents.T
-    positive = np.where(factor > 0, factor, 1.0)
-    return np.maximum(positive[:, first], positive[:, np.where(second < 0, first, second)])
+    positive, parents = np.where(factor > 0, factor, 1.0), expansion.parents
+    return np.maximum(positive[:, parents[:, 0]], positive[:, parents.max(axis=1)])

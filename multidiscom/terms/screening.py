@@ -1,220 +1,187 @@
-"""Which curves and interactions are worth offering to the penalised fit.
+"""Which curves and interactions are offered to the penalised fit. docs/curves.md has the formulas.
 
-The screen is forward selection on the training rows, with absent cells at their means. It is
-lenient, and only spares the fit from terms that have no chance: the penalty does the selecting.
+A first look, at powers and products of bounded scores, names the candidates. Forward selection
+among their spline columns then says which are offered, and how rough each may be.
 """
 
-from collections.abc import Iterator
-from itertools import pairwise, product
+from collections.abc import Callable, Iterator
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from multidiscom._typing import Floats, Ints, Mask
-from multidiscom.terms.basis import KNOT_SUBJECTS, MIN_SUBJECTS, Basis
-from multidiscom.terms.expansion import Expansion
+from multidiscom.terms.basis import KNOT_SUBJECTS, LONG_TAILS, MIN_SUBJECTS, Basis
+from multidiscom.terms.expansion import Expansion, added_column
+from multidiscom.terms.forward import Forward, normalised
 
-_CURVES, _PAIRS = 20, 40  # the most that get a close look
-_PARENTS = 40  # the most predictors whose pairs are looked at
-_CURVE_ORDERS, _PAIR_ORDERS = 12, 4
-_MAX_COLUMNS = 60  # taken by one forward selection
-_HURDLE = 3.0
-_ROWS_PER_COLUMN = 5
+_CURVES, _PAIRS = 20, 40  # the most candidates
+_LEADING = 40  # the most predictors that can have a lone trend, or a place in a pair
+_CURVE_ORDERS, _PAIR_ORDERS = (4, 12), (2, 4)  # of a doubtful candidate, and of a clear one
+_STEP = 2.0  # a z², as in AIC
+_CLEAR = 9.0  # a z²: three standard errors
+_FREE_PAIRS = 24  # the product of two places in importance below which a pair needs no evidence
+
+Splines = Callable[[int], tuple[Basis, Floats]]  # a design column's basis, and its components
 
 
 class _Column(NamedTuple):
     term: tuple[int, ...]  # its input columns
     parents: tuple[int, int]
     orders: tuple[int, int]
+    hurdle: float
+
+
+class _Term(NamedTuple):
+    columns: list[_Column]
+    excess: float  # of its z² over chance and its hurdles
 
 
 def screen(
-    X: Floats, Y: Floats, subjects: Floats, source: Ints, allowed: Mask, pairs: bool
+    X: Floats,
+    Y: Floats,
+    subjects: Floats,
+    source: Ints,
+    allowed: Mask,
+    splines: Splines,
+    pairs: bool,
 ) -> Expansion:
-    """Learn the added columns from training rows, each of which counts as some `subjects`.
+    """Choose the added columns on training rows, each of which counts as some `subjects`.
 
     `source` is the input column behind each design column, and `allowed` says which may be used.
     """
-    rows = (subjects > 0) & ~np.isnan(Y).all(axis=1)
-    found = _Screen(X[rows], Y[rows], subjects[rows], source, allowed)
-    columns = found.select(list(found.curve_candidates()))
+    forward = Forward(Y, subjects)
+    found = _Screen(X, forward, source, allowed, splines)
+    terms = found.select(list(found.curve_candidates()))
+    trends = found.trends({term.columns[0].parents[0] for term in terms})
+    terms += trends
     if pairs:
-        columns += found.select(list(found.pair_candidates()))
-    terms = np.array([a.term != b.term for a, b in pairwise(columns)], bool)
-    return (
-        Expansion(
-            found.bases,
-            np.array([column.parents for column in columns], np.intp).reshape(-1, 2),
-            np.array([column.orders for column in columns], np.intp).reshape(-1, 2),
-            np.cumsum(np.r_[0, terms], dtype=np.intp)[: len(columns)],
-            np.empty(0, np.intp),
-        )
-        .trimmed()
-        .holding()
-    )
+        terms += found.select(list(found.pair_candidates()))
+    if not trends and all(term.excess < _CLEAR for term in terms):
+        terms = []
+    columns = [column for term in terms for column in term.columns]
+    parents = np.array([column.parents for column in columns], np.intp).reshape(-1, 2)
+    orders = np.array([column.orders for column in columns], np.intp).reshape(-1, 2)
+    owner = np.repeat(np.arange(len(terms)), np.array([len(t.columns) for t in terms], np.intp))
+    bases = {
+        j: splines(j)[0].leading(orders[parents == j].max() + 1)
+        for j in np.unique(parents[parents >= 0]).tolist()
+    }
+    signal = np.array([term.excess for term in terms])[owner] / forward.freedom
+    return Expansion(bases, parents, orders, owner, signal, owner[:0]).holding()
 
 
 class _Screen:
-    """Columns are held as rows, times the root of the subjects, centred and of unit length."""
-
-    def __init__(self, X: Floats, Y: Floats, subjects: Floats, source: Ints, allowed: Mask) -> None:
-        self.X, self.subjects, self.source = np.ascontiguousarray(X.T), subjects, source
-        self.root, self.n = np.sqrt(subjects), subjects.sum()
-        self.seen, self.answered = ~np.isnan(self.X), ~np.isnan(Y.T)
-        self.counts = self.seen @ subjects
-        self.lines = self._unit(self.X) * allowed[:, None]
+    def __init__(
+        self, X: Floats, forward: Forward, source: Ints, allowed: Mask, splines: Splines
+    ) -> None:
+        self.forward, self.source, self.splines = forward, source, splines
+        X = np.ascontiguousarray(X.T)
+        p, self.counts = len(X), ~np.isnan(X) @ forward.subjects
+        self.lines = forward.unit(X) * allowed[:, None]
         self.usable = self.lines.any(axis=1) & (self.counts >= MIN_SUBJECTS)
-        self.bases: dict[int, Basis] = {}
-        self.components: dict[int, Floats] = {-1: np.ones((1, len(X)))}
-        self.residuals, self.taken = self._unit(Y.T), np.empty((0, len(X)))
-        self.importance = np.zeros(len(self.X))
-        p = len(self.X)
-        hurdles = np.full(p, _HURDLE + 2 * np.log(1 + _ROWS_PER_COLUMN * p / self.n))
-        for j, evidence in self._forward(self.lines, hurdles, np.arange(p)).items():
-            self.importance[j] = evidence
-        # A bounded stand-in for each predictor, so that a first look needs no basis.
-        z = self.lines * np.sqrt(self.counts)[:, None] / self.root
-        self.squashed = z / np.sqrt(2 + z * z)
+        self.marginal = ((self.lines @ forward.residuals.T) ** 2).sum(axis=1)
+        self.importance = np.zeros(p)
+        hurdle = _STEP * (1 + np.log(1 + 5 * p / forward.n))
+        for j, squares in forward.take(self.lines, np.full(p, hurdle), np.arange(p), 0).items():
+            self.importance[j] = squares
+        z = self.lines * np.sqrt(self.counts)[:, None] / forward.root
+        self.scores = z / np.sqrt(2 + z * z) + 0 * X  # absent where X is
 
     def curve_candidates(self) -> Iterator[_Column]:
         """Yield the columns of the curves whose first look is the most promising."""
-        earlier, evidence = [self.lines], np.zeros(len(self.X))
-        for power in range(1, 5):
-            column = self._unit(self.squashed**power, self.seen)
+        errors, variance = self.forward.whitened()
+        earlier, power = [self.lines], self.scores
+        squares, evidence = np.zeros((2, len(power)))
+        for count in range(1, 5):
+            column = self.forward.unit(power)
             for other in earlier:
                 column -= other * np.einsum("ji,ji->j", other, column)[:, None]
-            length = np.sqrt(np.einsum("ji,ji->j", column, column))
-            column *= np.divide(1, length, out=0 * length, where=length > 1e-5)[:, None]
-            earlier.append(column)
-            evidence += _evidence(column @ self._scaled().T)
-        merit = (evidence - self._chance(1.0)) * (self.usable & earlier[1].any(axis=1))
-        for j in sorted(_best(merit, _CURVES)):
-            for order in range(min(len(self._components(j)), _CURVE_ORDERS)):
-                yield _Column((self.source[j],), (j, -1), (order, 0))
+            earlier.append(normalised(column, 1e-5))
+            squares += ((column @ errors.T) ** 2).sum(axis=1) / np.maximum(column**2 @ variance, 1)
+            evidence = np.maximum(evidence, self.forward.evidence(squares, count))
+            power = power * self.scores
+        hurdles = self._costs()
+        merit = (evidence - hurdles) * self.usable
+        for j in np.sort(_best(merit, _CURVES)).tolist():
+            most = _CURVE_ORDERS[int(merit[j] > _CLEAR)]
+            for order in range(min(len(self.splines(j)[1]), most)):
+                yield _Column((self.source[j],), (j, -1), (order, 0), _STEP + hurdles[j])
 
-    def pair_candidates(self) -> Iterator[_Column]:
-        """Yield the columns of the most promising pairs, among the predictors that matter most."""
-        marginal = ((self.lines @ self.residuals.T) ** 2).sum(axis=1)
-        top = np.sort(_best((self.importance + marginal + 1e-9) * self.usable, _PARENTS))
-        bent = top[_best(self.importance[top], _PARENTS // 4)]
-        owner = np.r_[top, bent]
-        features = self._unit(np.r_[self.squashed[top], self.squashed[bent] ** 2], self.seen[owner])
-        plain = features / self.root
-        lengths = np.sqrt(features**2 @ plain.T**2 + 1e-300)
-        scores = np.stack([(features * r) @ plain.T / lengths for r in self._scaled()], axis=-1)
-        chance = self._chance(0.5)[owner]
-        merit = _evidence(scores) - chance - chance[:, None]
-        inputs = self.source[owner]
-        merit[inputs[:, None] >= inputs] = 0.0
-        ranked = (
-            inputs[list(np.unravel_index(i, merit.shape))] for i in _best(merit.ravel(), 4 * _PAIRS)
-        )
-        for term in sorted(list(dict.fromkeys(map(tuple, ranked)))[:_PAIRS]):
-            sides = [np.flatnonzero((self.source == each) & self.usable) for each in term]
-            for j, k in product(*(side.tolist() for side in sides)):
-                sizes = (range(len(self._components(each))) for each in (j, k))
-                for a, b in product(*sizes):
-                    if a + b < _PAIR_ORDERS:
-                        yield _Column(term, (j, k), (a, b))
-
-    def select(self, candidates: list[_Column]) -> list[_Column]:
-        """Keep the terms that forward selection opens, each as rough as the roughest it took."""
-        if not candidates:
-            return []
-        values = np.empty((len(candidates), self.root.size))
-        for row, (_, (j, k), (a, b)) in zip(values, candidates, strict=True):
-            np.multiply(self.components[j][a], self.components[k][b], out=row)
-        values = self._unit(values)
-        # 1 / Σ u⁴ counts the subjects that carry a column. A few could fit any of their errors.
-        carried = (values * values) ** 2 @ (1 / self.subjects) < 2 / KNOT_SUBJECTS
-        values[~carried] = 0.0
-        labels = {term: i for i, term in enumerate(dict.fromkeys(c.term for c in candidates))}
-        term = np.array([labels[c.term] for c in candidates])
-        order = np.array([sum(c.orders) for c in candidates])
-        chance = self._chance(0.5)
-        hurdles = np.array(
-            [
-                chance[list(c.parents)].sum() if c.parents[1] >= 0 else 2 * chance[c.parents[0]]
-                for c in candidates
-            ]
-        )
-        highest = np.full(len(labels), -1)
-        for i, evidence in self._forward(
-            values, _HURDLE + hurdles + 2 * np.log(np.maximum(order, 1)), term
-        ).items():
-            curve = candidates[i].parents[1] < 0
-            highest[term[i]] = max(highest[term[i]], order[i] + curve, 2 * curve)
-            self.importance[candidates[i].parents[0]] += evidence * curve
+    def trends(self, curved: set[int]) -> list[_Term]:
+        """Return a trend for each leading predictor that has long tails and no curve."""
         return [
-            candidates[i] for i in np.flatnonzero((order <= highest[term]) & values.any(axis=1))
+            _Term([_Column((self.source[j],), (j, -1), (0, 0), 0.0)], 0.0)
+            for j in np.sort(self._leading()).tolist()
+            if j not in curved
+            and self.counts[j] * self.forward.concentration(self.lines[j]) > LONG_TAILS
+            and len(self.splines(j)[1]) > 1
+            and self.forward.concentration(self.forward.unit(self.splines(j)[1][:1])[0])
+            < 2 / KNOT_SUBJECTS
         ]
 
-    def _chance(self, share: float) -> Floats:
-        """Return what a predictor's place in order of importance adds to a hurdle."""
-        place = np.searchsorted(np.sort(-self.importance), -self.importance, side="right")
-        return 2.0 * share * np.log(place)
+    def pair_candidates(self) -> Iterator[_Column]:
+        """Yield the columns of the most promising pairs of leading predictors."""
+        errors, variance = self.forward.whitened()
+        top = self._leading()
+        bent = top[: _LEADING // 4]
+        owner = np.r_[top, bent]
+        features = self.forward.unit(np.r_[self.scores[top], self.scores[bent] ** 2])
+        plain = features / self.forward.root
+        squares = np.sum([((features * each) @ plain.T) ** 2 for each in errors], axis=0)
+        squares /= (features**2 * (0.5 + 0.5 * variance)) @ plain.T**2 + 1e-300
+        costs, inputs = self._costs()[owner], self.source[owner]
+        hurdles = costs[:, None] + costs - _STEP * np.log(_FREE_PAIRS + 0.5)
+        squared = _STEP * (np.arange(owner.size) >= top.size)
+        merit = self.forward.evidence(squares) - hurdles - squared - squared[:, None]
+        merit[inputs[:, None] >= inputs] = 0.0
+        terms: dict[tuple[int, int], tuple[float, float]] = {}
+        for i in _best(merit.ravel(), merit.size):
+            a, b = divmod(i, owner.size)
+            if len(terms) < _PAIRS:
+                terms.setdefault((inputs[a], inputs[b]), (merit[a, b], hurdles[a, b]))
+        for term, (margin, hurdle) in sorted(terms.items()):
+            sides = [np.flatnonzero((self.source == each) & self.usable).tolist() for each in term]
+            for j, k in product(*sides):
+                for a, b in product(*(range(len(self.splines(each)[1])) for each in (j, k))):
+                    if a + b < _PAIR_ORDERS[int(margin > _CLEAR)]:
+                        yield _Column(term, (j, k), (a, b), max(hurdle, 0) if a + b else hurdle)
 
-    def _forward(self, columns: Floats, hurdles: Floats, term: Ints) -> dict[int, float]:
-        """Take the column that most exceeds its hurdle, while any does. Return their evidence."""
-        most = int(min(_MAX_COLUMNS, self.n / _ROWS_PER_COLUMN, len(columns)))
-        before = len(self.taken)
-        links = np.empty((before + most, len(columns)))  # with each direction taken
-        links[:before] = self.taken @ columns.T
-        left = np.einsum("ji,ji->j", columns, columns) - (links[:before] ** 2).sum(axis=0)
-        taken = np.concatenate((self.taken, np.empty((most, self.root.size))))
-        gram = columns @ columns.T if len(columns) < min(self.root.size, 500) else None
-        self.residuals -= self.residuals @ self.taken.T @ self.taken
-        products, chosen = columns @ self.residuals.T, {}
-        for step in range(before, before + most):
-            scores = products * self._precision() / np.sqrt(np.maximum(left, 1e-300))[:, None]
-            evidence = _evidence(np.where(left[:, None] > 1e-4, scores, 0.0))
-            j = int(np.argmax(evidence - hurdles))
-            if evidence[j] <= hurdles[j]:
-                break
-            chosen[j], length = float(evidence[j]), np.sqrt(left[j])
-            hurdles = np.where(term == term[j], np.minimum(hurdles, _HURDLE + 1), hurdles)
-            taken[step] = (columns[j] - links[:step, j] @ taken[:step]) / length
-            own = columns @ columns[j] if gram is None else gram[j]
-            links[step] = (own - links[:step, j] @ links[:step]) / length
-            effect = products[j] / length
-            self.residuals -= np.outer(effect, taken[step])
-            products -= np.outer(links[step], effect)
-            left -= links[step] ** 2
-        self.taken = taken[: before + len(chosen)]
-        self.residuals *= self.answered
-        return chosen
+    def select(self, candidates: list[_Column]) -> list[_Term]:
+        """Return the terms that forward selection opens, each as rough as the roughest it took."""
+        forward = self.forward
+        values = np.empty((len(candidates), forward.root.size))
+        for row, (_, (j, k), (a, b), _) in zip(values, candidates, strict=True):
+            row[:] = added_column(self.splines(j)[1][a], self.splines(k)[1][b] if k >= 0 else None)
+        values = forward.unit(values)
+        # A column that few subjects carry could fit any of their errors.
+        concentration = forward.concentration(values)
+        carried = (concentration > 0) & (concentration < 2 / KNOT_SUBJECTS)
+        values[~carried] = 0.0
+        labels = {term: i for i, term in enumerate(dict.fromkeys(c.term for c in candidates))}
+        term = np.array([labels[c.term] for c in candidates], np.intp)
+        order = np.array([sum(c.orders) for c in candidates], np.intp)
+        hurdles = np.array([c.hurdle for c in candidates]) + _STEP * np.log(1 + order)
+        highest, excess = np.full(len(labels), -1), np.zeros(len(labels))
+        for i, squares in forward.take(values, hurdles, term, 2 * _STEP).items():
+            curve = candidates[i].parents[1] < 0
+            highest[term[i]] = max(highest[term[i]], order[i] + curve)
+            excess[term[i]] += max(squares - forward.freedom - max(hurdles[i], 0), 0)
+            self.importance[candidates[i].parents[0]] += squares * curve
+        kept = carried & (order <= highest[term])
+        return [
+            _Term([candidates[i] for i in np.flatnonzero(kept & (term == t))], excess[t])
+            for t in np.flatnonzero(highest >= 0)
+        ]
 
-    def _precision(self) -> Floats:
-        """Return one over the standard deviation of each response's residuals."""
-        squares = np.einsum("ki,ki->k", self.residuals, self.residuals)
-        return np.sqrt(self.n / np.maximum(squares, 1e-8))
+    def _leading(self) -> Ints:
+        """Return the predictors that matter most: alone, if forward selection passed them over."""
+        return _best((self.importance + 1e-6 * (1 + self.marginal)) * self.usable, _LEADING)
 
-    def _scaled(self) -> Floats:
-        return self.residuals * self._precision()[:, None]
-
-    def _components(self, j: int) -> Floats:
-        if j not in self.components:
-            self.bases[int(j)] = Basis.of(self.X[j, self.seen[j]], self.subjects[self.seen[j]])
-            self.components[j] = np.ascontiguousarray(self.bases[j](self.X[j]).T)
-        return self.components[j]
-
-    def _unit(self, values: Floats, seen: Mask | None = None) -> Floats:
-        """Centre each row on its observed cells, with zeros for the others, and scale it."""
-        seen = ~np.isnan(values) if seen is None else seen
-        values = np.where(seen, values, 0.0)
-        mean = values @ self.subjects / np.maximum(seen @ self.subjects, 1e-300)
-        values -= mean[:, None]
-        values *= seen
-        values *= self.root
-        length = np.sqrt(np.einsum("ji,ji->j", values, values))
-        varies = length > 1e-12 * np.abs(mean) * np.sqrt(self.n)
-        values *= np.divide(1, length, out=0 * length, where=varies)[:, None]
-        return values
-
-
-def _evidence(scores: Floats) -> Floats:
-    """Sum over the responses how far each z² exceeds 2, less what chance gives: 0.258 each."""
-    return (np.maximum(scores**2 - 2, 0) - 0.258).sum(axis=-1)
+    def _costs(self) -> Floats:
+        """Return 2 log of each predictor's place in importance. The doubtful all come last."""
+        clear = self.importance * (self.forward.evidence(self.importance) > _STEP**2)
+        return _STEP * np.log(np.searchsorted(np.sort(-clear), -clear, side="right"))
 
 
 def _best(merit: Floats, count: int) -> Ints:

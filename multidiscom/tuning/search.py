@@ -46,6 +46,7 @@ class Space:
     lambdas_b: int | Floats
     lambdas_c: int | Floats
     tol: float  # of the final fit
+    only: tuple[Setting, ...] = ()  # settings tuned already, which leaves λ_B and the rank
 
 
 class Search:
@@ -76,6 +77,8 @@ class Search:
     def run(self) -> list[Curve]:
         """Search, and return the curves that may be chosen."""
         space = self.space
+        if space.only:
+            return [self._curve(setting) for setting in space.only]
         plain = self._plain()
         if space.penalty != "l1" and self._best([plain, *self._few_effects(plain)]) is plain:
             self._many_effects(plain)

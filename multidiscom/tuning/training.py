@@ -18,6 +18,7 @@ from multidiscom.moments.pairwise import Pairwise, WeightedMoments, Weights
 from multidiscom.moments.sample import Sample, Standardized
 from multidiscom.moments.sources import Likelihood, Products, Source
 from multidiscom.solver import AnySolver, Penalty, SeparateSolver, Solution, Solver, TwoStepSolver
+from multidiscom.solver.groups import group_norms
 from multidiscom.solver.initial import lasso_solver, separate_lassos
 from multidiscom.solver.precision import precision_penalty
 from multidiscom.terms.expansion import Expansion
@@ -164,16 +165,22 @@ class Training:
             unit = np.outer(self.y_unit, 1 / self.x_unit)
             factor, ridge = options.factor * unit, setting.ridge * penalised * unit**2
         grouping = options.grouping
-        reweighting: Floats | float = 1.0
         if setting.pilot is not None:
             pilot = self.first_fit(setting).dense(self.data.n_predictors) * penalised
-            pilot, n = grouping.pooled(pilot) if grouping else pilot, self.data.labelled_size
-            reweighting = lasso_weights(pilot * exposure, setting.penalty, n)
-            factor *= reweighting
+            pilot = group_norms(pilot, grouping.groups) if grouping else pilot
+            n = self.data.labelled_size
+            factor *= lasso_weights(pilot * exposure, setting.penalty, n)
             ridge *= ridge_weights(pilot)
         on_c = precision_penalty(setting.lambda_c, self.y_unit, options.penalize_diagonal)
         penalty = Penalty(factor, ridge, *on_c)
-        return grouping.apply(penalty, reweighting) if grouping else penalty
+        if grouping is None:
+            return penalty
+        # The terms' own ridge is in units of the errors' precision.
+        precision = self.held_precision().diagonal()
+        if options.estimates("joint", "two_step"):
+            left = self.first_fit(setting._replace(pilot=None)).residual.diagonal()
+            precision = 1 / (np.maximum(left, penalty.floor) + penalty.precision.diagonal())
+        return grouping.apply(penalty, precision)
 
     def first_fit(self, setting: Setting) -> Solution:
         """Return the pilot, or else B0."""
