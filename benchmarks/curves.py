@@ -74,7 +74,7 @@ class Draw:
     def rows(self, n: int) -> tuple[np.ndarray, np.ndarray]:
         """Return X and Y. The errors have unit variance, and a correlation of one half."""
         X, errors = (
-            np.sqrt(r) * self.rng.normal(size=(n, 1)) + np.sqrt(1 - r) * self.rng.normal(size=(n, k))
+            r**0.5 * self.rng.normal(size=(n, 1)) + (1 - r) ** 0.5 * self.rng.normal(size=(n, k))
             for r, k in ((CORRELATION, self.case.p), (0.5, RESPONSES))
         )
         Y = self.signal(X[:, self.active]) + errors

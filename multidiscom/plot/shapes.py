@@ -56,7 +56,8 @@ def curve_table(
     if len(panels) < len(shares):
         title += f"\n({len(panels)} of {len(shares):,}: the strongest, those that bend first)"
     rows = pd.concat(panels, ignore_index=True) if panels else pd.DataFrame(columns=COLUMNS)
-    return Content(rows, title, "change in the prediction")
+    scale = "latent response" if result.schema.families else "prediction"
+    return Content(rows, title, f"change in the {scale}")
 
 
 def _points(result: Result, term: Term, k: int, width: float) -> pd.DataFrame:

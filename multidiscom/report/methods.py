@@ -92,13 +92,13 @@ def _shape(result: Result) -> list[str]:
         return []
     terms = "cubic spline curves" + " and pairwise products of splines" * ("interactions" in tried)
     if result.fitted_params["shape"] == "linear":
-        return [f"A model with {terms} was also tuned, and was not clearly better."]
+        return [f"We also tried {terms}, and the fit was not clearly better."]
     folds = result.tuning is not None and result.tuning.criterion == "cv"
     return [
         f"Beside straight lines, the model was offered {terms}, screened by forward selection"
         f"{' within each training set' * folds}.",
-        "Each of these terms, and each factor, had a group lasso penalty, which was heavier on "
-        "rougher components.",
+        "Each of these terms, and each factor, had a group lasso penalty that was heavier on "
+        "rougher components, and the terms had a ridge that fell with their evidence.",
         "A term with an absent predictor was treated as missing, and predicted at its expected "
         "value.",
         "A linear model was also tuned, and scored worse." if len(tried) > 1 else "",

@@ -57,7 +57,7 @@ class Basis:
         steps = (splines.t[_DEGREE + 1 : -1] - splines.t[1 : -_DEGREE - 1]) / _DEGREE
         if share @ (z * z) ** 2 > LONG_TAILS:
             steps = np.ones(size - 1)
-        steps /= steps.sum()
+        steps = np.maximum(steps / steps.sum(), 2e-3)  # tight clusters would make it singular
         slopes = np.diff(np.eye(size), axis=0) / steps[:, None]
         bends = np.diff(slopes, axis=0) / np.sqrt(steps[1:] + steps[:-1])[:, None]
         # The last two terms only make it definite: they give a line and a constant a small cost.

@@ -20,6 +20,7 @@ _LEADING = 40  # the most predictors that can have a lone trend, or a place in a
 _CURVE_ORDERS, _PAIR_ORDERS = (4, 12), (2, 4)  # of a doubtful candidate, and of a clear one
 _STEP = 2.0  # a z², as in AIC
 _CLEAR = 9.0  # a z²: three standard errors
+_ALIKE = 0.5  # a correlation, below which a proxy explains under 1/16 of a square
 _FREE_PAIRS = 24  # the product of two places in importance below which a pair needs no evidence
 
 Splines = Callable[[int], tuple[Basis, Floats]]  # a design column's basis, and its components
@@ -35,6 +36,7 @@ class _Column(NamedTuple):
 class _Term(NamedTuple):
     columns: list[_Column]
     excess: float  # of its z² over chance and its hurdles
+    margin: float = 0.0  # the most by which a column's evidence passed its hurdle
 
 
 def screen(
@@ -42,6 +44,7 @@ def screen(
     Y: Floats,
     subjects: Floats,
     source: Ints,
+    modality: Ints,
     allowed: Mask,
     splines: Splines,
     pairs: bool,
@@ -57,8 +60,9 @@ def screen(
     terms += trends
     if pairs:
         terms += found.select(list(found.pair_candidates()))
-    if not trends and all(term.excess < _CLEAR for term in terms):
+    if not trends and all(term.margin < 3 * _STEP for term in terms):
         terms = []
+    terms += found.proxies(terms, modality)
     columns = [column for term in terms for column in term.columns]
     parents = np.array([column.parents for column in columns], np.intp).reshape(-1, 2)
     orders = np.array([column.orders for column in columns], np.intp).reshape(-1, 2)
@@ -162,17 +166,46 @@ class _Screen:
         term = np.array([labels[c.term] for c in candidates], np.intp)
         order = np.array([sum(c.orders) for c in candidates], np.intp)
         hurdles = np.array([c.hurdle for c in candidates]) + _STEP * np.log(1 + order)
-        highest, excess = np.full(len(labels), -1), np.zeros(len(labels))
+        highest, (excess, margin) = np.full(len(labels), -1), np.zeros((2, len(labels)))
         for i, squares in forward.take(values, hurdles, term, 2 * _STEP).items():
             curve = candidates[i].parents[1] < 0
             highest[term[i]] = max(highest[term[i]], order[i] + curve)
-            excess[term[i]] += max(squares - forward.freedom - max(hurdles[i], 0), 0)
+            hurdle = max(hurdles[i], 0)
+            excess[term[i]] += max(squares - forward.freedom - hurdle, 0)
+            margin[term[i]] = max(margin[term[i]], forward.evidence(np.array(squares)) - hurdle)
             self.importance[candidates[i].parents[0]] += squares * curve
         kept = carried & (order <= highest[term])
         return [
-            _Term([candidates[i] for i in np.flatnonzero(kept & (term == t))], excess[t])
+            _Term([candidates[i] for i in np.flatnonzero(kept & (term == t))], excess[t], margin[t])
             for t in np.flatnonzero(highest >= 0)
         ]
+
+    def proxies(self, terms: list[_Term], modality: Ints) -> list[_Term]:
+        """Restate each clear term in the predictor of another modality that is most like a parent.
+
+        The normal model predicts absent columns by a line, so only these let an absent curve's
+        expected value bend with what was observed.
+        """
+        offered, added = {term.columns[0].term for term in terms}, []
+        seen = (~np.isnan(self.scores)).astype(float)
+        for columns, _, margin in terms:
+            parents = columns[0].parents
+            for side in range(1 + (parents[1] >= 0)) if margin > _CLEAR else ():
+                j = parents[side]
+                both = np.maximum(seen @ (seen[j] * self.forward.subjects), MIN_SUBJECTS)
+                likeness = np.abs(self.lines @ self.lines[j]) / both
+                likeness *= np.sqrt(self.counts * self.counts[j])
+                likeness *= self.usable & (modality != modality[j])
+                twin, other = int(np.argmax(likeness)), parents[1 - side]
+                pair = (twin, other) if other < 0 or twin < other else (other, twin)
+                term = tuple(self.source[each] for each in pair if each >= 0)
+                if likeness[twin] < _ALIKE or term in offered or len(set(term)) < len(term):
+                    continue
+                count = 1 if other >= 0 else min(len(self.splines(twin)[1]), _CURVE_ORDERS[0])
+                if other >= 0 or count > 1:
+                    offered.add(term)
+                    added.append(_Term([_Column(term, pair, (a, 0), 0) for a in range(count)], 0))
+        return added
 
     def _leading(self) -> Ints:
         """Return the predictors that matter most: alone, if forward selection passed them over."""

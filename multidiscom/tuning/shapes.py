@@ -77,6 +77,7 @@ class _Screener:
             data.Y[rows],
             self.subjects[rows],
             options.source,
+            options.modality,
             options.factor.min(axis=0) < EXCLUDED,
             cache(lambda j: (self.splines(j)[0], self.splines(j)[1].take(rows, axis=1))),
             self.shape == "interactions",

@@ -162,9 +162,27 @@ def test_a_linear_truth_keeps_the_linear_fit():
 
 def test_held_out_error_is_honest_because_each_fold_screens_for_itself():
     rng = np.random.default_rng(4)
-    model = md.MultiDISCOMCV(shape="interactions")
-    model.fit(rng.normal(size=(150, 40)), rng.normal(size=150))
-    assert min(model.result_.tuning.shape_scores.values()) > 0.95
+    x = rng.uniform(-1.7, 1.7, (150, 60))
+    y = x[:, 0] ** 2 + (noise := rng.normal(size=150))
+    model = md.MultiDISCOMCV(shape="interactions").fit(x, y)
+    assert model.shape_ == "interactions"
+    assert model.heldout_r2_[0] < 1 - noise.var() / y.var()
+
+
+@pytest.mark.parametrize("absent", [0.0, 0.3])
+def test_an_absent_terms_mean_follows_what_was_observed(absent):
+    rng = np.random.default_rng(6)
+    near, other, own = rng.normal(size=(3, 1500))
+    x = np.column_stack([near, other, 0.8 * near + 0.6 * own])
+    y = x[:, 2] ** 2 + x[:, 2] * other + 0.5 * rng.normal(size=1500)
+    x[rng.random(1500) < absent, 2] = np.nan
+    model = md.MultiDISCOM(0.02, 0.01, modalities=["a", "a", "b"], moments="likelihood")
+    model.set_params(shape="interactions").fit(x, y)
+    tuned = md.MultiDISCOMCV(modalities=["a", "a", "b"], shape="interactions").fit(x, y)
+    x[:, 2] = np.nan
+    mean = (0.8 * near) ** 2 + 0.36 + 0.8 * near * other
+    for each in (model, tuned):
+        assert np.mean((each.predict(x) - mean) ** 2) < 0.05 * mean.var()
 
 
 @pytest.mark.parametrize(
