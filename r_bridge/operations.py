@@ -18,6 +18,7 @@ import multidiscom
 from multidiscom import persistence, study
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import joining, prepare
+from r_bridge import predictions
 
 _CODINGS = "r_contrasts.json"
 
@@ -79,31 +80,31 @@ def refit(model: Any, lambda_b: float, data: dict[str, Any]) -> Any:
     return _estimator("MultiDISCOM", model.fitted_params_ | {"lambda_b": lambda_b}).fit(**data)
 
 
-def predict(model: Any, X: Any, level: float | None) -> dict[str, Any]:
-    """Predictions and, at a `level`, their intervals, with the subjects of joined tables."""
+def predict(model: Any, X: Any, request: dict[str, Any]) -> dict[str, Any]:
+    """The predictions that `request` describes, with the subjects of joined tables."""
     subjects = model.schema_.encode(X)[1] if isinstance(X, Mapping) else None
-    return {"values": _predictions(model, X, level), "subjects": subjects}
+    return {"values": predictions.tables(model, X, None, request), "subjects": subjects}
 
 
-def fitted(model: Any, X: Any, y: Any, level: float | None) -> dict[str, Any]:
+def fitted(model: Any, X: Any, y: Any, request: dict[str, Any]) -> dict[str, Any]:
     """The same and the residuals, for every subject in X or y."""
     data = model.schema_.align(X, y)
     joined = isinstance(X, Mapping)
     if joined:
         X = {name: table.reindex(data.index) for name, table in X.items()}
-    values = _predictions(model, X, level)
-    return {
-        "values": values | {"residuals": data.Y - values["fit"]},
-        "subjects": data.index if joined else None,
-    }
+    values = predictions.tables(model, X, data.Y, request)
+    return {"values": values, "subjects": data.index if joined else None}
 
 
-def _predictions(model: Any, X: Any, level: float | None) -> dict[str, Any]:
-    result = {"fit": model.predict(X)}
-    if level is not None:
-        result["lwr"], result["upr"] = model.predict_interval(X, level=level)
-    shape = (-1, len(model.schema_.response_names))
-    return {name: np.reshape(values, shape) for name, values in result.items()}
+def n_parameters(model: Any) -> int:
+    """Count the non-zero coefficients and precision entries, the intercepts and the thresholds."""
+    result = model.result_
+    # Thresholds take the intercept's place, and a response without a unit has a fixed scale.
+    own = sum(
+        max(family.n_thresholds, len(family.latent_names(""))) - (not family.has_unit)
+        for family in result.schema.layout.families
+    )
+    return own + np.count_nonzero(result.coef) + np.count_nonzero(np.triu(result.precision))
 
 
 def rule_penalties(model: Any) -> dict[str, float]:
@@ -150,6 +151,14 @@ def pattern_figure(patterns: pd.DataFrame, limits: dict[str, Any]) -> Any:
     return call("plot.tables:patterns", {"source": source} | (limits or {}))
 
 
+def held_out_calibration(
+    held_out: pd.DataFrame, measures: dict[str, str], choices: dict[str, Any]
+) -> Any:
+    """The content of a comparison's calibration figure. The first column names the subjects."""
+    source = SimpleNamespace(predictions=held_out.set_index(held_out.columns[0]), measures=measures)
+    return call("plot.risks:calibration", {"source": source} | (choices or {}))
+
+
 def simulate(design: dict[str, Any], seed: int) -> dict[str, Any]:
     """Draw from a design whose vectors R sends as lists."""
 
@@ -162,14 +171,24 @@ def simulate(design: dict[str, Any], seed: int) -> dict[str, Any]:
     return {name.lower(): getattr(draw, name) for name in names} | {"coef": draw.coef.T}
 
 
-def compare(arguments: dict[str, Any]) -> dict[str, Any]:
-    """`study.compare`, with its summary and its printed form."""
+def compare(arguments: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
+    """`study.compare`, with its summaries and its printed form. `settings` change the model's."""
+    if settings:
+        model = arguments.get("model") or multidiscom.MultiDISCOMCV()
+        arguments = arguments | {"model": model.set_params(**settings)}
     result = call("study:compare", arguments)
+    held_out = result.predictions
+    if held_out.index.dtype.kind in "iu" and held_out.index.name == "row":
+        held_out = held_out.set_axis(held_out.index + 1)
     return {
         "summary": result.summary(),
         "overall": result.summary(by_response=False).reset_index(),
+        "differences": result.differences() if len(result.scores) else None,
         "scores": result.scores,
+        "predictions": held_out.rename_axis(held_out.index.name or "row").reset_index(),
+        "measures": pd.Series(result.measures, dtype=object),
         "failures": result.failures,
+        "notes": result.notes,
         "text": str(result),
     }
 

@@ -11,15 +11,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from multidiscom.families import Censored, Survival
 from multidiscom.persistence import from_bytes, to_bytes
+from multidiscom.report import outcomes, terms
 from multidiscom.report.layout import Page
 
 _MODES = {"b": "logical", "i": "integer", "u": "integer", "f": "double"}
 # These stay inside the model's bytes.
 _NOT_FOR_R = {
+    "coef_",
     "coef_path_",
+    "families_",
     "feature_names_in_",
     "fitted_params_",
+    "intercept_",
     "predictor_model_",
     "result_",
     "schema_",
@@ -39,6 +44,10 @@ def decode(value: Any) -> Any:
     match value.get("__kind__"):
         case "model":
             return from_bytes(bytes(value["bytes"]))
+        case "censored":
+            return Censored(value.get("lower"), value.get("upper"))
+        case "survival":
+            return Survival(value["event"])
         case "table":
             return _decode_table(value)
         case "column":
@@ -57,7 +66,7 @@ def _decode_column(column: dict[str, Any]) -> Any:
     if column["levels"] is None:
         return values
     codes = np.nan_to_num(values).astype(int) - 1
-    labels = pd.Categorical.from_codes(codes, column["levels"])
+    labels = pd.Categorical.from_codes(codes, column["levels"], ordered=column["ordered"])
     return labels if column["factor"] else labels.astype(object)
 
 
@@ -66,6 +75,8 @@ def _decode_table(table: dict[str, Any]) -> pd.DataFrame:
     frame = pd.DataFrame(numbers, index=_index(table, len(numbers)), copy=False)
     for position, column in zip(table["text_positions"], table["text"], strict=True):
         frame.isetitem(position - 1, _decode_column(column))
+    for position in table["logical_positions"]:
+        frame.isetitem(position - 1, frame.iloc[:, position - 1].astype("boolean"))
     frame.columns = table["names"]
     return frame
 
@@ -106,7 +117,7 @@ def _parts(value: Any) -> Mapping[Any, Any] | None:
 
 def _model_parts(model: Any) -> dict[str, Any]:
     """The fitted attributes, laid out as R expects: a row per predictor, positions from 1."""
-    schema = model.schema_
+    schema, result = model.schema_, model.result_
     names = (name for name in dir(model) if name.endswith("_") and not name.startswith("_"))
     parts = {
         name[:-1]: getattr(model, name)
@@ -115,9 +126,21 @@ def _model_parts(model: Any) -> dict[str, Any]:
     }
     if "best_index" in parts:
         parts["best_index"] += 1
-    coefficients = np.vstack([parts.pop("intercept"), np.atleast_2d(parts.pop("coef")).T])
+    if result.curved:
+        parts["term_shares"] = terms.term_table(result)
+    else:
+        parts["coefficients"] = np.vstack([result.intercept, result.slopes(result.coef).T])
+    if families := schema.families:
+        parts["outcomes"] = outcomes.outcome_table(result)
+        parts["scales"] = [*outcomes.descriptions(result), *outcomes.scale_notes(result)]
+        parts["levels"] = {k: level_labels(f) for k, f in families.items() if hasattr(f, "levels")}
+        events = {k: f.event for k, f in families.items() if isinstance(f, Survival)}
+        parts["events"] = pd.Series(events, dtype=object)
     return parts | {
-        "coefficients": coefficients,
+        "families": pd.Series(model.families_),
+        "latent": schema.latent_names,
+        "n_selected": terms.used_predictors(result).sum(axis=1),
+        "y_columns": schema.response_inputs or schema.response_names,
         "predictors": schema.feature_names,
         "responses": schema.response_names,
         "modality": np.array(schema.modality_names)[schema.modality],
@@ -129,20 +152,25 @@ def _model_parts(model: Any) -> dict[str, Any]:
     }
 
 
+def level_labels(family: Any) -> list[str]:
+    """A response's levels as R writes them."""
+    return [str(level).upper() if isinstance(level, bool) else str(level) for level in family.levels]
+
+
 def _labels(labels: Any) -> list[str]:
     return [str(label) for label in labels]
 
 
 def _encode_array(array: Any) -> dict[str, Any]:
-    mode = _MODES.get(array.dtype.kind)
+    mode, dim = _MODES.get(array.dtype.kind), np.array(array.shape, dtype=float)
     if mode is None:
         codes, levels = pd.factorize(np.asarray(array, dtype=object).ravel(order="F"))
         values = np.where(codes < 0, np.nan, codes + 1)
-        return {"kind": "character", "values": values, "levels": _labels(levels)}
+        return {"kind": "character", "values": values, "levels": _labels(levels), "dim": dim}
     values = np.asarray(array, dtype=float).flatten(order="F")
     if mode == "integer" and np.any(np.abs(values) > np.iinfo(np.int32).max):
         mode = "double"
-    return {"kind": mode, "values": values, "dim": np.array(array.shape, dtype=float)}
+    return {"kind": mode, "values": values, "dim": dim}
 
 
 def _encode_table(table: pd.DataFrame) -> dict[str, Any]:

@@ -39,7 +39,8 @@ fit_chunks <- function(source, responses, modalities = NULL, ..., tune = TRUE, n
   fit <- as_fit(call_python(
     "fit_chunks",
     estimator = estimators[[if (tune) "cv.multidiscom" else "multidiscom"]],
-    settings = settings_to_python(settings, columns = NULL), columns = to_python(columns)
+    settings = settings_to_python(with_families(named_settings(settings)), columns = NULL),
+    columns = to_python(columns)
   ))
   fit$call <- match.call()
   fit

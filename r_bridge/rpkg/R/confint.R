@@ -44,11 +44,11 @@ effect_covariance <- function(fit, ..., x = NULL, y = NULL, weights = NULL, grou
 # The `response`, `predictor` and `name` of the cells of coef() that `parm` picks.
 chosen_rows <- function(fit, parm) {
   rows <- expand.grid(
-    predictor = rownames(fit$coefficients), response = fit$responses,
+    predictor = rownames(slopes_of(fit)), response = latent_names(fit),
     stringsAsFactors = FALSE
   )
   paired <- paste(rows$response, rows$predictor, sep = ":")
-  rows$name <- if (length(fit$responses) > 1) paired else rows$predictor
+  rows$name <- if (length(latent_names(fit)) > 1) paired else rows$predictor
   at <- if (is_text(parm)) {
     unlist(lapply(as.character(parm), function(name) {
       own <- if (name %in% rows$predictor) name else coefficients_in(fit, name)

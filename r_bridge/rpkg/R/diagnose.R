@@ -16,14 +16,18 @@
 #' plot(diagnosis)
 #' @export
 diagnose <- function(x, y, modalities = NULL, ..., groups = NULL, id = NULL, transpose = FALSE) {
-  arguments <- table_arguments(x, y, list(modalities = modalities, ...), groups, id, transpose)
+  settings <- list(modalities = modalities, ...)
+  data <- read_tables(x, y, id, transpose = transpose, covariates = settings[["covariates"]])
+  data$y <- without_events(data$y)
+  data$rows <- list(groups = groups)
+  arguments <- table_arguments(data, settings)
   as_report(call_library("diagnose", arguments), "multidiscom_diagnosis")
 }
 
 # For Python's functions that take tables and no fit.
-table_arguments <- function(x, y, settings, groups, id, transpose) {
-  data <- read_tables(x, y, id, transpose = transpose, covariates = settings[["covariates"]])
+table_arguments <- function(data, settings) {
   arguments <- c(xy_to_python(data), settings_to_python(settings, column_names(data)))
-  arguments$groups <- per_row_to_python(groups, data, "groups")
+  arguments$groups <- per_row_to_python(data$rows$groups, data, "groups")
+  arguments$sample_weight <- per_row_to_python(data$rows$weights, data, "weights")
   arguments
 }

@@ -12,13 +12,18 @@
 #' @param x The predictors: a matrix, a data frame, or a named list with one table per modality.
 #'   `NA` is missing. A factor gets one indicator for each level but its reference. Also a
 #'   `MultiAssayExperiment`, `SummarizedExperiment` or `ExpressionSet`, or a list with some.
-#' @param y The responses: a matrix, a data frame or a vector. `NA` is missing. For an experiment,
-#'   also names of columns of its `colData`.
+#' @param y The responses: a matrix, a vector, a factor, a [survival::Surv()], or a data frame with
+#'   columns of any of those kinds. `NA` is missing. For an experiment, also names of columns of its
+#'   `colData`.
 #' @param modalities A named list of column names or positions, or one label per column. By
 #'   default, the tables of a list, or else the blocks of columns that go missing together.
 #' @param lambda_b,lambda_c The penalties on the coefficients and on the precision matrix. `NULL`
 #'   takes the default.
 #' @param ... Further settings, under Python's names; a dot may stand for an underscore.
+#'   * `family`: one for all the responses, or a list by name. See [censored()].
+#'   * `shape`: `"linear"`; `"additive"` for smooth curves; or `"interactions"` for curves and
+#'     pairwise terms. A fit that bends has no [coef()]: read it by [summary()], [tidy()],
+#'     `predict(type = "terms")` and `plot(fit, "curves")`.
 #'   * `covariates`: columns to leave unpenalised. For an experiment they may be in its `colData`.
 #'   * `missing`: codes that mean missing, as `c(-999, 9999)` or by column as `list(age = 999)`.
 #'   * `weight_type`: `"sampling"`, where only the weights' ratios matter, or `"frequency"`.
@@ -51,12 +56,14 @@
 #'   `weights`, `foldid`, `groups` and `subset` follow the rows of `y`, or are named by subject.
 #' @param x_val,y_val A validation set, in place of folds. With a formula, `x_val` holds both.
 #' @param formula A formula such as `cbind(y1, y2) ~ . + age:sex`. Its columns and their names are
-#'   those of [lm()].
+#'   those of [lm()]. Its left side may mix numbers, factors and `Surv()`, as in
+#'   `cbind(score, stage, Surv(days, died))`.
 #' @param data A data frame with the formula's variables.
 #' @return A plain list of class `multidiscom`, with `coefficients`, `precision`, `covariance`,
 #'   `partial_correlations`, `lambda_b`, `lambda_c`, `covariance_weights`, `patterns`, `converged`
-#'   and `optimality`. A tuned fit also has class `cv.multidiscom`, and `cv_results`, `best_index`,
-#'   `heldout_r2`, `lambda.min` and `lambda.1se`.
+#'   and `optimality`; each response's family in `families`; and any `levels` and `thresholds`.
+#'   A tuned fit also has class `cv.multidiscom`, and `cv_results`, `best_index`, `heldout_r2`,
+#'   `lambda.min` and `lambda.1se`. `outcomes` has the held-out measures of other families.
 #' @section Conditions:
 #' Errors have class `multidiscom_error`, and `multidiscom_input_error` or
 #' `multidiscom_setup_error` where the data or the installation is the cause. Warnings have class
@@ -151,8 +158,8 @@ tuning_settings <- function(nfolds, ...) {
 # What read_new_tables() needs to know about the training data.
 layout_of <- function(data) {
   list(
-    inputs = column_names(data), responses = data$y$names, id = data$id, design = data$design,
-    transpose = data$transpose,
+    inputs = column_names(data), y_columns = data$y$names, events = data$y$events, id = data$id,
+    design = data$design, transpose = data$transpose,
     named = list(x = data$joined || data$x$named, y = data$y$named)
   )
 }
@@ -168,7 +175,7 @@ fit_model <- function(generic, settings, data, call, keep_data) {
   fit <- call_python(
     "fit",
     estimator = estimators[[generic]], data = data_to_python(data, generic == "cv.multidiscom"),
-    settings = settings_to_python(expanded, column_names(data)),
+    settings = settings_to_python(with_families(expanded, data), column_names(data)),
     foldid = per_row_to_python(data$rows$foldid, data, "foldid")
   )
   call[[1]] <- as.name(generic)
@@ -180,7 +187,7 @@ with_origin <- function(fit, data, settings, call, keep_data) {
   kept <- c(
     layout_of(data)[c("id", "design", "named", "transpose")],
     list(
-      call = call, nobs = count_rows(data, settings[["missing"]]),
+      call = call, nobs = count_rows(data, settings[["missing"]], fit$events),
       grouped = anyDuplicated(data$rows$groups) > 0, has_repeats = anyDuplicated(data$y$ids) > 0
     )
   )
@@ -208,14 +215,16 @@ as_fit <- function(fit, design = NULL) {
     fit$python_names <- stats::setNames(fit$predictors, names)[names != fit$predictors]
     fit$predictors <- names
   }
-  dimnames(fit$coefficients) <- list(c("(Intercept)", fit$predictors), fit$responses)
+  if (!is_curved(fit)) {
+    dimnames(fit$coefficients) <- list(c("(Intercept)", fit$predictors), fit$latent)
+  }
   for (name in c("precision", "covariance", "residual_covariance", "partial_correlations")) {
-    fit[[name]] <- matrix(fit[[name]], length(fit$responses))
-    dimnames(fit[[name]]) <- list(fit$responses, fit$responses)
+    fit[[name]] <- matrix(fit[[name]], length(fit$latent))
+    dimnames(fit[[name]]) <- list(fit$latent, fit$latent)
   }
   for (name in c("modality", "x_scale")) names(fit[[name]]) <- fit$predictors
-  for (name in c("heldout_r2", "y_scale")) {
-    if (!is.null(fit[[name]])) names(fit[[name]]) <- fit$responses
+  for (name in c("heldout_r2", "y_scale", "n_selected")) {
+    if (!is.null(fit[[name]])) names(fit[[name]]) <- fit$latent
   }
   fit <- structure(fit, class = c(if (!is.null(fit$cv_results)) "cv.multidiscom", "multidiscom"))
   if (!is.null(fit$cv_results)) {
@@ -225,6 +234,11 @@ as_fit <- function(fit, design = NULL) {
   }
   fit
 }
+
+is_curved <- function(fit) !is.null(fit$term_shares)
+
+# The columns of the coefficients: the responses, with a contrast for each class but one.
+latent_names <- function(fit) colnames(fit$precision)
 
 # The data that a fit was made from: given again, or kept in it.
 training_data <- function(fit, x = NULL, y = NULL) {

@@ -59,23 +59,7 @@ formula_terms <- function(formula, data, reserved) {
   if (attr(terms, "intercept") == 0) {
     abort("The model always has an intercept. Remove the 0 or -1 from the formula.")
   }
-  refuse_factor_responses(terms, data)
   terms
-}
-
-# cbind() would turn a factor into its codes.
-refuse_factor_responses <- function(terms, data) {
-  if (!is.call(terms[[2]]) || !identical(terms[[2]][[1]], quote(cbind))) {
-    return()
-  }
-  factors <- Filter(function(part) {
-    value <- as_input_error(eval(part, data, environment(terms)))
-    is.factor(value) || inherits(value, "Surv")
-  }, as.list(terms[[2]])[-1])
-  if (length(factors) > 0) {
-    names <- quoted(vapply(factors, deparse1, ""))
-    abort(sprintf("Responses must be numbers, but these are times to event or factors: %s.", names))
-  }
 }
 
 # The data with NA for whatever means missing in the `used` columns.
@@ -94,7 +78,14 @@ as_seen <- function(data, design, used) {
 model_frame <- function(terms, data, design, rows = list(), na_action = stats::na.pass, ...) {
   if (isTRUE(design$id %in% names(data))) rows$id <- id_text(data[[design$id]], "data")
   arguments <- c(list(terms, data, na.action = na_action, ...), Filter(Negate(is.null), rows))
-  as_input_error(do.call(stats::model.frame, arguments))
+  parts <- labelled_parts(terms, data)
+  if (!is.null(parts)) arguments$part_row <- seq_len(nrow(parts))
+  frame <- as_input_error(do.call(stats::model.frame, arguments))
+  if (!is.null(parts)) {
+    attr(frame, "responses") <- rows_of_parts(parts, frame[["(part_row)"]])
+    frame[["(part_row)"]] <- NULL
+  }
+  frame
 }
 
 as_input_error <- function(value) {
@@ -123,28 +114,14 @@ frame_tables <- function(design, frame) {
   x <- list2DF(do.call(c, unname(columns)), nrow(frame))
   offset <- as.vector(stats::model.offset(frame))
   y <- if (attr(terms, "response") > 0) response_columns(terms, frame)
-  tables <- read_tables(x, if (is.null(offset) || is.null(y)) y else y - offset, detect_id = FALSE)
+  if (!is.null(offset) && !is.null(y)) y <- without_offset(y, offset)
+  tables <- read_tables(x, y, detect_id = FALSE)
   ids <- frame[["(id)"]] %or% own_row_names(frame)
   tables$x["ids"] <- list(ids)
   if (!is.null(y)) tables$y["ids"] <- list(ids)
   if (!is.null(frame[["(id)"]])) tables$id <- design$id
   tables$labels <- ids %or% rownames(frame)
   c(tables, list(term_columns = lapply(columns, names), frame = frame, offset = offset))
-}
-
-# cbind() leaves an expression such as log(y) without a name.
-response_columns <- function(terms, frame) {
-  y <- frame[[1]]
-  if (is.null(dim(y)) || (ncol(y) == 1 && is.null(colnames(y))) || inherits(y, "Surv")) {
-    return(stats::setNames(as.data.frame(frame)[1], names(frame)[1]))
-  }
-  written <- if (is.call(terms[[2]])) vapply(as.list(terms[[2]])[-1], deparse1, "")
-  if (length(written) == ncol(y) && identical(terms[[2]][[1]], quote(cbind))) {
-    names <- colnames(y) %or% character(ncol(y))
-    colnames(y) <- ifelse(nzchar(names), names, written)
-  }
-  rownames(y) <- NULL
-  y
 }
 
 # A modality or the covariates may name a term, a variable in it, or one of its columns.
@@ -165,7 +142,8 @@ formula_settings <- function(settings, data) {
   settings$covariates <- expand(settings[["covariates"]])
   if (!is.null(missing <- settings[["missing"]])) {
     # A computed column may hold a code by chance, as a contrast holds -1.
-    raw <- intersect(c(data$x$names, data$y$names), all.vars(data$design$terms))
+    raw <- c(data$x$names, setdiff(data$y$names, data$y$events))
+    raw <- intersect(raw, all.vars(data$design$terms))
     codes <- Filter(Negate(is.null), sapply(raw, codes_of, missing = missing, simplify = FALSE))
     settings$missing <- if (length(codes) > 0) codes
   }

@@ -6,7 +6,9 @@
 #' Its degrees of freedom count the intercepts and the non-zero entries of the coefficients and of
 #' the precision's upper triangle. Each row's term is multiplied by its weight, and sampling weights
 #' are first scaled to a mean of one. Without penalty or weights and for one response, it is
-#' `lm()`'s.
+#' `lm()`'s. For other families it is that of the probit or tobit model: thresholds count in place of
+#' an intercept, and a fixed scale does not count. A survival time enters as the interval between
+#' two knots, so the value is not comparable with that of another survival model.
 #'
 #' @param x,object,formula A fit from [multidiscom()] or [cv.multidiscom()].
 #' @param use.fallback Accepted for callers such as [step()]. The count is never a guess.
@@ -77,26 +79,28 @@ logLik.multidiscom <- function(object, ...) {
   value <- call_method(object, "log_likelihood", data_to_python(data))
   n <- stats::nobs(object)
   if (!is.null(data$rows$weights)) {
-    total <- sum(along_y(data$rows$weights, data)[has_outcome(data, object$settings[["missing"]])])
+    counted <- has_outcome(data, object$settings[["missing"]], object$events)
+    total <- sum(along_y(data$rows$weights, data)[counted])
     if (identical(object$settings$weight_type, "frequency")) n <- total
     value <- value * n / total
   }
-  free <- sum(object$coefficients[-1, ] != 0) + length(object$responses) +
-    sum(object$precision[upper.tri(object$precision, diag = TRUE)] != 0)
+  free <- call_python("n_parameters", model = model_to_python(object))
   structure(value, df = free, nobs = n, class = "logLik")
 }
 
-count_rows <- function(data, missing = NULL) {
-  sum(has_outcome(data, missing) & (along_y(data$rows$weights, data) %or% 1) > 0)
+count_rows <- function(data, missing = NULL, events = NULL) {
+  sum(has_outcome(data, missing, events) & (along_y(data$rows$weights, data) %or% 1) > 0)
 }
 
-has_outcome <- function(data, missing) {
+has_outcome <- function(data, missing, events) {
   if (!is.null(data$design)) missing <- NULL
   y <- as.data.frame(data$y$values)
   seen <- Map(function(column, name) {
     !is.na(without_codes(without_blanks(column), codes_of(missing, name)))
   }, y, data$y$names)
-  Reduce(`|`, seen)
+  names(seen) <- data$y$names
+  for (time in names(events)) seen[[time]] <- seen[[time]] & seen[[events[[time]]]]
+  Reduce(`|`, seen[!names(seen) %in% events])
 }
 
 # Weights, groups or folds in the order of y.
@@ -137,7 +141,8 @@ generics::augment
 #' @param newdata New predictors, in the form used for the fit.
 #' @param conf.level The intervals' coverage.
 #' @return A data frame with `.fitted`, with `.resid` unless there are new data, and with `.lower`
-#'   and `.upper` if asked. With several responses each has a suffix, as in `.fitted_hdl`.
+#'   and `.upper` if asked. With several responses each has a suffix, as in `.fitted_hdl`. A
+#'   response with levels also has its predicted label, `.class`.
 #' @examples
 #' nhanes <- load_nhanes()
 #' fit <- multidiscom(hdl ~ age + log(bmi), cbind(nhanes$x, nhanes$y))
@@ -150,24 +155,33 @@ augment.multidiscom <- function(x, data = NULL, newdata = NULL, interval = "none
   if (!is.null(data) && !is.null(newdata)) abort("Give data or newdata, not both.")
   level <- if (one_of(interval, c("none", "prediction"), "interval") == "prediction") conf.level
   fit <- one_fit_at(x, s, substitute(s))
+  request <- prediction_request(fit, "response", level)
   if (is.null(newdata)) {
-    values <- in_sample(fit, level, padded = !is.null(data))
-    data <- data %or% stats::model.frame(fit)
+    padded <- !is.null(data)
+    predicted <- function(request) in_sample(fit, request, padded)
+    data <- data %or% with_labelled_responses(stats::model.frame(fit))
   } else {
     tables <- read_new_tables(fit, newdata)
-    values <- out_of_sample(fit, tables, level)
-    as_given <- is.data.frame(newdata) && !isTRUE(fit$transpose)
-    data <- if (as_given) newdata else side_by_side(tables, rownames(values$fit))
+    predicted <- function(request) out_of_sample(fit, tables, request)
+    if (is.data.frame(newdata) && !isTRUE(fit$transpose)) data <- newdata
   }
+  values <- predicted(request)
+  data <- data %or% side_by_side(tables, rownames(values$fit))
   if (NROW(data) != nrow(values$fit)) {
     abort(sprintf("data has %d rows but the fit has %d.", NROW(data), nrow(values$fit)))
   }
   if (!is.data.frame(data)) data <- as.data.frame(data)
   attr(data, "terms") <- NULL
   columns <- c(fit = ".fitted", lwr = ".lower", upr = ".upper", residuals = ".resid")
-  suffixes <- if (length(fit$responses) > 1) paste0("_", fit$responses)
+  suffixes <- if (ncol(values$fit) > 1) paste0("_", colnames(values$fit))
   for (part in intersect(names(columns), names(values))) {
     data[paste0(columns[[part]], suffixes)] <- as.data.frame(unname(values[[part]]))
+  }
+  labels <- if (length(fit$levels) > 0) predicted(prediction_request(fit, "class"))$fit
+  for (name in colnames(labels)) {
+    column <- paste0(".class", if (length(fit$responses) > 1) paste0("_", name))
+    is_graded <- fit$families[[name]] == "ordinal"
+    data[[column]] <- factor(unname(labels[, name]), fit$levels[[name]], ordered = is_graded)
   }
   data
 }

@@ -104,8 +104,12 @@ fit_and_data <- function(fit, x, y, weights, groups) {
   data <- training_data(fit, x, y)
   arguments$sample_weight <- per_row_to_python(weights %or% data$rows$weights, data, "weights")
   arguments$groups <- per_row_to_python(groups %or% data$rows$groups, data, "groups")
-  if (isTRUE(fit[["grouped"]]) && is.null(arguments$groups)) {
+  require_groups(fit, arguments$groups)
+  c(arguments, xy_to_python(data))
+}
+
+require_groups <- function(fit, groups) {
+  if (isTRUE(fit[["grouped"]]) && is.null(groups)) {
     abort("The model was fitted with groups, so pass the groups again.")
   }
-  c(arguments, xy_to_python(data))
 }

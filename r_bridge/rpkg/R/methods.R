@@ -3,19 +3,34 @@
 #' New rows may lack modalities. Each is predicted from the modalities that it has, and on its own.
 #' Without new data, the rows are those of `y`, in its order.
 #'
+#' Residuals are observed less predicted. An ordinal or class response has one for each level's
+#' indicator. A survival response has the martingale residual, \eqn{event + \log S(time)}{
+#' event + log S(time)}.
+#'
 #' @param object A fit from [multidiscom()] or [cv.multidiscom()].
 #' @param newx,newdata New predictors, in the form used for the fit. Named columns may come in any
 #'   order, and whole modalities may be left out.
 #' @param s Other values of `lambda_b` or, for a tuned fit, `"lambda.min"` or `"lambda.1se"`. The
 #'   model is fitted again from the data kept in it. By default, the fit's own choice.
-#' @param interval `"prediction"` adds intervals, which are wider where modalities are absent. There
-#'   is no `"confidence"`, because the penalty biases the predicted means.
+#' @param interval `"prediction"` adds intervals, which are wider where modalities are absent, and
+#'   `NA` for chances. There is no `"confidence"`, because the penalty biases the predicted means.
 #' @param level The intervals' coverage.
-#' @param type `"response"` or `"link"`, which are the same; or as in glmnet `"coefficients"`, or
-#'   `"nonzero"` for the positions of each response's selected predictors.
+#' @param type What to predict.
+#'   * `"response"`: the mean (continuous, censored), the chance of the second level (binary), a
+#'     column with the chance of each level (ordinal, classes), or the median time (survival).
+#'   * `"link"`: the mean of the latent response, with a column for each of `coef()`.
+#'   * `"class"`: the label of the likeliest level or, for an ordinal response, of the median one.
+#'   * `"probabilities"`: one response's chance of each level.
+#'   * `"survival"`: one response's chance of no event by each of `times`.
+#'   * `"terms"`: one column of `"link"`, split by selected term. The attribute `constant` holds the
+#'     rest, but for any offset.
+#'   * `"coefficients"`, or `"nonzero"` for the positions of the selected predictors, as in glmnet.
+#' @param response Names or positions of responses. By default, all that have that `type`.
+#' @param times For `"survival"`, the times.
+#' @param by For `"terms"`, `"term"` or `"modality"`.
 #' @param ... Any other argument is an error.
-#' @return A matrix with a column per response. `coef()` has the intercept in its first row. With
-#'   `interval = "prediction"`, a list of three such matrices: `fit`, `lwr` and `upr`.
+#' @return A matrix. `coef()` has the intercept in its first row. With `interval = "prediction"`, a
+#'   list of three matrices: `fit`, `lwr` and `upr`.
 #'
 #'   Several values of `s` follow glmnet. For one response they are the columns. For more, they are
 #'   a third dimension of the predictions, and `coef()` gives a list with a matrix per response.
@@ -26,31 +41,66 @@
 #' head(coef(fit, s = c(0.3, 0.03))$hdl)
 #' predict(fit, nhanes$x[1:3, ])
 #' predict(fit, nhanes$x[1:3, nhanes$modalities$interview], interval = "prediction")
+#' predict(fit, nhanes$x[1:3, ], type = "terms", response = "hdl", by = "modality")
 #' head(residuals(fit))
 #' @export
 predict.multidiscom <- function(object, newx = NULL, s = NULL, interval = "none", level = 0.9, ...,
-                                type = "response", newdata = NULL) {
+                                type = "response", newdata = NULL, response = NULL, times = NULL,
+                                by = NULL) {
   refuse_dots(...)
-  type <- one_of(type, c("response", "link", "coefficients", "nonzero"), "type")
+  type <- one_of(if (identical(type, "probs")) "prob" else type, prediction_types, "type")
   if (identical(interval, "confidence")) {
     abort("The penalty biases the predicted means. Use interval = \"prediction\", or confint().")
   }
   with_interval <- one_of(interval, c("none", "prediction"), "interval") == "prediction"
   if (!is.null(newx) && !is.null(newdata)) abort("Give newx or newdata, not both.")
+  request <- prediction_request(object, type, if (with_interval) level, response, times, by)
   fits <- fits_at(object, s, substitute(s))
   if (type %in% c("coefficients", "nonzero")) {
-    if (with_interval) abort("For intervals of coefficients, use confint().")
     return(if (type == "nonzero") nonzero(fits) else coefficients_of(fits))
   }
   newx <- newx %or% newdata
-  level <- if (with_interval) level
   values <- if (is.null(newx)) {
-    lapply(fits, in_sample, level)
+    lapply(fits, in_sample, request)
   } else {
-    lapply(fits, out_of_sample, read_new_tables(object, newx), level)
+    lapply(fits, out_of_sample, read_new_tables(object, newx), request)
+  }
+  if (type == "terms") {
+    if (length(fits) > 1) abort("s must be one value here.")
+    return(as_terms(values[[1]]$fit, object, request$by))
   }
   part <- function(name) stacked(lapply(values, `[[`, name))
   if (with_interval) sapply(c("fit", "lwr", "upr"), part, simplify = FALSE) else part("fit")
+}
+
+prediction_types <- c(
+  "response", "link", "class", "probabilities", "survival", "terms", "coefficients", "nonzero"
+)
+
+prediction_request <- function(fit, type, level = NULL, response = NULL, times = NULL, by = NULL) {
+  if (type == "link" && is.null(fit$outcomes)) type <- "response"
+  if (type %in% c("coefficients", "nonzero") && !is.null(c(level, response))) {
+    abort("For some of the coefficients, index coef(). For their intervals, use confint().")
+  }
+  if (!is.null(level) && type != "response") abort("Only type = \"response\" has intervals.")
+  if (is.null(times) == (type == "survival")) abort("times and type = \"survival\" go together.")
+  if (!is.null(by) && type != "terms") abort("by is for type = \"terms\".")
+  names <- if (type == "terms") latent_names(fit) else fit$responses
+  list(
+    type = type, level = level, response = chosen_columns(response, names, "response"),
+    times = as_vector(unname(times)), by = by %or% "term"
+  )
+}
+
+# As in predict.lm(), a formula's term has one column, and the baseline is an attribute.
+as_terms <- function(values, fit, by) {
+  constant <- unname(stats::na.omit(values[, 1])[1])
+  values <- values[, -1, drop = FALSE]
+  if (by == "term" && !is.null(columns <- fit$design$term_columns)) {
+    labels <- stats::setNames(rep(names(columns), lengths(columns)), unlist(columns))
+    values <- t(rowsum(t(values), translated(colnames(values) %or% character(), labels), FALSE))
+  }
+  structure(values, constant = constant)
 }
 
 #' @rdname predict.multidiscom
@@ -71,42 +121,48 @@ fitted.multidiscom <- function(object, s = NULL, ...) {
 #' @export
 residuals.multidiscom <- function(object, s = NULL, type = "response", ...) {
   refuse_dots(...)
-  one_of(type, "response", "type")
+  one_of(type, c("response", if (all(object$families %in% "survival")) "martingale"), "type")
   stacked(lapply(fits_at(object, s, substitute(s)), function(fit) in_sample(fit)$residuals))
 }
 
+slopes_of <- function(fit) {
+  fit$coefficients %or% abort(paste(
+    "This fit has curves or interactions, so a predictor has no single coefficient. Read it by",
+    "summary(), tidy(), predict(type = \"terms\") or plot(fit, \"curves\"), or fit without shape."
+  ))
+}
+
 coefficients_of <- function(fits) {
-  values <- stacked(lapply(fits, `[[`, "coefficients"))
+  values <- stacked(lapply(fits, slopes_of))
   if (is.matrix(values)) values else sapply(colnames(values), \(k) values[, k, ], simplify = FALSE)
 }
 
 nonzero <- function(fits) {
   selected <- lapply(fits, function(fit) {
-    chosen <- fit$coefficients[-1, , drop = FALSE] != 0
+    chosen <- slopes_of(fit)[-1, , drop = FALSE] != 0
     apply(chosen, 2, which, simplify = FALSE)
   })
   if (length(selected) == 1) selected[[1]] else selected
 }
 
-out_of_sample <- function(fit, data, level = NULL) {
+out_of_sample <- function(fit, data, request) {
   result <- call_python(
     "predict",
-    model = model_to_python(fit), X = predictors_to_python(data), level = to_python(level)
+    model = model_to_python(fit), X = predictors_to_python(data), request = to_python(request)
   )
-  labelled(result$values, fit, result$subjects %or% data$labels, data$offset)
+  labelled(result$values, TRUE, result$subjects %or% data$labels, data$offset, request)
 }
 
 # Predictions and residuals in the order of y, whatever order Python joined the tables in.
-in_sample <- function(fit, level = NULL, padded = TRUE) {
+in_sample <- function(fit, request = prediction_request(fit, "response"), padded = TRUE) {
   data <- training_data(fit)
   result <- call_python(
     "fitted",
     model = model_to_python(fit), X = predictors_to_python(data), y = responses_to_python(data),
-    level = to_python(level)
+    request = to_python(request)
   )
   rows <- rows_of_y(data, result$subjects %or% data$x$ids)
-  values <- lapply(result$values, function(part) part[rows, , drop = FALSE])
-  values <- labelled(values, fit, data$y$ids %or% data$labels, data$offset)
+  values <- labelled(result$values, rows, data$y$ids %or% data$labels, data$offset, request)
   if (padded) lapply(values, stats::naresid, omit = attr(data$frame, "na.action")) else values
 }
 
@@ -116,9 +172,12 @@ rows_of_y <- function(data, subjects) {
   if (in_step) seq_len(nrow(data$y$values)) else match(ids, subjects)
 }
 
-labelled <- function(values, fit, rows, offset) {
-  for (name in setdiff(names(values), "residuals")) {
-    if (!is.null(offset)) values[[name]] <- values[[name]] + offset
-  }
-  lapply(values, `dimnames<-`, list(rows, fit$responses))
+labelled <- function(parts, rows, labels, offset, request) {
+  Map(function(part, name) {
+    values <- part$values[rows, , drop = FALSE]
+    if (!is.null(offset) && name != "residuals" && request$type != "terms") {
+      values <- values + offset
+    }
+    `dimnames<-`(values, list(labels, part$names))
+  }, parts, names(parts))
 }

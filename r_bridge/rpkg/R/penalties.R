@@ -29,7 +29,10 @@ fit_at <- function(fit, s) {
   data <- training_data(fit)
   if (is.character(s)) {
     fit$settings$rule <- sub("lambda.", "", s, fixed = TRUE)
-    return(fit_model("cv.multidiscom", fit$settings, data, fit$call, keep_data = TRUE))
+    return(suppressMessages(
+      fit_model("cv.multidiscom", fit$settings, data, fit$call, keep_data = TRUE),
+      "multidiscom_message"
+    ))
   }
   moved <- call_python(
     "refit",

@@ -3,7 +3,7 @@
 #' Base graphics with the content of Python's figures. With many predictors or responses they show
 #' the strongest, and the title says so. Coefficients are standardised.
 #'
-#' @param x A fit, or the result of [infer()] or [diagnose()].
+#' @param x A fit, or the result of [infer()], [diagnose()] or [compare()].
 #' @param type The figure. The default is `"tuning"` for a tuned fit, and else `"coefficients"`.
 #'   * `"tuning"`: the score against `lambda_b`, with a curve for each `lambda_c`.
 #'   * `"path"`: one response's coefficients as `lambda_b` falls. It needs a tuned fit.
@@ -11,7 +11,14 @@
 #'   * `"network"`: the residual partial correlations. Red is positive and blue negative.
 #'   * `"patterns"`: the modalities that each group of subjects has.
 #'   * `"forest"`: the estimates and intervals of [infer()].
-#' @param response For `"path"` or `"forest"`, the response's name or position.
+#'   * `"curves"`: each selected term of a fit with a `shape`, with its band.
+#'   * `"calibration"`: how often each level or event occurred, against its predicted chance.
+#'   * `"survival"`: predicted and Kaplan-Meier curves of groups by risk or, for `newx` alone, each
+#'     subject's predicted curve.
+#' @param response The response's name or position, where the figure can show one alone.
+#' @param newx,newy,weights For `"calibration"` and `"survival"`, the rows to show; with a formula,
+#'   `newx` holds both. By default the training rows, which flatter the model: `plot(compare(fit))`
+#'   shows held-out ones.
 #' @param fit For a forest plot, the fit. With it, the effects are standardised and the
 #'   covariates come last.
 #' @param predictors For a forest plot, the only rows to show. A factor or a term stands for all its
@@ -19,7 +26,8 @@
 #' @param main A title in place of the figure's own.
 #' @param ... Limits on what is shown: `max_lines` and `max_labels` (path); `max_predictors` and
 #'   `max_responses` (coefficients); `max_responses` and `max_edges` (network); `max_patterns`;
-#'   `responses`, `max_rows` and `fdr` (forest).
+#'   `responses`, `max_rows` and `fdr` (forest); `max_terms` and `level` (curves); `bins`, and
+#'   `time` for a fit or `method` for a comparison (calibration); `n_curves` (survival).
 #' @return What was drawn, as data frames, invisibly.
 #' @examples
 #' nhanes <- load_nhanes()
@@ -29,16 +37,21 @@
 #' plot(fit, "patterns")
 #' plot(infer(fit), responses = "hdl", max_rows = 10)
 #' @export
-plot.multidiscom <- function(x, type = NULL, response = NULL, main = NULL, ...) {
+plot.multidiscom <- function(x, type = NULL, response = NULL, main = NULL, ..., newx = NULL,
+                             newy = NULL, weights = NULL) {
   type <- one_of(
     type %or% if (inherits(x, "cv.multidiscom")) "tuning" else "coefficients",
-    c("tuning", "path", "coefficients", "network", "patterns", "forest"), "type"
+    c(of_all_responses, "path", "forest", "curves", "calibration", "survival"), "type"
   )
-  if (!is.null(response) && !type %in% c("path", "forest")) {
-    abort("Only the path and the forest plot take a response.")
+  of_rows <- type %in% c("calibration", "survival")
+  if (!is.null(response) && type %in% of_all_responses) {
+    abort(sprintf("The %s figure takes no response.", type))
   }
-  response <- chosen_columns(response, x$responses, "response")
-  if (type == "path" && length(response) > 1) abort("A path shows one response.")
+  if (!of_rows && !(is.null(newx) && is.null(newy) && is.null(weights))) {
+    abort("Only the calibration and survival figures take newx, newy and weights.")
+  }
+  response <- chosen_columns(response, if (of_rows) x$responses else latent_names(x), "response")
+  if (type != "forest" && length(response) > 1) abort("This figure shows one response.")
   model <- list(model = model_to_python(x))
   switch(type,
     tuning = figure("tuning", draw_tuning, main, x, model, ...),
@@ -48,8 +61,43 @@ plot.multidiscom <- function(x, type = NULL, response = NULL, main = NULL, ...) 
     coefficients = figure("coefficients", draw_coefficients, main, x, model, ...),
     network = figure("network", draw_network, main, x, model, ...),
     patterns = plot_patterns(x$patterns, main, ...),
-    forest = plot_forest(x, main, chosen = response, ...)
+    forest = plot_forest(x, main, chosen = response, ...),
+    curves = draw_curves(
+      call_library("plot.shapes:curve_table", model, response = as.vector(response), ...), main
+    ),
+    plot_risks(x, type, main, newx, newy, weights, response = as.vector(response), ...)
   )
+}
+
+of_all_responses <- c("tuning", "coefficients", "network", "patterns")
+
+plot_risks <- function(fit, type, main, newx, newy, weights, ...) {
+  if (is.null(newx) && !is.null(newy)) abort("Pass newx together with newy.")
+  left <- intersect(all.vars(fit$design$terms[[2]]), colnames(newx))
+  alone <- type == "survival" && !is.null(newx) && is.null(newy) && length(left) == 0
+  if (type == "calibration" && !is.null(newx) && is.null(newy) && is.null(fit$design)) {
+    abort("Pass newy together with newx.")
+  }
+  data <- if (alone) read_new_tables(fit, newx) else training_data(fit, newx, newy)
+  given <- if (alone) list(X = predictors_to_python(data)) else xy_to_python(data)
+  given$sample_weight <- per_row_to_python(weights %or% data$rows$weights, data, "weights")
+  given[[if (type == "survival") "model" else "source"]] <- model_to_python(fit)
+  content <- call_library(paste0("plot.risks:", type), given, ...)
+  if (is.null(newx)) content$title <- paste0(content$title, ", training rows")
+  draw(content, if (type == "survival") draw_survival else draw_calibration, main)
+}
+
+#' @rdname plot.multidiscom
+#' @export
+plot.multidiscom_comparison <- function(x, response = NULL, main = NULL, ...) {
+  response <- as.vector(chosen_columns(response, names(x$measures), "response"))
+  content <- call_python(
+    "held_out_calibration",
+    held_out = table_to_python(as_table(x$predictions, "predictions", "V")),
+    measures = to_python(x$measures),
+    choices = to_python(named_settings(list(response = response, ...)))
+  )
+  draw(content, draw_calibration, main)
 }
 
 plot_forest <- function(fit, main, chosen, ..., responses = chosen) {

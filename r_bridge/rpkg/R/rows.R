@@ -9,7 +9,7 @@ predictors_to_python <- function(data) {
 }
 
 responses_to_python <- function(data) {
-  table_to_python(data$y %or% abort("y is NULL. Give the responses."), id_name(data))
+  table_to_python(data$y %or% abort("y is NULL. Give the responses."), id_name(data), TRUE)
 }
 
 xy_to_python <- function(data) list(X = predictors_to_python(data), Y = responses_to_python(data))

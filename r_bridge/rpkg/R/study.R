@@ -1,27 +1,60 @@
 #' Compare methods on your data
 #'
-#' Scores this package's estimators and their rivals on the same outer splits. Each method is tuned
-#' inside each training set, and held-out rows keep their gaps. A method that cannot run is
-#' reported, and the rest go on.
+#' Scores your model, or this package's estimators, and their rivals on the same outer splits. Each
+#' method is tuned inside each training set, and held-out rows keep their gaps. A method that cannot
+#' run is reported, and the rest go on.
 #'
 #' @inheritParams multidiscom
-#' @param methods The methods' names, such as `"Multi-DISCOM"`, `"Lasso"`, `"Imputed-Lasso"`,
-#'   `"DISCOM"`, `"Imputed-MRCE"` and `"MBI"`. By default, those of [run_study()].
+#' @param x The predictors, as in [multidiscom()]. Or a fit, as in `compare(fit)`, which stands for
+#'   `model` and the data, weights and groups kept in it.
+#' @param methods The methods' names, such as `"Multi-DISCOM"`, `"Lasso"`, `"Mean-Lasso"`,
+#'   `"Boosted-Trees"`, `"DISCOM"` and `"MBI"`. By default, the usual rivals of a model, or without
+#'   one the methods of [run_study()].
+#' @param model A fit. Its settings are fitted again to each training set, under the label
+#'   `"Model"`. If it came from a formula, `x` holds the responses too.
+#' @param family,shape As in [multidiscom()]. They replace the model's. Without a model, they or a
+#'   `Surv()` in `y` ask for that of [cv.multidiscom()].
 #' @param nfolds The number of outer folds, 5 by default. They follow [set.seed()].
 #' @param groups Labels of rows that must share a fold.
-#' @param ... `n_repeats`, `n_jobs`, `random_state` and `progress`.
-#' @return A list that prints as a table: `summary` (held-out \eqn{R^2}{R-squared} and its standard
-#'   error by method and response), `overall` (by method), `scores` (by split) and `failures`.
+#' @param ... `covariates`, `missing`, `n_repeats`, `n_jobs`, `random_state` and `progress`.
+#' @return A list that prints as tables: `summary` (each response's held-out measure and its
+#'   standard error, by method), `overall` (by method), `differences` (paired, from the first
+#'   method), `scores` (by split), the held-out `predictions`, each response's own measure in
+#'   `measures`, `failures` and `notes`. [plot()] draws the calibration of its held-out chances.
 #' @examples
 #' data <- simulate_data(modality_sizes = c(4, 4, 4), group_sizes = 40)
 #' compare(data$x, data$y, data$modalities, methods = c("Multi-DISCOM", "Lasso"), n_repeats = 1)
+#' compare(multidiscom(data$x, data$y), methods = "Mean-Ridge", n_repeats = 1)
 #' @export
-compare <- function(x, y, modalities = NULL, methods = NULL, ..., nfolds = NULL, groups = NULL,
+compare <- function(x, y = NULL, modalities = NULL, methods = NULL, ..., model = NULL,
+                    family = NULL, shape = NULL, nfolds = NULL, weights = NULL, groups = NULL,
                     id = NULL, transpose = FALSE) {
   settings <- tuning_settings(nfolds, modalities = modalities, methods = as_vector(methods), ...)
-  arguments <- table_arguments(x, y, settings, groups, id, transpose)
-  comparison <- call_python("compare", arguments = arguments)
-  comparison$scores$split <- comparison$scores$split + 1L
+  if (inherits(x, "multidiscom")) {
+    if (!is.null(y) || !is.null(model)) abort("Give a fit alone, or x and y with model = fit.")
+    model <- x
+    x <- NULL
+  }
+  own <- list(family = family, shape = shape)
+  if (is.null(model)) {
+    data <- read_tables(x, y, id, transpose = transpose, covariates = settings[["covariates"]])
+  } else {
+    given <- list(model = model_to_python(model))
+    if (!is.null(id) || !isFALSE(transpose)) abort("id and transpose are taken from the model.")
+    data <- training_data(model, x, y)
+    if (!is.null(data$design)) settings <- formula_settings(settings, data)
+    require_groups(model, groups %or% data$rows$groups)
+  }
+  data$rows <- list(weights = weights %or% data$rows$weights, groups = groups %or% data$rows$groups)
+  if (!is.null(family) || (is.null(model) && length(data$y$events) > 0)) {
+    own <- with_families(own, data)
+  }
+  comparison <- call_python(
+    "compare",
+    arguments = c(table_arguments(data, settings), if (!is.null(model)) given),
+    settings = settings_to_python(own, NULL)
+  )
+  for (name in c("scores", "predictions")) comparison[[name]]$split <- comparison[[name]]$split + 1L
   as_report(comparison, "multidiscom_comparison")
 }
 

@@ -13,7 +13,9 @@
 #' @param s Another penalty, as in [predict.multidiscom()].
 #' @param ... For `tidy()` with `conf.int`, passed to [infer()]. Otherwise an error.
 #' @return `summary()`: a list of data frames that prints as a report. `tidy()`: a data frame with
-#'   a row per coefficient. `glance()`: a data frame of one row.
+#'   a row per coefficient or, for a fit with curves, per term with its `share` of what is
+#'   explained. `glance()`: a data frame of one row, with each held-out measure averaged over the
+#'   responses that have it.
 #' @examples
 #' nhanes <- load_nhanes()
 #' fit <- multidiscom(nhanes$x, nhanes$y, nhanes$modalities, lambda_b = 0.1, lambda_c = 0.05)
@@ -59,12 +61,25 @@ print.multidiscom <- function(x, digits = 3, ...) {
   ))
   cat(sprintf("lambda_b %s, lambda_c %s\n", signif(x$lambda_b, digits), signif(x$lambda_c, digits)))
   if (!x$converged) cat("The solver did NOT converge. Raise max_iter.\n")
-  responses <- data.frame(selected = colSums(x$coefficients[-1, , drop = FALSE] != 0))
-  responses$heldout_r2 <- x$heldout_r2
-  cat("\n")
-  print(utils::head(responses, 20), digits = digits)
-  if (nrow(responses) > 20) cat("and", nrow(responses) - 20, "more responses\n")
+  if (is_curved(x)) cat("It has curves or interactions: see plot(fit, \"curves\").\n")
+  responses <- data.frame(selected = n_selected(x))
+  if (is.null(x$outcomes)) responses$heldout_r2 <- x$heldout_r2
+  print_responses(responses, digits)
+  if (!is.null(x$outcomes)) {
+    measures <- data.frame(x$outcomes[-1], row.names = x$outcomes$response)
+    print_responses(measures, digits, if (ncol(measures) > 1) "Held-out measures:\n")
+    writeLines(c("", strwrap(utils::tail(x$scales, 21), exdent = 2)))
+  }
   invisible(x)
+}
+
+n_selected <- function(fit) fit$n_selected %or% colSums(fit$coefficients[-1, , drop = FALSE] != 0)
+
+print_responses <- function(table, digits, heading = NULL) {
+  shown <- utils::head(table, 20)
+  cat("\n", heading, sep = "")
+  print(replace(format(shown, digits = digits), is.na(shown), ""))
+  if (nrow(table) > 20) cat("and", nrow(table) - 20, "more responses\n")
 }
 
 #' @importFrom generics tidy
@@ -83,18 +98,25 @@ tidy.multidiscom <- function(x, return_zeros = FALSE, conf.int = FALSE, conf.lev
   x <- one_fit_at(x, s, substitute(s))
   if (conf.int) {
     effects <- infer(x, level = conf.level, ...)
+    renamed <- c(
+      "response", "predictor", "modality", "estimate", "std_error", "p_value", "q_value", "lower",
+      "upper"
+    )
     return(data.frame(
       response = effects$response, term = effects$predictor,
       modality = unname(x$modality[effects$predictor]), estimate = effects$estimate,
       std.error = effects$std_error, statistic = effects$estimate / effects$std_error,
       p.value = effects$p_value, q.value = effects$q_value, conf.low = effects$lower,
-      conf.high = effects$upper, effects[intersect(names(effects), c("method", "reason"))]
+      conf.high = effects$upper, effects[!names(effects) %in% renamed]
     ))
   }
   refuse_dots(...)
+  if (is_curved(x)) {
+    return(x$term_shares)
+  }
   cells <- which(return_zeros | x$coefficients != 0, arr.ind = TRUE, useNames = FALSE)
   data.frame(
-    response = x$responses[cells[, 2]], term = rownames(x$coefficients)[cells[, 1]],
+    response = latent_names(x)[cells[, 2]], term = rownames(x$coefficients)[cells[, 1]],
     modality = c(NA, unname(x$modality))[cells[, 1]], estimate = x$coefficients[cells]
   )
 }
@@ -105,12 +127,14 @@ tidy.multidiscom <- function(x, return_zeros = FALSE, conf.int = FALSE, conf.lev
 glance.multidiscom <- function(x, ..., s = NULL) {
   refuse_dots(...)
   x <- one_fit_at(x, s, substitute(s))
-  data.frame(
+  measures <- if (is.null(x$outcomes)) list(r2 = x$heldout_r2 %or% NA) else x$outcomes[-(1:2)]
+  means <- lapply(measures, function(each) mean(each, na.rm = !is.null(x$outcomes)))
+  data.frame(c(
     x[c("lambda_b", "lambda_c", "moments", "penalty", "ridge", "converged")],
-    nonzero = sum(x$coefficients[-1, ] != 0),
+    nonzero = sum(n_selected(x)),
     edges = sum(x$partial_correlations[upper.tri(x$partial_correlations)] != 0),
-    heldout_r2 = mean(x$heldout_r2 %or% NA_real_), nobs = stats::nobs(x)
-  )
+    stats::setNames(means, sprintf("heldout_%s", names(means))), nobs = stats::nobs(x)
+  ))
 }
 
 #' A paragraph for a paper's Methods section

@@ -18,7 +18,6 @@ as_table <- function(values, role, prefix, id = NULL) {
 }
 
 as_rectangle <- function(values, role) {
-  if (inherits(values, "Surv")) values <- list2DF(list(Surv = values), NROW(values))
   if (is.atomic(values) && !is.null(values) && length(dim(values)) < 2) {
     labels <- if (is.object(values)) names(values)
     values <- if (is.object(values)) list2DF(list(values)) else as.matrix(values)
@@ -99,7 +98,7 @@ read_tables <- function(x, y = NULL, id = NULL, detect_id = TRUE, transpose = FA
   roles <- if (joined) sprintf("table '%s'", names(x)) else "x"
   tables <- Map(as_table, given, roles, if (joined) names(x) else "V", list(id))
   if (!is.null(y)) {
-    y <- as_table(y, "y", "y", id)
+    y <- as_responses(y, id)
     for (table in tables) refuse_transposed(table, y$ids, if (!joined) nrow(y$values))
   }
   rows <- if (joined) join_rows(tables, y) else pair_rows(tables[[1]], y, by_id = !is.null(id))
@@ -190,7 +189,7 @@ read_new_tables <- function(fit, x, y = NULL, with_y = FALSE) {
   if (is.data.frame(x) && !isTRUE(fit$transpose)) x <- usable_columns(with_codings(x, fit), fit)
   data <- read_tables(x, y, fit[["id"]], FALSE, isTRUE(fit$transpose), fit$inputs)
   if (!data$joined) data$x$names <- fitted_names(data$x, fit$inputs, fit$named$x)
-  if (!is.null(y)) data$y$names <- fitted_names(data$y, fit$responses, fit$named$y)
+  if (!is.null(y)) data$y$names <- fitted_responses(data$y, fit)
   data
 }
 

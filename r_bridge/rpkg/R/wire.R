@@ -54,25 +54,27 @@ model_to_python <- function(fit) {
   list(`__kind__` = "model", bytes = fit$model)
 }
 
-column_to_python <- function(column, ids = NULL, id = NULL) {
+column_to_python <- function(column, ids = NULL, id = NULL, ordered = FALSE) {
   column <- plain_column(column)
   if (anyNA(levels(column))) levels(column)[is.na(levels(column))] <- "<NA>"
   coded <- if (is_text(column)) factor(column, levels(column) %or% unique(column), exclude = NA)
   list(
     `__kind__` = "column", values = doubles(coded %or% column), levels = texts(levels(coded)),
-    factor = is.factor(column), index = texts(ids), id = id
+    factor = is.factor(column), ordered = ordered && is.ordered(column), index = texts(ids), id = id
   )
 }
 
-# `table` comes from as_table().
-table_to_python <- function(table, id = NULL) {
+# `table` comes from as_table(). Only in responses do order and TRUE mean more than in numbers.
+table_to_python <- function(table, id = NULL, responses = FALSE) {
   values <- table$values
   text <- list()
   is_words <- FALSE
+  is_flag <- rep(is.logical(values), ncol(values))
   if (is.data.frame(values)) {
     columns <- unname(as.list(values))
     is_words <- vapply(columns, is_text, NA)
-    text <- lapply(columns[is_words], column_to_python)
+    is_flag <- vapply(columns, is.logical, NA)
+    text <- lapply(columns[is_words], column_to_python, ordered = responses)
     columns[is_words] <- list(numeric(nrow(values)))
     values <- doubles(unlist(lapply(columns, as.double)), dim(values))
   } else if (!is.double(values) || is.object(values)) {
@@ -80,7 +82,8 @@ table_to_python <- function(table, id = NULL) {
   }
   list(
     `__kind__` = "table", numbers = values, names = texts(table$names), index = texts(table$ids),
-    id = id, text = text, text_positions = as.list(which(is_words))
+    id = id, text = text, text_positions = as.list(which(is_words)),
+    logical_positions = as.list(which(is_flag & responses))
   )
 }
 
@@ -93,6 +96,7 @@ from_python <- function(node) {
     table = lapply(node$items, from_python),
     numbers_from_python(node)
   )
+  if (length(node$dim) > 1) dim(value) <- as.vector(node$dim)
   if (length(node$names) > 0) names(value) <- as.character(node$names)
   if (node$kind == "table") {
     value <- list2DF(value)
@@ -105,6 +109,5 @@ numbers_from_python <- function(node) {
   value <- as.vector(node$values)
   value[is.nan(value)] <- NA
   storage.mode(value) <- node$kind
-  if (length(node$dim) > 1) dim(value) <- as.vector(node$dim)
   value
 }

@@ -22,8 +22,8 @@
 
 \item{newdata}{New predictors, in the form used for the fit.}
 
-\item{interval}{\code{"prediction"} adds intervals, which are wider where modalities are absent. There
-is no \code{"confidence"}, because the penalty biases the predicted means.}
+\item{interval}{\code{"prediction"} adds intervals, which are wider where modalities are absent, and
+\code{NA} for chances. There is no \code{"confidence"}, because the penalty biases the predicted means.}
 
 \item{conf.level}{The intervals' coverage.}
 
@@ -34,7 +34,8 @@ model is fitted again from the data kept in it. By default, the fit's own choice
 }
 \value{
 A data frame with \code{.fitted}, with \code{.resid} unless there are new data, and with \code{.lower}
-and \code{.upper} if asked. With several responses each has a suffix, as in \code{.fitted_hdl}.
+and \code{.upper} if asked. With several responses each has a suffix, as in \code{.fitted_hdl}. A
+response with levels also has its predicted label, \code{.class}.
 }
 \description{
 A method for broom's generic.

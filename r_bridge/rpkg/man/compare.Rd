@@ -6,33 +6,46 @@
 \usage{
 compare(
   x,
-  y,
+  y = NULL,
   modalities = NULL,
   methods = NULL,
   ...,
+  model = NULL,
+  family = NULL,
+  shape = NULL,
   nfolds = NULL,
+  weights = NULL,
   groups = NULL,
   id = NULL,
   transpose = FALSE
 )
 }
 \arguments{
-\item{x}{The predictors: a matrix, a data frame, or a named list with one table per modality.
-\code{NA} is missing. A factor gets one indicator for each level but its reference. Also a
-\code{MultiAssayExperiment}, \code{SummarizedExperiment} or \code{ExpressionSet}, or a list with some.}
+\item{x}{The predictors, as in \code{\link[=multidiscom]{multidiscom()}}. Or a fit, as in \code{compare(fit)}, which stands for
+\code{model} and the data, weights and groups kept in it.}
 
-\item{y}{The responses: a matrix, a data frame or a vector. \code{NA} is missing. For an experiment,
-also names of columns of its \code{colData}.}
+\item{y}{The responses: a matrix, a vector, a factor, a \code{\link[survival:Surv]{survival::Surv()}}, or a data frame with
+columns of any of those kinds. \code{NA} is missing. For an experiment, also names of columns of its
+\code{colData}.}
 
 \item{modalities}{A named list of column names or positions, or one label per column. By
 default, the tables of a list, or else the blocks of columns that go missing together.}
 
-\item{methods}{The methods' names, such as \code{"Multi-DISCOM"}, \code{"Lasso"}, \code{"Imputed-Lasso"},
-\code{"DISCOM"}, \code{"Imputed-MRCE"} and \code{"MBI"}. By default, those of \code{\link[=run_study]{run_study()}}.}
+\item{methods}{The methods' names, such as \code{"Multi-DISCOM"}, \code{"Lasso"}, \code{"Mean-Lasso"},
+\code{"Boosted-Trees"}, \code{"DISCOM"} and \code{"MBI"}. By default, the usual rivals of a model, or without
+one the methods of \code{\link[=run_study]{run_study()}}.}
 
-\item{...}{\code{n_repeats}, \code{n_jobs}, \code{random_state} and \code{progress}.}
+\item{...}{\code{covariates}, \code{missing}, \code{n_repeats}, \code{n_jobs}, \code{random_state} and \code{progress}.}
+
+\item{model}{A fit. Its settings are fitted again to each training set, under the label
+\code{"Model"}. If it came from a formula, \code{x} holds the responses too.}
+
+\item{family, shape}{As in \code{\link[=multidiscom]{multidiscom()}}. They replace the model's. Without a model, they or a
+\code{Surv()} in \code{y} ask for that of \code{\link[=cv.multidiscom]{cv.multidiscom()}}.}
 
 \item{nfolds}{The number of outer folds, 5 by default. They follow \code{\link[=set.seed]{set.seed()}}.}
+
+\item{weights}{Non-negative row weights.}
 
 \item{groups}{Labels of rows that must share a fold.}
 
@@ -43,15 +56,18 @@ position, unless they share such a column. Rows that share an id form a group.}
 \item{transpose}{Whether the tables of \code{x} have their features in rows. New data must then too.}
 }
 \value{
-A list that prints as a table: \code{summary} (held-out \eqn{R^2}{R-squared} and its standard
-error by method and response), \code{overall} (by method), \code{scores} (by split) and \code{failures}.
+A list that prints as tables: \code{summary} (each response's held-out measure and its
+standard error, by method), \code{overall} (by method), \code{differences} (paired, from the first
+method), \code{scores} (by split), the held-out \code{predictions}, each response's own measure in
+\code{measures}, \code{failures} and \code{notes}. \code{\link[=plot]{plot()}} draws the calibration of its held-out chances.
 }
 \description{
-Scores this package's estimators and their rivals on the same outer splits. Each method is tuned
-inside each training set, and held-out rows keep their gaps. A method that cannot run is
-reported, and the rest go on.
+Scores your model, or this package's estimators, and their rivals on the same outer splits. Each
+method is tuned inside each training set, and held-out rows keep their gaps. A method that cannot
+run is reported, and the rest go on.
 }
 \examples{
 data <- simulate_data(modality_sizes = c(4, 4, 4), group_sizes = 40)
 compare(data$x, data$y, data$modalities, methods = c("Multi-DISCOM", "Lasso"), n_repeats = 1)
+compare(multidiscom(data$x, data$y), methods = "Mean-Ridge", n_repeats = 1)
 }

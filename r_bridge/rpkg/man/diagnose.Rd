@@ -19,8 +19,9 @@ diagnose(
 \code{NA} is missing. A factor gets one indicator for each level but its reference. Also a
 \code{MultiAssayExperiment}, \code{SummarizedExperiment} or \code{ExpressionSet}, or a list with some.}
 
-\item{y}{The responses: a matrix, a data frame or a vector. \code{NA} is missing. For an experiment,
-also names of columns of its \code{colData}.}
+\item{y}{The responses: a matrix, a vector, a factor, a \code{\link[survival:Surv]{survival::Surv()}}, or a data frame with
+columns of any of those kinds. \code{NA} is missing. For an experiment, also names of columns of its
+\code{colData}.}
 
 \item{modalities}{A named list of column names or positions, or one label per column. By
 default, the tables of a list, or else the blocks of columns that go missing together.}

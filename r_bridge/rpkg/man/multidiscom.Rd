@@ -85,6 +85,10 @@ cv.multidiscom(x, ...)
 
 \item{...}{Further settings, under Python's names; a dot may stand for an underscore.
 \itemize{
+\item \code{family}: one for all the responses, or a list by name. See \code{\link[=censored]{censored()}}.
+\item \code{shape}: \code{"linear"}; \code{"additive"} for smooth curves; or \code{"interactions"} for curves and
+pairwise terms. A fit that bends has no \code{\link[=coef]{coef()}}: read it by \code{\link[=summary]{summary()}}, \code{\link[=tidy]{tidy()}},
+\code{predict(type = "terms")} and \code{plot(fit, "curves")}.
 \item \code{covariates}: columns to leave unpenalised. For an experiment they may be in its \code{colData}.
 \item \code{missing}: codes that mean missing, as \code{c(-999, 9999)} or by column as \code{list(age = 999)}.
 \item \code{weight_type}: \code{"sampling"}, where only the weights' ratios matter, or \code{"frequency"}.
@@ -102,8 +106,9 @@ predictor and a column per response. It is not rescaled.
 \code{random_state}, which is otherwise drawn from R's generator.
 }}
 
-\item{y}{The responses: a matrix, a data frame or a vector. \code{NA} is missing. For an experiment,
-also names of columns of its \code{colData}.}
+\item{y}{The responses: a matrix, a vector, a factor, a \code{\link[survival:Surv]{survival::Surv()}}, or a data frame with
+columns of any of those kinds. \code{NA} is missing. For an experiment, also names of columns of its
+\code{colData}.}
 
 \item{modalities}{A named list of column names or positions, or one label per column. By
 default, the tables of a list, or else the blocks of columns that go missing together.}
@@ -129,7 +134,8 @@ position, unless they share such a column. Rows that share an id form a group.}
 \code{\link[=infer]{infer()}} use them.}
 
 \item{formula}{A formula such as \code{cbind(y1, y2) ~ . + age:sex}. Its columns and their names are
-those of \code{\link[=lm]{lm()}}.}
+those of \code{\link[=lm]{lm()}}. Its left side may mix numbers, factors and \code{Surv()}, as in
+\code{cbind(score, stage, Surv(days, died))}.}
 
 \item{data}{A data frame with the formula's variables.}
 
@@ -145,8 +151,9 @@ those of \code{\link[=lm]{lm()}}.}
 \value{
 A plain list of class \code{multidiscom}, with \code{coefficients}, \code{precision}, \code{covariance},
 \code{partial_correlations}, \code{lambda_b}, \code{lambda_c}, \code{covariance_weights}, \code{patterns}, \code{converged}
-and \code{optimality}. A tuned fit also has class \code{cv.multidiscom}, and \code{cv_results}, \code{best_index},
-\code{heldout_r2}, \code{lambda.min} and \code{lambda.1se}.
+and \code{optimality}; each response's family in \code{families}; and any \code{levels} and \code{thresholds}.
+A tuned fit also has class \code{cv.multidiscom}, and \code{cv_results}, \code{best_index}, \code{heldout_r2},
+\code{lambda.min} and \code{lambda.1se}. \code{outcomes} has the held-out measures of other families.
 }
 \description{
 \code{cv.multidiscom()} tunes and fits the model. \code{multidiscom()} fits it at given penalties. Both

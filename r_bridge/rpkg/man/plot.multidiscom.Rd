@@ -2,18 +2,30 @@
 % Please edit documentation in R/plot.R
 \name{plot.multidiscom}
 \alias{plot.multidiscom}
+\alias{plot.multidiscom_comparison}
 \alias{plot.multidiscom_inference}
 \alias{plot.multidiscom_diagnosis}
 \title{Figures}
 \usage{
-\method{plot}{multidiscom}(x, type = NULL, response = NULL, main = NULL, ...)
+\method{plot}{multidiscom}(
+  x,
+  type = NULL,
+  response = NULL,
+  main = NULL,
+  ...,
+  newx = NULL,
+  newy = NULL,
+  weights = NULL
+)
+
+\method{plot}{multidiscom_comparison}(x, response = NULL, main = NULL, ...)
 
 \method{plot}{multidiscom_inference}(x, fit = NULL, main = NULL, ..., predictors = NULL)
 
 \method{plot}{multidiscom_diagnosis}(x, main = NULL, ...)
 }
 \arguments{
-\item{x}{A fit, or the result of \code{\link[=infer]{infer()}} or \code{\link[=diagnose]{diagnose()}}.}
+\item{x}{A fit, or the result of \code{\link[=infer]{infer()}}, \code{\link[=diagnose]{diagnose()}} or \code{\link[=compare]{compare()}}.}
 
 \item{type}{The figure. The default is \code{"tuning"} for a tuned fit, and else \code{"coefficients"}.
 \itemize{
@@ -23,15 +35,24 @@
 \item \code{"network"}: the residual partial correlations. Red is positive and blue negative.
 \item \code{"patterns"}: the modalities that each group of subjects has.
 \item \code{"forest"}: the estimates and intervals of \code{\link[=infer]{infer()}}.
+\item \code{"curves"}: each selected term of a fit with a \code{shape}, with its band.
+\item \code{"calibration"}: how often each level or event occurred, against its predicted chance.
+\item \code{"survival"}: predicted and Kaplan-Meier curves of groups by risk or, for \code{newx} alone, each
+subject's predicted curve.
 }}
 
-\item{response}{For \code{"path"} or \code{"forest"}, the response's name or position.}
+\item{response}{The response's name or position, where the figure can show one alone.}
 
 \item{main}{A title in place of the figure's own.}
 
 \item{...}{Limits on what is shown: \code{max_lines} and \code{max_labels} (path); \code{max_predictors} and
 \code{max_responses} (coefficients); \code{max_responses} and \code{max_edges} (network); \code{max_patterns};
-\code{responses}, \code{max_rows} and \code{fdr} (forest).}
+\code{responses}, \code{max_rows} and \code{fdr} (forest); \code{max_terms} and \code{level} (curves); \code{bins}, and
+\code{time} for a fit or \code{method} for a comparison (calibration); \code{n_curves} (survival).}
+
+\item{newx, newy, weights}{For \code{"calibration"} and \code{"survival"}, the rows to show; with a formula,
+\code{newx} holds both. By default the training rows, which flatter the model: \code{plot(compare(fit))}
+shows held-out ones.}
 
 \item{fit}{For a forest plot, the fit. With it, the effects are standardised and the
 covariates come last.}

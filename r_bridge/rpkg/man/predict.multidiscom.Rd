@@ -15,7 +15,10 @@
   level = 0.9,
   ...,
   type = "response",
-  newdata = NULL
+  newdata = NULL,
+  response = NULL,
+  times = NULL,
+  by = NULL
 )
 
 \method{coef}{multidiscom}(object, s = NULL, ...)
@@ -33,19 +36,35 @@ order, and whole modalities may be left out.}
 \item{s}{Other values of \code{lambda_b} or, for a tuned fit, \code{"lambda.min"} or \code{"lambda.1se"}. The
 model is fitted again from the data kept in it. By default, the fit's own choice.}
 
-\item{interval}{\code{"prediction"} adds intervals, which are wider where modalities are absent. There
-is no \code{"confidence"}, because the penalty biases the predicted means.}
+\item{interval}{\code{"prediction"} adds intervals, which are wider where modalities are absent, and
+\code{NA} for chances. There is no \code{"confidence"}, because the penalty biases the predicted means.}
 
 \item{level}{The intervals' coverage.}
 
 \item{...}{Any other argument is an error.}
 
-\item{type}{\code{"response"} or \code{"link"}, which are the same; or as in glmnet \code{"coefficients"}, or
-\code{"nonzero"} for the positions of each response's selected predictors.}
+\item{type}{What to predict.
+\itemize{
+\item \code{"response"}: the mean (continuous, censored), the chance of the second level (binary), a
+column with the chance of each level (ordinal, classes), or the median time (survival).
+\item \code{"link"}: the mean of the latent response, with a column for each of \code{coef()}.
+\item \code{"class"}: the label of the likeliest level or, for an ordinal response, of the median one.
+\item \code{"probabilities"}: one response's chance of each level.
+\item \code{"survival"}: one response's chance of no event by each of \code{times}.
+\item \code{"terms"}: one column of \code{"link"}, split by selected term. The attribute \code{constant} holds the
+rest, but for any offset.
+\item \code{"coefficients"}, or \code{"nonzero"} for the positions of the selected predictors, as in glmnet.
+}}
+
+\item{response}{Names or positions of responses. By default, all that have that \code{type}.}
+
+\item{times}{For \code{"survival"}, the times.}
+
+\item{by}{For \code{"terms"}, \code{"term"} or \code{"modality"}.}
 }
 \value{
-A matrix with a column per response. \code{coef()} has the intercept in its first row. With
-\code{interval = "prediction"}, a list of three such matrices: \code{fit}, \code{lwr} and \code{upr}.
+A matrix. \code{coef()} has the intercept in its first row. With \code{interval = "prediction"}, a
+list of three matrices: \code{fit}, \code{lwr} and \code{upr}.
 
 Several values of \code{s} follow glmnet. For one response they are the columns. For more, they are
 a third dimension of the predictions, and \code{coef()} gives a list with a matrix per response.
@@ -54,6 +73,11 @@ a third dimension of the predictions, and \code{coef()} gives a list with a matr
 New rows may lack modalities. Each is predicted from the modalities that it has, and on its own.
 Without new data, the rows are those of \code{y}, in its order.
 }
+\details{
+Residuals are observed less predicted. An ordinal or class response has one for each level's
+indicator. A survival response has the martingale residual, \eqn{event + \log S(time)}{
+event + log S(time)}.
+}
 \examples{
 nhanes <- load_nhanes()
 fit <- multidiscom(nhanes$x, nhanes$y, nhanes$modalities, lambda_b = 0.1, lambda_c = 0.05)
@@ -61,5 +85,6 @@ head(coef(fit))
 head(coef(fit, s = c(0.3, 0.03))$hdl)
 predict(fit, nhanes$x[1:3, ])
 predict(fit, nhanes$x[1:3, nhanes$modalities$interview], interval = "prediction")
+predict(fit, nhanes$x[1:3, ], type = "terms", response = "hdl", by = "modality")
 head(residuals(fit))
 }

@@ -37,7 +37,9 @@ place of the penalised ones. Every predictor is then listed, and no intercept.}
 }
 \value{
 \code{summary()}: a list of data frames that prints as a report. \code{tidy()}: a data frame with
-a row per coefficient. \code{glance()}: a data frame of one row.
+a row per coefficient or, for a fit with curves, per term with its \code{share} of what is
+explained. \code{glance()}: a data frame of one row, with each held-out measure averaged over the
+responses that have it.
 }
 \description{
 \code{summary()} gives the settings, the missing patterns, the coefficients by modality, the residual

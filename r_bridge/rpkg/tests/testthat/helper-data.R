@@ -50,3 +50,18 @@ study_frame <- function(n = 240) {
   frame$v <- frame$b + as.integer(frame$grade) + rnorm(n)
   frame
 }
+
+# Complete simulated rows with a response of each family.
+outcome_frame <- function(n = 400) {
+  set.seed(3)
+  frame <- data.frame(a = rnorm(n), b = rnorm(n), arm = factor(sample(c("p", "q", "r"), n, TRUE)))
+  latent <- function(mean) mean + rnorm(n)
+  frame$score <- latent(2 + frame$a)
+  frame$ill <- latent(0.3 + frame$a - 0.5 * frame$b) > 0
+  frame$reply <- factor(ifelse(latent(frame$b) > 0, "no", "yes"), c("yes", "no"))
+  frame$grade <- cut(latent(frame$a), c(-Inf, -0.5, 0.7, Inf), c("low", "mid", "high"), ordered = TRUE)
+  frame$kind <- factor(max.col(cbind(latent(0), latent(frame$a), latent(frame$b))), 3:1)
+  time <- exp(latent(3 + 0.7 * frame$b))
+  end <- rexp(n, 1 / 80)
+  transform(frame, days = pmin(time, end), died = time <= end)
+}

@@ -30,13 +30,6 @@ test_that("64-bit integers are read by value, and as ids by every digit", {
   expect_equal(coef(fit), expected)
 })
 
-test_that("a time to event is not taken for two responses", {
-  skip_if_not_installed("survival")
-  expect_input_error(quick_fit(survival::Surv(dose, smoker) ~ a, frame), "Surv")
-  expect_input_error(quick_fit(cbind(u, survival::Surv(dose, smoker)) ~ a, frame), "Surv")
-  expect_input_error(quick_fit(frame["a"], survival::Surv(frame$dose, frame$smoker)), "Surv")
-})
-
 test_that("missing takes codes for all columns or by column", {
   coded <- replace(d$x, is.na(d$x), -999)
   expected <- predict(quick_fit(), d$x)

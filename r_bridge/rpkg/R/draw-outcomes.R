@@ -1,0 +1,100 @@
+# Drawing the tables that Python's plot.shapes and plot.risks prepare.
+
+in_order <- function(rows, by) split(rows, factor(by, unique(by)))
+
+plain_axes <- function(xlab, ylab = NULL, x_axis = TRUE) {
+  if (x_axis) graphics::axis(1, cex.axis = 0.8)
+  graphics::axis(2, cex.axis = 0.8)
+  graphics::box(bty = "l")
+  graphics::title(xlab = short(xlab), ylab = ylab, cex.lab = 0.9)
+}
+
+draw_calibration <- function(content) {
+  rows <- content$rows
+  curves <- in_order(rows, rows$level)
+  shades <- rep_len(colours, length(curves))
+  top <- min(1, 1.1 * max(rows$predicted, rows$upper, na.rm = TRUE))
+  set_margins(0.8, 0.8, 0.3)
+  new_plot(c(0, top), c(0, top))
+  plain_axes("predicted chance", "observed share, with 95% interval")
+  graphics::abline(0, 1, lty = 3, col = "grey40")
+  for (i in seq_along(curves)) {
+    curve <- curves[[i]]
+    graphics::segments(curve$predicted, curve$lower, y1 = curve$upper, col = tint(shades[i], 0.6))
+    graphics::lines(curve$predicted, curve$observed, type = "o", pch = 16, col = shades[i])
+  }
+  graphics::legend(
+    "topleft", c(short(names(curves)), "perfect calibration"),
+    col = c(shades, "grey40"), lty = c(rep(1, length(curves)), 3), cex = 0.8, bty = "n"
+  )
+}
+
+tint <- function(colour, share) grDevices::adjustcolor(colour, alpha.f = share)
+
+draw_survival <- function(content) {
+  rows <- content$rows
+  curves <- in_order(rows, rows$curve)
+  shades <- rep_len(colours, length(curves))
+  kinds <- if (any(rows$observed)) c("mean prediction", "Kaplan-Meier")
+  labels <- c(short(names(curves)), kinds)
+  set_margins(0.8, 0.8, label_inches(labels) + 0.5)
+  new_plot(c(0, max(rows$time)), c(0, 1))
+  plain_axes(content$label, "chance of no event")
+  for (i in seq_along(curves)) {
+    curve <- curves[[i]]
+    seen <- curve$observed
+    graphics::lines(curve$time[!seen], curve$survival[!seen], lwd = 2, col = shades[i])
+    graphics::lines(curve$time[seen], curve$survival[seen], type = "s", lty = 2, col = shades[i])
+  }
+  side_legend(
+    labels,
+    col = c(shades, "grey40", "grey40"), lty = c(rep(1, length(curves) + 1), 2),
+    lwd = c(rep(2, length(curves) + 1), 1)
+  )
+}
+
+draw_curves <- function(content, main) {
+  content$rows$panel <- content$rows$panel + 1L
+  if (nrow(content$rows) == 0) {
+    return(draw(content, NULL, main))
+  }
+  panels <- split(content$rows, content$rows$panel)
+  old <- graphics::par(c("mfrow", "cex", "mar", "oma", "mgp", "las", "tcl"))
+  on.exit(graphics::par(old))
+  graphics::par(mfrow = rev(grDevices::n2mfrow(length(panels))), mgp = c(1.6, 0.4, 0), tcl = -0.3)
+  graphics::par(mar = c(3, 2.5, 1.8, 0.8), oma = c(0, 1.5, 2.8, 0), las = 1)
+  for (panel in panels) draw_term(panel)
+  graphics::mtext(main %or% content$title, 3, line = 0.3, outer = TRUE, cex = 0.85)
+  graphics::mtext(content$label, 2, line = 0.2, outer = TRUE, cex = 0.85, las = 0)
+  invisible(content)
+}
+
+draw_term <- function(panel) {
+  first <- panel[1, ]
+  is_discrete <- nzchar(first$level)
+  lines <- in_order(panel, panel$given)
+  shades <- rep_len(colours, length(lines))
+  heights <- range(0, panel$estimate, panel$lower, panel$upper, na.rm = TRUE)
+  # Room for the legend.
+  if (nzchar(first$given)) heights[2] <- heights[2] + 0.12 * length(lines) * diff(heights)
+  new_plot(range(panel$x) + is_discrete * c(-0.4, 0.4), heights)
+  plain_axes(first$predictor, x_axis = !is_discrete)
+  if (is_discrete) graphics::axis(1, lines[[1]]$x, short(lines[[1]]$level), cex.axis = 0.8)
+  graphics::abline(h = 0, col = faint)
+  for (i in seq_along(lines)) {
+    line <- lines[[i]]
+    if (is_discrete) {
+      graphics::segments(line$x, line$lower, y1 = line$upper, col = shades[i])
+      graphics::points(line$x, line$estimate, pch = 16, col = shades[i])
+    } else {
+      band <- c(line$lower, rev(line$upper))
+      graphics::polygon(c(line$x, rev(line$x)), band, col = tint(shades[i], 0.2), border = NA)
+      graphics::lines(line$x, line$estimate, lwd = 2, col = shades[i])
+    }
+  }
+  if (nzchar(first$given)) {
+    graphics::legend("topleft", short(names(lines)), col = shades, lwd = 2, cex = 0.75, bty = "n")
+  }
+  heading <- sprintf("%s: %.0f%% of what is explained", short(first$response), 100 * first$share)
+  graphics::title(heading, font.main = 1, cex.main = 0.85)
+}
