@@ -104,7 +104,7 @@ def n_parameters(model: Any) -> int:
         max(family.n_thresholds, len(family.latent_names(""))) - (not family.has_unit)
         for family in result.schema.layout.families
     )
-    return own + np.count_nonzero(result.coef) + np.count_nonzero(np.triu(result.precision))
+    return int(own + np.count_nonzero(result.coef) + np.count_nonzero(np.triu(result.precision)))
 
 
 def rule_penalties(model: Any) -> dict[str, float]:
@@ -171,21 +171,16 @@ def simulate(design: dict[str, Any], seed: int) -> dict[str, Any]:
     return {name.lower(): getattr(draw, name) for name in names} | {"coef": draw.coef.T}
 
 
-def compare(arguments: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
-    """`study.compare`, with its summaries and its printed form. `settings` change the model's."""
-    if settings:
-        model = arguments.get("model") or multidiscom.MultiDISCOMCV()
-        arguments = arguments | {"model": model.set_params(**settings)}
+def compare(arguments: dict[str, Any]) -> dict[str, Any]:
+    """`study.compare`, with its summaries and its printed form."""
     result = call("study:compare", arguments)
-    held_out = result.predictions
-    if held_out.index.dtype.kind in "iu" and held_out.index.name == "row":
-        held_out = held_out.set_axis(held_out.index + 1)
+    subject = result.predictions.index.name or "row"
     return {
         "summary": result.summary(),
         "overall": result.summary(by_response=False).reset_index(),
         "differences": result.differences() if len(result.scores) else None,
         "scores": result.scores,
-        "predictions": held_out.rename_axis(held_out.index.name or "row").reset_index(),
+        "predictions": result.predictions.reset_index(names=subject, allow_duplicates=True),
         "measures": pd.Series(result.measures, dtype=object),
         "failures": result.failures,
         "notes": result.notes,

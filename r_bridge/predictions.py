@@ -55,7 +55,7 @@ def _responses(model: Any, kind: str, chosen: list[str] | None) -> list[str]:
     if kind == "terms":
         able = model.schema_.latent_names
     if not able:
-        raise InputError(f"type = {kind!r} needs a {' or '.join(_NEEDED[kind])} response.")
+        raise InputError(f"type = {kind!r} is for the families {listing(_NEEDED[kind])}.")
     if set(chosen or ()) - set(able):
         raise InputError(f"For type = {kind!r}, response must be among {listing(able)}.")
     return [name for name in able if chosen is None or name in chosen]
@@ -88,7 +88,7 @@ def _on_response_scale(
         if all(model.families_[name] in _LABELLED for name in names):
             raise InputError("A response with levels has no interval. Use type = 'probabilities'.")
         whole["lwr"], whole["upr"] = result.interval(design, parameters.level(level))
-    laws = result.laws(design) if schema.families else [None] * len(schema.response_names)
+    laws: list[Any] = result.laws(design) if schema.families else [None] * len(whole["fit"].T)
     columns: list[str] = []
     parts: list[dict[str, Floats]] = []
     for k, (name, family) in enumerate(
@@ -114,7 +114,7 @@ def _residuals(family: Family, y: Floats, fitted: Floats, law: Law) -> Floats:
     """Observed less expected: of the value, of each level's indicator, or of the events' count."""
     if isinstance(family, Survival):
         with np.errstate(divide="ignore"):
-            return (y >= 0) + np.log(family.curve(law, np.abs(y)))
+            return (y >= 0).astype(float) + np.log(family.curve(law, np.abs(y)))
     if _by_level(family):
         return np.where(np.isnan(y), np.nan, y == np.arange(fitted.shape[1])) - fitted
     return (np.clip(y, *family.limits) if isinstance(family, Censored) else y) - fitted

@@ -154,7 +154,9 @@ def _model_parts(model: Any) -> dict[str, Any]:
 
 def level_labels(family: Any) -> list[str]:
     """A response's levels as R writes them."""
-    return [str(level).upper() if isinstance(level, bool) else str(level) for level in family.levels]
+    return [
+        str(level).upper() if isinstance(level, bool) else str(level) for level in family.levels
+    ]
 
 
 def _labels(labels: Any) -> list[str]:

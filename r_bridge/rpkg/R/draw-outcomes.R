@@ -95,6 +95,6 @@ draw_term <- function(panel) {
   if (nzchar(first$given)) {
     graphics::legend("topleft", short(names(lines)), col = shades, lwd = 2, cex = 0.75, bty = "n")
   }
-  heading <- sprintf("%s: %.0f%% of what is explained", short(first$response), 100 * first$share)
+  heading <- paste0(short(first$response), ": ", round(100 * first$share), "% of what is explained")
   graphics::title(heading, font.main = 1, cex.main = 0.85)
 }

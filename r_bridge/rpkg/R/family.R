@@ -10,7 +10,7 @@
 #' | `"ordinal"` | | an ordered factor | ordered probit |
 #' | `"classes"` | `"multinomial"` | other factors and text | multinomial probit |
 #' | `censored()` | | | tobit |
-#' | `time_to_event()` | `"survival"`, `"cox"` | `Surv(time, event)` | probit, of a learnt function of time |
+#' | `time_to_event()` | `"survival"`, `"cox"` | `Surv(time, event)` | transformed probit |
 #'
 #' The coefficients are never log odds or log hazard ratios, and a message says so if `family` names
 #' such a model. A positive one means a higher level, or a longer time.
@@ -42,7 +42,9 @@ time_to_event <- function(event) {
   as_family("survival", event = event)
 }
 
-as_family <- function(kind, ...) structure(list(`__kind__` = kind, ...), class = "multidiscom_family")
+as_family <- function(kind, ...) {
+  structure(list(`__kind__` = kind, ...), class = "multidiscom_family")
+}
 
 family_words <- c(
   auto = "auto", continuous = "continuous", gaussian = "continuous", mgaussian = "continuous",

@@ -6,8 +6,8 @@
 #' Its degrees of freedom count the intercepts and the non-zero entries of the coefficients and of
 #' the precision's upper triangle. Each row's term is multiplied by its weight, and sampling weights
 #' are first scaled to a mean of one. Without penalty or weights and for one response, it is
-#' `lm()`'s. For other families it is that of the probit or tobit model: thresholds count in place of
-#' an intercept, and a fixed scale does not count. A survival time enters as the interval between
+#' `lm()`'s. For other families it is that of the probit or tobit model: thresholds count in place
+#' of an intercept, and a fixed scale does not count. A survival time enters as the interval between
 #' two knots, so the value is not comparable with that of another survival model.
 #'
 #' @param x,object,formula A fit from [multidiscom()] or [cv.multidiscom()].

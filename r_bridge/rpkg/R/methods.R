@@ -121,7 +121,8 @@ fitted.multidiscom <- function(object, s = NULL, ...) {
 #' @export
 residuals.multidiscom <- function(object, s = NULL, type = "response", ...) {
   refuse_dots(...)
-  one_of(type, c("response", if (all(object$families %in% "survival")) "martingale"), "type")
+  is_survival <- setequal(object$families, "survival")
+  one_of(type, c("response", if (is_survival) "martingale"), "type")
   stacked(lapply(fits_at(object, s, substitute(s)), function(fit) in_sample(fit)$residuals))
 }
 

@@ -4,7 +4,8 @@
 #' the strongest, and the title says so. Coefficients are standardised.
 #'
 #' @param x A fit, or the result of [infer()], [diagnose()] or [compare()].
-#' @param type The figure. The default is `"tuning"` for a tuned fit, and else `"coefficients"`.
+#' @param type The figure. The default is `"tuning"` for a tuned fit, and else `"coefficients"`
+#'   or `"curves"`.
 #'   * `"tuning"`: the score against `lambda_b`, with a curve for each `lambda_c`.
 #'   * `"path"`: one response's coefficients as `lambda_b` falls. It needs a tuned fit.
 #'   * `"coefficients"`: a heatmap of the selected predictors, by modality. White is zero.
@@ -39,8 +40,10 @@
 #' @export
 plot.multidiscom <- function(x, type = NULL, response = NULL, main = NULL, ..., newx = NULL,
                              newy = NULL, weights = NULL) {
+  usual <- if (is_curved(x)) "curves" else "coefficients"
+  if (inherits(x, "cv.multidiscom")) usual <- "tuning"
   type <- one_of(
-    type %or% if (inherits(x, "cv.multidiscom")) "tuning" else "coefficients",
+    type %or% usual,
     c(of_all_responses, "path", "forest", "curves", "calibration", "survival"), "type"
   )
   of_rows <- type %in% c("calibration", "survival")

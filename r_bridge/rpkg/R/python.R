@@ -19,18 +19,22 @@ as_condition <- function(raised) {
 
 # Python's messages name its own arguments.
 in_r_words <- function(text) {
-  text <- sub("Make the id (the|each table's) index \\(set_index\\)", "Name the id with `id`", text)
-  text <- gsub("families=\\{('[^']*'): Survival\\(event=('[^']*')\\)\\}",
-    "family = list(\\1 = time_to_event(\\2))", text
-  )
-  text <- gsub("families=\\{('[^']*'): ('[^']*')\\}", "family = list(\\1 = \\2)", text)
-  text <- gsub("ordered categorical", "ordered factor", gsub("families=", "family = ", text))
-  words <- c(sample_weight = "weights", id_column = "id", MultiDISCOMCV = "cv.multidiscom()")
-  for (word in names(words)) {
-    text <- gsub(sprintf("(?<!')\\b%s\\b", word), words[[word]], text, perl = TRUE)
-  }
+  for (pattern in names(r_words)) text <- gsub(pattern, r_words[[pattern]], text, perl = TRUE)
   text
 }
+
+r_words <- c(
+  "Make the id (the|each table's) index \\(set_index\\)" = "Name the id with `id`",
+  "(?<!')\\bsample_weight\\b" = "weights",
+  "(?<!')\\bid_column\\b" = "id",
+  "(?<!')\\bMultiDISCOMCV\\b" = "cv.multidiscom()",
+  "Survival\\(event=('[^']*')\\)" = "time_to_event(\\1)",
+  "families=\\{('[^']*'): ([^}]*)\\}" = "family = list(\\1 = \\2)",
+  "\\bfamilies=" = "family = ",
+  "ordered categorical" = "ordered factor",
+  "predict_terms\\(\\)" = "predict(type = 'terms')",
+  "plot\\.curves\\(\\)" = "plot(fit, 'curves')"
+)
 
 abort <- function(message, class = "multidiscom_input_error") {
   stop(errorCondition(message, class = c(class, "multidiscom_error")))

@@ -12,8 +12,8 @@
 #'   one the methods of [run_study()].
 #' @param model A fit. Its settings are fitted again to each training set, under the label
 #'   `"Model"`. If it came from a formula, `x` holds the responses too.
-#' @param family,shape As in [multidiscom()]. They replace the model's. Without a model, they or a
-#'   `Surv()` in `y` ask for that of [cv.multidiscom()].
+#' @param family As in [censored()]. It replaces the model's. With neither, nor any factor or
+#'   `Surv()`, a response of two numbers is scored as a number.
 #' @param nfolds The number of outer folds, 5 by default. They follow [set.seed()].
 #' @param groups Labels of rows that must share a fold.
 #' @param ... `covariates`, `missing`, `n_repeats`, `n_jobs`, `random_state` and `progress`.
@@ -27,15 +27,14 @@
 #' compare(multidiscom(data$x, data$y), methods = "Mean-Ridge", n_repeats = 1)
 #' @export
 compare <- function(x, y = NULL, modalities = NULL, methods = NULL, ..., model = NULL,
-                    family = NULL, shape = NULL, nfolds = NULL, weights = NULL, groups = NULL,
-                    id = NULL, transpose = FALSE) {
+                    family = NULL, nfolds = NULL, weights = NULL, groups = NULL, id = NULL,
+                    transpose = FALSE) {
   settings <- tuning_settings(nfolds, modalities = modalities, methods = as_vector(methods), ...)
   if (inherits(x, "multidiscom")) {
     if (!is.null(y) || !is.null(model)) abort("Give a fit alone, or x and y with model = fit.")
     model <- x
     x <- NULL
   }
-  own <- list(family = family, shape = shape)
   if (is.null(model)) {
     data <- read_tables(x, y, id, transpose = transpose, covariates = settings[["covariates"]])
   } else {
@@ -46,14 +45,13 @@ compare <- function(x, y = NULL, modalities = NULL, methods = NULL, ..., model =
     require_groups(model, groups %or% data$rows$groups)
   }
   data$rows <- list(weights = weights %or% data$rows$weights, groups = groups %or% data$rows$groups)
-  if (!is.null(family) || (is.null(model) && length(data$y$events) > 0)) {
-    own <- with_families(own, data)
-  }
-  comparison <- call_python(
-    "compare",
-    arguments = c(table_arguments(data, settings), if (!is.null(model)) given),
-    settings = settings_to_python(own, NULL)
-  )
+  settings$family <- family
+  is_declared <- any(c("family", "families") %in% names(settings))
+  if (is_declared || is.null(model)) settings <- with_families(settings, data)
+  if (!is_declared && identical(settings[["families"]], "auto")) settings$families <- NULL
+  arguments <- c(table_arguments(data, settings), if (!is.null(model)) given)
+  comparison <- call_python("compare", arguments = arguments)
+  comparison[c("text", "notes")] <- lapply(comparison[c("text", "notes")], in_r_words)
   for (name in c("scores", "predictions")) comparison[[name]]$split <- comparison[[name]]$split + 1L
   as_report(comparison, "multidiscom_comparison")
 }

@@ -31,7 +31,7 @@ list of them by response. Most responses need none.
    \code{"ordinal"} \tab  \tab an ordered factor \tab ordered probit \cr
    \code{"classes"} \tab \code{"multinomial"} \tab other factors and text \tab multinomial probit \cr
    \code{censored()} \tab  \tab  \tab tobit \cr
-   \code{time_to_event()} \tab \code{"survival"}, \code{"cox"} \tab \code{Surv(time, event)} \tab probit, of a learnt function of time \cr
+   \code{time_to_event()} \tab \code{"survival"}, \code{"cox"} \tab \code{Surv(time, event)} \tab transformed probit \cr
 }
 
 

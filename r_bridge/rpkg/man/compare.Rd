@@ -12,7 +12,6 @@ compare(
   ...,
   model = NULL,
   family = NULL,
-  shape = NULL,
   nfolds = NULL,
   weights = NULL,
   groups = NULL,
@@ -40,8 +39,8 @@ one the methods of \code{\link[=run_study]{run_study()}}.}
 \item{model}{A fit. Its settings are fitted again to each training set, under the label
 \code{"Model"}. If it came from a formula, \code{x} holds the responses too.}
 
-\item{family, shape}{As in \code{\link[=multidiscom]{multidiscom()}}. They replace the model's. Without a model, they or a
-\code{Surv()} in \code{y} ask for that of \code{\link[=cv.multidiscom]{cv.multidiscom()}}.}
+\item{family}{As in \code{\link[=censored]{censored()}}. It replaces the model's. With neither, nor any factor or
+\code{Surv()}, a response of two numbers is scored as a number.}
 
 \item{nfolds}{The number of outer folds, 5 by default. They follow \code{\link[=set.seed]{set.seed()}}.}
 

@@ -27,7 +27,8 @@
 \arguments{
 \item{x}{A fit, or the result of \code{\link[=infer]{infer()}}, \code{\link[=diagnose]{diagnose()}} or \code{\link[=compare]{compare()}}.}
 
-\item{type}{The figure. The default is \code{"tuning"} for a tuned fit, and else \code{"coefficients"}.
+\item{type}{The figure. The default is \code{"tuning"} for a tuned fit, and else \code{"coefficients"}
+or \code{"curves"}.
 \itemize{
 \item \code{"tuning"}: the score against \code{lambda_b}, with a curve for each \code{lambda_c}.
 \item \code{"path"}: one response's coefficients as \code{lambda_b} falls. It needs a tuned fit.

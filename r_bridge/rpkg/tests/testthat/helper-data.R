@@ -59,7 +59,8 @@ outcome_frame <- function(n = 400) {
   frame$score <- latent(2 + frame$a)
   frame$ill <- latent(0.3 + frame$a - 0.5 * frame$b) > 0
   frame$reply <- factor(ifelse(latent(frame$b) > 0, "no", "yes"), c("yes", "no"))
-  frame$grade <- cut(latent(frame$a), c(-Inf, -0.5, 0.7, Inf), c("low", "mid", "high"), ordered = TRUE)
+  grades <- c("low", "mid", "high")
+  frame$grade <- cut(latent(frame$a), c(-Inf, -0.5, 0.7, Inf), grades, ordered_result = TRUE)
   frame$kind <- factor(max.col(cbind(latent(0), latent(frame$a), latent(frame$b))), 3:1)
   time <- exp(latent(3 + 0.7 * frame$b))
   end <- rexp(n, 1 / 80)

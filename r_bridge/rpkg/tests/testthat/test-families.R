@@ -152,3 +152,42 @@ test_that("a fit with curves is read by its terms", {
   expect_setequal(plot(fit, "curves")$rows$term, tidy(fit)$term)
   expect_equal(graphics::par("mfrow"), c(1, 1))
 })
+
+test_that("the figures of risks show the fit's chances and survfit's curve", {
+  grDevices::pdf(NULL)
+  on.exit(grDevices::dev.off())
+  whole <- plot(mixed, "calibration", "reply", bins = 1)$rows
+  expect_equal(whole$observed, mean(frame$reply == "no"))
+  expect_equal(whole$predicted, mean(fitted(mixed)[, "reply"]))
+  expect_equal(sum(plot(mixed, "calibration", newx = frame[1:100, ])$rows$n), 100)
+  steps <- subset(plot(mixed, "survival", n_curves = 1)$rows, observed)
+  oracle <- survival::survfit(Surv(days, died) ~ 1, frame)
+  expect_equal(steps$survival, summary(oracle, times = steps$time)$surv)
+  each <- plot(mixed, "survival", newx = x[1, ])$rows
+  expect_equal(each$survival, c(predict(mixed, x[1, ], type = "survival", times = each$time)))
+  expect_input_error(plot(mixed, "network", newx = frame), "Only the calibration")
+})
+
+test_that("compare takes a fit, its weights and any family", {
+  y <- data.frame(reply = frame$reply, os = Surv(frame$days, frame$died))
+  weights <- rep_len(1:3, nrow(frame))
+  fit <- quick_fit(x, y, weights = weights)
+  run <- function(...) {
+    compare(..., methods = "Mean-Ridge", nfolds = 2, n_repeats = 1, random_state = 1)
+  }
+  result <- run(fit)
+  expect_equal(result$summary, run(x, y, model = fit, weights = weights)$summary)
+  expect_equal(result$measures, c(reply = "log_loss", os = "concordance"))
+  own <- subset(result$predictions, method == "Model" & split == 1 & level == "no")
+  by_hand <- quick_fit(x[-own$row, ], y[-own$row, ], weights = weights[-own$row])
+  expect_equal(own$predicted, unname(predict(by_hand, x[own$row, ])[, "reply"]), tolerance = 1e-6)
+  scores <- subset(result$summary, response == "os")$concordance
+  expect_equal(subset(result$differences, response == "os")$difference, scores[2] - scores[1])
+  expect_equal(run(x, y)$measures, result$measures)
+  expect_equal(run(x, frame$ill, family = "binary")$measures, c(y = "log_loss"))
+  grDevices::pdf(NULL)
+  on.exit(grDevices::dev.off())
+  held_out <- subset(result$predictions, method == "Model" & level == "no")
+  expected <- weighted.mean(held_out$predicted, held_out$weight)
+  expect_equal(plot(result, bins = 1)$rows$predicted, expected)
+})

@@ -91,7 +91,7 @@ test_that("a formula agrees with lm on interactions, bases and transformations",
   expect_equal(colnames(coef(fit)), c("u", "log(v + 9)"))
   expect_input_error(predict(fit, frame[-1]), "lack the columns 'a1'")
   expect_input_error(multidiscom(u ~ a1 - 1, frame), "intercept")
-  expect_input_error(multidiscom(cbind(u, g) ~ a1, frame), "factors: 'g'")
+  expect_equal(multidiscom(cbind(u, g) ~ a1, frame)$levels$g, levels(frame$g))
 })
 
 test_that("a formula keeps incomplete rows, and its modalities may name variables", {

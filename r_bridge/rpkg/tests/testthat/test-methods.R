@@ -66,7 +66,7 @@ test_that("predict takes the types of glm and glmnet", {
   expect_identical(predict(newdata = d$x, type = "response", object = fit), predict(fit, d$x))
   expect_identical(predict(fit, type = "coef", s = 0.5), coef(fit, s = 0.5))
   expect_identical(predict(fit, type = "nonzero")$u, which(coef(fit)[-1, "u"] != 0))
-  expect_input_error(predict(fit, type = "class"), "type must be one of")
+  expect_input_error(predict(fit, type = "odds"), "type must be one of")
   expect_input_error(predict(fit, interval = "confidence"), "biases")
 })
 
