@@ -28,6 +28,7 @@ read_formula <- function(formula, data, per_row, caller, missing) {
   if (nrow(frame) == 0) abort("No rows are left to fit. Check subset and na.action.")
   design <- c(design, list(terms = attr(frame, "terms")), factor_coding(frame, caller$contrasts))
   tables <- frame_tables(design, frame)
+  if (length(tables$y$events) > 0) refuse_survival_terms(terms)
   design$term_columns <- tables$term_columns
   rows <- sapply(per_row, function(name) frame[[sprintf("(%s)", name)]], simplify = FALSE)
   c(tables, list(design = design, rows = rows))

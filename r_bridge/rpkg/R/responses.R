@@ -13,10 +13,14 @@ as_responses <- function(y, id) {
   if (is.data.frame(y)) {
     y <- as.data.frame(y)
     for (k in which(vapply(y, inherits, NA, "Surv"))) {
+      if (anyDuplicated(names(y)) > 0) {
+        twice <- quoted(names(y)[duplicated(names(y))])
+        abort(sprintf("Responses share the name %s. Name each: cbind(os = Surv(...), ...).", twice))
+      }
       name <- names(y)[k]
       values <- right_censored(y[[k]], name)
       wanted <- c(attr(y[[k]], "event_name"), paste0(name, "_status"))
-      event <- utils::tail(make.unique(c(names(y), c(setdiff(wanted, names(y)), wanted)[1])), 1)
+      event <- setdiff(c(wanted, make.unique(c(names(y), wanted))), names(y))[1]
       y[[k]] <- unname(values[, 1])
       y[[event]] <- unname(values[, 2])
       events[name] <- event
@@ -42,6 +46,18 @@ right_censored <- function(surv, name) {
     ))
   }
   unclass(surv)
+}
+
+# In coxph() these are no predictors, but model.matrix() would take them for some.
+refuse_survival_terms <- function(terms) {
+  variables <- vapply(as.list(attr(terms, "variables"))[-1], deparse1, "")
+  special <- grep("^(survival::)?(strata|cluster|tt|frailty[.a-z]*)\\(", variables, value = TRUE)
+  if (length(special) > 0) {
+    abort(sprintf(
+      "There are no terms such as %s here. Give clusters as groups, and a stratum as a predictor.",
+      quoted(special)
+    ))
+  }
 }
 
 # For checks of the data, a survival time is its follow-up.

@@ -125,6 +125,8 @@ test_that("what cannot be fitted or predicted is refused", {
   expect_input_error(fit(Surv(days, died) ~ a, family = list(days = "gaussian")), "no other family")
   expect_input_error(fit(Surv(days, days + 1, died) ~ a), "counting")
   expect_input_error(fit(Surv(days, died, type = "left") ~ a), "left")
+  expect_input_error(fit(Surv(days, died) ~ a + survival::cluster(arm)), "groups")
+  expect_input_error(fit(cbind(days = score, Surv(days, died)) ~ a), "share the name 'days'")
   expect_input_error(fit(reply ~ a + offset(b)), "offset")
   expect_input_error(fit(ill ~ a + offset(b), family = "binary"), "offset")
   expect_input_error(fit(arm ~ a, family = "ordinal"), "ordered factor")
