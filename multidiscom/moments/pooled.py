@@ -102,7 +102,7 @@ def is_costly(data: Standardized, normal: Normal, modality: Ints) -> bool:
     if len(data.observed) * max(q / 4, p / 100, 1) <= _MANY_PATTERNS:
         return False
     merged = len(unique_rows(_without_strays(data, modality))[0])
-    merges = len(data.observed) > (1 if p > 100 else 4) * merged
+    merges = len(data.observed) > min((1 if p > 100 else 4) * merged, merged + 3 * _MANY_PATTERNS)
     present = any_by_modality(data.observed, modality)
     return merges or _has_many_combinations(present, normal, modality)
 

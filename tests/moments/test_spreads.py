@@ -11,7 +11,7 @@ from multidiscom.moments.nested import NestedSpread
 from multidiscom.moments.pooled import pooled_moments
 from multidiscom.moments.sample import Sample, Standardized
 
-Q = 5
+Q = 13
 
 
 def problem(n, p, n_modalities, kind, stray=0.04):
