@@ -90,8 +90,8 @@ class Nesting:
         self.pattern, self.observed = pattern, observed
         self.groups: list[tuple[Ints, Ints, Ints, Ints, Mask]] = []
         missing, p = ~observed, observed.shape[1]
-        self.work = float((missing.sum(axis=1).astype(float) ** 3).sum())  # multiply-adds
-        if len(observed) < _FEWEST_PATTERNS or self.work < 10 * _OVERHEAD:
+        work = float((missing.sum(axis=1).astype(float) ** 3).sum())  # multiply-adds
+        if len(observed) < _FEWEST_PATTERNS or work < 10 * _OVERHEAD:
             return
         # A block is a run of columns that are mostly missing together.
         left, right = missing[:, :-1], missing[:, 1:]

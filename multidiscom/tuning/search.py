@@ -172,7 +172,6 @@ class Search:
     def _curve(self, setting: Setting) -> Curve:
         if setting not in self.curves:
             grid = self.grid(setting)
-            # Of the curves without reweighted lassos, only the lowest is ever built on.
             lead = min(
                 (curve.score for curve in self.curves.values() if curve.setting.penalty == "l1"),
                 default=math.inf,
