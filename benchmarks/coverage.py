@@ -5,7 +5,8 @@
 Each replicate fits the default `MultiDISCOMCV`. Prediction intervals are scored on new rows that
 are given each training pattern in turn. Confidence intervals do not depend on the fit, so
 `--effects-only` leaves out the tuning and the prediction intervals. Their coverage and power are
-taken over the intervals that are printed.
+taken over the intervals that are printed. The "mixed" designs have a response of each family, and
+measure only the effects of three predictors of each modality.
 """
 
 import argparse
@@ -16,10 +17,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.special import expit
+from scipy.special import expit, ndtr
+from scipy.stats import norm
 from sklearn.utils.validation import has_fit_parameter
 
-from multidiscom import MultiDISCOM, MultiDISCOMCV, MultiDISCOMWarning, infer
+from multidiscom import Censored, MultiDISCOM, MultiDISCOMCV, MultiDISCOMWarning, Survival, infer
 from multidiscom.study import Design, Simulation, simulate
 
 
@@ -30,11 +32,12 @@ class Scenario:
     design: Design
     predictors: str = "normal"  # or "log-normal", or "curved" in the driver
     errors: str = "normal"  # or "exponential", or "unequal"
-    driver: str | None = None  # "response" or "predictor": what decides who lacks a modality
+    driver: str | None = None  # of absence: "response", "diagnosis", "predictor" or "chance"
     rule: str = "threshold"  # or "logistic", or "non-monotone"
     groups: int | None = None
     weighted: bool = False
     one_nan: bool = False
+    mixed: bool = False  # whether the responses are seen through `FAMILIES`
 
 
 TWO_PATTERNS = Design((15, 15, 15), ((0, 1, 2), (0, 1)), group_sizes=150, n_responses=2)
@@ -79,6 +82,31 @@ DESIGNS = {
     "one-nan": Scenario(DENSE, one_nan=True),
     "stray-cells": Scenario(replace(DENSE, missing_cells=0.02)),
 }
+MIXED, MIXED_NARROW, MIXED_TWO = (
+    replace(design, n_responses=8, n_test=10_000) for design in (Design(), NARROW, NARROW_TWO)
+)
+DESIGNS |= {
+    f"mixed{name}": replace(scenario, mixed=True)
+    for name, scenario in {
+        "": Scenario(MIXED),
+        "-complete": Scenario(replace(MIXED, patterns=((0, 1, 2),), group_sizes=400)),
+        "-by-diagnosis": Scenario(MIXED_NARROW, driver="diagnosis", rule="logistic"),
+        "-by-predictor": Scenario(MIXED_NARROW, driver="predictor", rule="logistic"),
+        "-skewed-x": Scenario(MIXED_NARROW, "log-normal", driver="chance", rule="logistic"),
+        "-weights": Scenario(MIXED_TWO, weighted=True),
+        "-30-groups": Scenario(MIXED_TWO, groups=30),
+    }.items()
+}
+CEILING, CUTS, HORIZON = 2.0, np.array([-2.0, 0.0, 2.0]), 1.0
+FAMILIES = {
+    "binary": "binary",
+    "ordinal": "ordinal",
+    "censored": Censored(upper=CEILING),
+    "survival": Survival(event="event"),
+    "continuous": "continuous",
+    "classes": "classes",
+}
+REPORTED = [0, 1, 3]  # of each modality: the effect, its neighbour, and one further off
 ESTIMATORS = {
     "default": MultiDISCOMCV,
     "published": lambda **given: MultiDISCOMCV(moments="pairwise", penalty="l1", ridge=0, **given),
@@ -109,6 +137,10 @@ def absent(scenario: Scenario, data: Simulation, rng: np.random.Generator) -> np
     # The predictor has no effect, but is the most correlated with the second modality's signal.
     last = scenario.design.modality_sizes[0] - 1
     driver = data.Y[:, 0] if scenario.driver == "response" else data.X[:, last]
+    if scenario.driver == "chance":
+        driver = rng.normal(size=driver.size)
+    elif scenario.driver == "diagnosis":
+        driver = 1.0 * (data.Y[:, 0] > 1)
     driver = np.nan_to_num(driver - np.nanmean(driver)) / np.nanstd(driver)
     if scenario.rule == "threshold":
         return np.outer(driver > 0, data.modalities == 1)
@@ -144,6 +176,8 @@ def draw(name: str, seed: tuple[int, int]) -> tuple[Simulation, dict[str, np.nda
 
 def replicate(name: str, estimator: str | None, seed: tuple[int, int]) -> dict[str, Any]:
     """Return one data set's rates. With no estimator, only those of the effects."""
+    if DESIGNS[name].mixed:
+        return mixed_replicate(name, seed)
     data, extras = draw(name, seed)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", MultiDISCOMWarning)
@@ -172,6 +206,84 @@ def replicate(name: str, estimator: str | None, seed: tuple[int, int]) -> dict[s
     return rates
 
 
+def observed(latent: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
+    """Return a response of each family, from seven latent ones."""
+    time, end = np.exp(latent[:, 3] / 3), rng.exponential(3, len(latent))
+    columns = {
+        "binary": latent[:, 0] > 1,
+        "ordinal": np.digitize(latent[:, 1], CUTS),
+        "censored": np.minimum(latent[:, 2], CEILING),
+        "survival": np.minimum(time, end),
+        "continuous": latent[:, 4],
+        "classes": np.c_[np.zeros(len(latent)), latent[:, 5:]].argmax(axis=1),
+    }
+    gaps = np.c_[np.isnan(latent[:, :5]), np.isnan(latent[:, 5:]).any(axis=1)]
+    return pd.DataFrame(columns, dtype=float).mask(gaps).assign(event=time < end)
+
+
+def true_effects(
+    coef: np.ndarray, deviation: float, X: np.ndarray, reference: int, grade: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the coefficients on `infer`'s scales, and the average differences over some rows."""
+    slopes, utilities = coef[:5] / deviation, np.vstack((0 * coef[0], coef[5:]))
+    others = np.delete(np.arange(3), reference)
+    effects = coef[:5].copy()
+    for k, cut, sign in ((0, 1, 1), (1, CUTS[grade - 1], 1), (3, 3 * np.log(HORIZON), -1)):
+        effects[k] = sign * slopes[k] * norm.pdf(X @ slopes[k] - cut / deviation).mean()
+    slopes[[2, 4]] = coef[[2, 4]]
+    for level in others:
+        leads = utilities[level] - np.delete(utilities, level, axis=0)
+        lead = X @ leads.T
+        density = norm.pdf(lead) * ndtr((lead[:, ::-1] - lead / 2) / np.sqrt(0.75))
+        effects = np.vstack((effects, density.mean(axis=0) @ leads))
+    return np.vstack((slopes, utilities[others] - utilities[reference])), effects
+
+
+def mixed_replicate(name: str, seed: tuple[int, int]) -> dict[Any, Any]:
+    """Return one data set's rates for each family."""
+    scenario, rng = DESIGNS[name], np.random.default_rng((*seed, 2))
+    data, extras = draw(name, seed)
+    X_new, own = data.X_test, scenario.design.noise * np.eye(8)
+    errors = np.linalg.inv(data.precision) if scenario.predictors == "normal" else own
+    if scenario.groups:
+        X_new, errors = X_new + rng.normal(size=X_new.shape), errors + own
+    # The last pair becomes the contrasts of a multinomial probit, whose errors correlate by a half.
+    roots = np.linalg.cholesky([[[1, 0.5], [0.5, 1]], errors[6:, 6:]])
+    turn = roots[0] @ np.linalg.inv(roots[1])
+    Y = observed(np.c_[data.Y[:, :5], data.Y[:, 6:] @ turn.T], rng)
+    columns = np.add.outer(np.unique(data.modalities, return_index=True)[1], REPORTED).ravel()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", MultiDISCOMWarning)
+        model = MultiDISCOM(10.0, 10.0, modalities=data.modalities, families=FAMILIES, tol=0.01)
+        model.fit(data.X, Y, extras.get("sample_weight"))
+        found = infer(model, data.X, Y, predictors=columns, horizon=HORIZON, **extras)
+    truth, effect = (
+        each[:, columns].T.ravel()
+        for each in true_effects(
+            np.vstack((data.coef[:5], turn @ data.coef[6:])),
+            np.sqrt(errors[0, 0]),
+            X_new,
+            model.schema_.families["classes"].reference,
+            int(found["measure"][1].removeprefix("difference in risk of ")[0]),
+        )
+    )
+    covered = (found["lower"] <= truth) & (truth <= found["upper"])
+    effect_covered = (found["effect_lower"] <= effect) & (effect <= found["effect_upper"])
+    rates, signal = {}, truth != 0
+    for family in FAMILIES:
+        rows = found["response"].str.startswith(family)
+        printed = rows & (found["reason"] == "")
+        rates |= {
+            (family, "non-zeros"): covered[printed & signal].mean(),
+            (family, "zeros"): covered[printed & ~signal].mean(),
+            (family, "non-zero effects"): effect_covered[printed & signal].mean(),
+            (family, "zero effects"): effect_covered[printed & ~signal].mean(),
+            (family, "withheld"): 1 - printed[rows].mean(),
+            (family, "power"): (found["p_value"] <= 0.05)[printed & signal].mean(),
+        }
+    return rates
+
+
 def main() -> None:
     """Print each design's mean rates in percent, with their standard errors."""
     parser = argparse.ArgumentParser(description=__doc__)
@@ -191,7 +303,11 @@ def main() -> None:
             )
         )
         print(f"\n{name}, {estimator or 'effects only'}, {args.replicates} replicates")
-        print(rates.agg(["mean", "sem"]).T.round(1).to_string(header=False), flush=True)
+        table = rates.agg(["mean", "sem"]).T.round(1)
+        if DESIGNS[name].mixed:
+            cells = table.apply(lambda row: "{} ({})".format(*row), axis=1)
+            table = cells.set_axis(pd.MultiIndex.from_tuples(cells.index)).unstack(sort=False)
+        print(table.to_string(header=DESIGNS[name].mixed), flush=True)
 
 
 if __name__ == "__main__":

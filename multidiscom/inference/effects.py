@@ -13,6 +13,8 @@ from multidiscom._typing import Ints
 from multidiscom.estimators import parameters
 from multidiscom.exceptions import DataWarning, InputError
 from multidiscom.inference.arguments import aligned, progress_bar
+from multidiscom.inference.latent_regressions import LatentRegressions
+from multidiscom.inference.outcomes import outcomes, with_stand_ins
 from multidiscom.inference.reasons import MIN_ROWS
 from multidiscom.inference.regressions import Regressions
 from multidiscom.inference.table import Table
@@ -29,6 +31,7 @@ def infer(
     sample_weight: Any = None,
     groups: Any = None,
     predictors: Any = None,
+    horizon: float | None = None,
     progress: bool | str = "auto",
 ) -> pd.DataFrame:
     """Estimate every coefficient without shrinkage, with a confidence interval and a test.
@@ -54,6 +57,8 @@ def infer(
     predictors : sequence or None, default=None
         Names or positions of the only columns of X to report, or names of modalities. Their
         intervals are the same as in the whole table; `q_value` is over those reported.
+    horizon : float or None, default=None
+        The time by which a survival response's risk is read. None is about its median event time.
     progress : "auto" or bool, default="auto"
         Whether to show a progress bar. "auto" shows one on a terminal, after two seconds.
 
@@ -64,6 +69,9 @@ def infer(
         `estimate`, `std_error`, `lower`, `upper`, `p_value`, the Benjamini-Hochberg `q_value`,
         `reason`, and `method`: "least squares", "likelihood", "weighted likelihood" or "subset
         likelihood". Where the data cannot support a number, they are NaN and `reason` says why.
+        If not all responses are continuous, classes have a row for each contrast, and five columns
+        follow: the `scale` of the estimate, and the `measure` that `effect`, `effect_lower` and
+        `effect_upper` give, which is the average difference in a risk or a mean per unit.
 
     Warns
     -----
@@ -81,8 +89,11 @@ def infer(
     level = parameters.level(level)
     data = aligned(model, X, Y, sample_weight, groups)
     schema, wanted = data.schema, positions(predictors, data.schema)
-    fits = regressions(model, data, wanted)
-    numbers, method = np.full((3, *fits.reason.shape), np.nan), np.full_like(fits.reason, "")
+    kinds = [family.name for family in schema.layout.families]
+    if horizon is not None and "survival" not in kinds:
+        raise InputError("horizon is a time for a survival response, and the model has none.")
+    fits = regressions(model, data, wanted, horizon, risks=True)
+    numbers, method = np.full((5, *fits.reason.shape), np.nan), np.full_like(fits.reason, "")
     # The matrices are small, and threads would only wait on each other.
     with (
         threadpool_limits(1, "blas"),
@@ -90,20 +101,22 @@ def infer(
     ):
         for found in fits:
             j, k = np.ix_(found.predictors, found.responses)
-            numbers[:, j, k] = found.slopes, np.linalg.norm(found.influence, axis=0), found.freedom
+            numbers[:3, j, k] = found.slopes, np.linalg.norm(found.influence, axis=0), found.freedom
+            numbers[3, j, k], numbers[4, j, k] = found.risks, found.risk_errors
             method[j, k] = found.method
             bar.update(found.slopes.size)
-    numbers[:2] *= fits.table.units
+    numbers[3:, :, schema.layout.has_unit] = numbers[:2, :, schema.layout.has_unit]
+    numbers[[0, 1, 3, 4]] *= fits.table.units
     numbers[:, fits.reason != ""], method[fits.reason != ""] = np.nan, ""
-    estimate, std_error, freedom = numbers[:, wanted].reshape(3, -1)
-    margin = stdtrit(freedom, (1 + level) / 2) * std_error
+    estimate, std_error, freedom, effect, effect_error = numbers[:, wanted].reshape(5, -1)
+    margin, effect_margin = stdtrit(freedom, (1 + level) / 2) * [std_error, effect_error]
     p_value = 2 * stdtr(freedom, -np.abs(estimate / std_error))
     q_value, printed = p_value.copy(), ~np.isnan(p_value)
     q_value[printed] = false_discovery_control(p_value[printed])
     frame = pd.DataFrame(
         {
             "predictor": np.repeat(np.array(schema.feature_names, object)[wanted], method.shape[1]),
-            "response": schema.response_names * wanted.size,
+            "response": schema.latent_names * wanted.size,
             "estimate": estimate,
             "std_error": std_error,
             "lower": estimate - margin,
@@ -114,16 +127,23 @@ def infer(
             "method": method[wanted].ravel().tolist(),
         }
     )
+    if isinstance(fits, LatentRegressions):
+        words = [(each.scale, measure) for each in fits.outcomes for measure in each.measures]
+        frame["scale"], frame["measure"] = map(list, zip(*words * wanted.size, strict=True))
+        frame["effect"] = effect
+        frame["effect_lower"], frame["effect_upper"] = (
+            effect - effect_margin,
+            effect + effect_margin,
+        )
     if message := _caution(frame, fits.table, schema):
         warnings.warn(message, DataWarning, stacklevel=2)
     return frame
 
 
-def regressions(model: Any, data: Dataset, wanted: Ints) -> Regressions:
+def regressions(
+    model: Any, data: Dataset, wanted: Ints, horizon: float | None = None, risks: bool = False
+) -> Regressions:
     """Set up the regressions of some predictors, from the little that they need of a model."""
-    if data.schema.families:
-        names = listing(data.schema.families)
-        raise InputError(f"This needs continuous responses, and these are not: {names}.")
     if model.result_.curved:
         raise InputError(
             "This fit has curves or interactions, chosen from the data, and these intervals and "
@@ -131,8 +151,14 @@ def regressions(model: Any, data: Dataset, wanted: Ints) -> Regressions:
             "written in a formula."
         )
     factors = parameters.penalty_factors(model.fitted_params_["penalty_factor"], data.schema)
-    table = Table(data, model.weight_type == "frequency")
-    return Regressions(table, wanted, np.flatnonzero(~factors.all(axis=0)), data.schema.source)
+    unpenalised, frequencies = (
+        np.flatnonzero(~factors.all(axis=0)),
+        model.weight_type == "frequency",
+    )
+    if not data.schema.families:
+        return Regressions(Table(data, frequencies), wanted, unpenalised, data.schema.source)
+    table, described = Table(with_stand_ins(data), frequencies), outcomes(data, horizon)
+    return LatentRegressions(table, wanted, unpenalised, data.schema, described, risks)
 
 
 def positions(predictors: Any, schema: Schema) -> Ints:

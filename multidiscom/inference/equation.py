@@ -67,20 +67,39 @@ class Equation:
         if self.complete:
             unexplained, errors = self.filled @ contrasts.T, self.filled @ self.residuals.T
             return slopes, unexplained[..., None] * errors[:, None] / self._freedom, 0 * slopes
-        # A last, constant column carries the uncertainty of the means.
-        size, total = contrasts.shape[1] + 1, self._weight.sum()
-        moments = block_diag(self.model.covariance, total / self._freedom)
+        moments = self._moments()
         half = np.einsum("ta,kb->tkab", contrasts @ moments[:-1], self.residuals @ moments[:-1])
-        gradients = (half + half.swapaxes(2, 3)).reshape(-1, size, size) / 2
-        forms, lost = self._solve(moments, gradients)
-        filled = np.c_[self.filled, np.ones(len(self.filled))]
-        influence = self._spread.traces(forms)[self._pattern]
-        influence += np.transpose([np.einsum("ij,ij->i", filled @ form, filled) for form in forms])
-        influence -= (forms * moments).sum(axis=(1, 2)) * self._freedom / total
+        influence, lost = self._influence(moments, half.reshape(-1, *moments.shape))
         influence = influence.reshape(-1, *slopes.shape)
         # The sum of the influences is a Newton step, which finishes what EM left.
         slopes = slopes + np.tensordot(self._weight, influence, 1)
         return slopes, influence, lost.reshape(slopes.shape)
+
+    def influence_through_regressors(self, sensitivities: Floats) -> tuple[Floats, Mask]:
+        """Return each row's influence on functions of the regressors' model, and if it is known.
+
+        A function with gradients G in their covariance Σ and g in their mean is [Σ G Σ, Σ g].
+        """
+        moments = self._moments()
+        left = moments[:, :-1] @ self.contrasts.T
+        halves = left @ sensitivities @ np.c_[left, np.eye(len(left))[-1]].T
+        influence, known = np.zeros((len(self.filled), len(halves))), np.ones(len(halves), bool)
+        if (moved := halves.any(axis=(1, 2))).any():
+            influence[:, moved], lost = self._influence(moments, halves[moved])
+            known[moved] = ~np.isnan(lost)
+        return influence, known
+
+    def _moments(self) -> Floats:
+        """Return Σ, with a last, constant column that carries the uncertainty of the means."""
+        return block_diag(self.model.covariance, self._weight.sum() / self._freedom)
+
+    def _influence(self, moments: Floats, halves: Floats) -> tuple[Floats, Floats]:
+        forms, lost = self._solve(moments, (halves + halves.swapaxes(1, 2)) / 2)
+        filled = np.c_[self.filled, np.ones(len(self.filled))]
+        influence = self._spread.traces(forms)[self._pattern]
+        influence += np.transpose([np.einsum("ij,ij->i", filled @ form, filled) for form in forms])
+        influence -= (forms * moments).sum(axis=(1, 2)) * self._freedom / self._weight.sum()
+        return influence, lost
 
     def _solve(self, moments: Floats, gradients: Floats) -> tuple[Floats, Floats]:
         """Divide by the observed information, by conjugate gradients on that of complete rows."""

@@ -48,7 +48,7 @@ def effect_covariance(
     influence *= np.where(fits.reason == "", fits.table.units, np.nan)
     flat = influence.reshape(len(influence), -1)
     labels = pd.MultiIndex.from_product(
-        (data.schema.feature_names, data.schema.response_names), names=("predictor", "response")
+        (data.schema.feature_names, data.schema.latent_names), names=("predictor", "response")
     )
     return pd.DataFrame(flat.T @ flat, labels, labels)
 
@@ -76,7 +76,7 @@ def joint_test(
         Names or positions of columns of X, or names of modalities. A factor stands for all its
         levels.
     responses : label, sequence or None, default=None
-        Names or positions of responses. None is all of them.
+        Names or positions of responses. None is all of them. Classes stand for every contrast.
 
     Returns
     -------
@@ -95,7 +95,8 @@ def joint_test(
     """
     data = aligned(model, X, Y, sample_weight, groups)
     wanted = positions(predictors, data.schema)
-    tested = _response_positions(responses, data.schema.response_names)
+    named = _response_positions(responses, data.schema.response_names)
+    tested = np.flatnonzero(np.isin(data.schema.layout.owner, named)).tolist()
     fits = regressions(model, data, wanted)
     with threadpool_limits(1, "blas"):
         every = list(fits)

@@ -128,11 +128,13 @@ class Missingness:
         complete, predictors = table.having(driven + drivers), [c for c in drivers if c < table.p]
         if predictors != drivers and (split := self._weighted(complete, drivers, predictors)):
             return split
+        if predictors != drivers and table.coarse[[*columns, *drivers]].any():
+            raise reasons.NoEstimateError(reasons.RULED_OUT)
         given = {c: [d for d in drivers if d != c] for c in driven}
         for k in columns[columns >= table.p].tolist() if driven else ():
             steady = [c for c in explaining[k] or () if not self.drivers_of(c)]
             given[k] = sorted({*given.get(k, predictors), *steady})
-        if all(self._looks_normal(*item) for item in given.items()):
+        if all(self.looks_normal(*item) for item in given.items() if not table.coarse[item[0]]):
             return Split(np.ones(complete.size))
         if predictors != drivers:
             raise reasons.NoEstimateError(reasons.NO_OVERLAP)
@@ -161,7 +163,7 @@ class Missingness:
         share = kept * chance[kept].min() / chance
         return Split(share, "weighted likelihood", eligible - share, tuple(stages))
 
-    def _looks_normal(self, column: int, given: list[int]) -> bool:
+    def looks_normal(self, column: int, given: list[int]) -> bool:
         """Test a column's residuals for skew, tails, curvature and changing spread."""
         table, key = self.table, (column, *given)
         if key not in self._normal:

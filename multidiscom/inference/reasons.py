@@ -13,6 +13,10 @@ CONFOUNDED = "confounded with a missing pattern"
 EXACT = "the response is an exact function of the predictors"
 UNSTABLE = "the likelihood has no stable maximum"
 NO_OVERLAP = "a response rules some subjects out of being complete, and the data is not normal"
+RULED_OUT = "a response rules some subjects out of being complete"
+FEW_EVENTS = f"fewer than {MIN_ROWS} events"
+DENSE_EVENTS = "too many predictors to adjust for with these events"
+SEPARATED = "predictors separate the response's levels"
 
 
 class NoEstimateError(Exception):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,17 @@ from multidiscom.inputs.patterns import unique_rows
 _SPARSE = 20  # the most predictors that a response has if selection is to be preferred
 _MAX_FILLED = 200  # columns: the cost of using incomplete rows grows as their fourth power
 _CELLS_PER_BATCH = 2**22
+FEW_REGRESSORS = 10
+
+
+class Room(NamedTuple):
+    """What a regression needs: rows a column, if they are not plenty, and events a regressor."""
+
+    rows: float
+    events: float
+
+
+PLENTY, DENSE, SELECTED = Room(inf, 10), Room(1.5, 4), Room(3, 1.5)
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,8 @@ class Estimates:
     influence: Floats  # of each unit: its squares add up to the variance
     retained: Floats  # the mean of one less the units' leverage
     precision: Floats  # of the predictors, given the other regressors
+    risks: Floats | float = np.nan  # the average differences in risk, where they are asked for
+    risk_errors: Floats | float = np.nan
 
 
 class Regressions:
@@ -57,7 +70,7 @@ class Regressions:
             [reasons.CONSTANT, reasons.FEW_ROWS, reasons.APART, reasons.FEW_CARRIERS],
             "",
         ).astype(object)
-        self._done = np.zeros(self.reason.shape, bool)
+        self._done, self._selecting = np.zeros(self.reason.shape, bool), False
 
     def _carriers(self, column: int) -> float:
         """Return the number of units that differ from a column's median."""
@@ -75,43 +88,54 @@ class Regressions:
         responses = self.table.p + np.flatnonzero(self.table.usable[self.table.p :])
         return {k: self._controls.select(k, self.unpenalised) for k in responses.tolist()}
 
+    @property
+    def _responses(self) -> list[int]:
+        """The usable columns that have effects."""
+        return [k for k in self._explaining if k < self.table.p + self.reason.shape[1]]
+
     def __iter__(self) -> Iterator[Estimates]:
         """Adjust for every predictor where the rows allow it, and else for selected ones."""
         self._require_overlap()
-        for responses in self._attempts(list(self._explaining)):
+        for responses, alone in self._attempts(self._responses):
             chosen = [self._explaining[k] for k in responses]
             dense = all(c is None or len(c) > _SPARSE + len(self.unpenalised) for c in chosen)
             try:
-                yield from self._fit(self.predictors, self.wanted, responses, 1.5 if dense else inf)
+                yield from self._fit(
+                    self.predictors, self.wanted, responses, DENSE if dense else PLENTY
+                )
             except NoEstimateError as error:
-                if len(responses) == 1 and (chosen == [None] or str(error) == reasons.NO_OVERLAP):
+                if alone and (
+                    None in chosen or str(error) in (reasons.NO_OVERLAP, reasons.RULED_OUT)
+                ):
                     self._withhold(self.wanted, responses, str(error))
+        self._selecting = True
         for source in np.unique(self.source[self.wanted]):
             yield from self._with_selected(self.predictors[self.source[self.predictors] == source])
 
-    def _attempts(self, responses: list[int]) -> list[list[int]]:
+    def _attempts(self, responses: list[int]) -> list[tuple[list[int], bool]]:
         """List the responses together, which helps to place missing predictors, and then alone."""
         # One whose absence has drivers would cost the others rows.
         together = [k for k in responses if not self.missingness.drivers_of(k)]
-        return [together, *([k] for k in responses)]
+        return [(together, len(together) == 1), *(([k], True) for k in responses)]
 
     def _with_selected(self, levels: Ints) -> Iterator[Estimates]:
         """Estimate the effects of one input column, adjusted for the predictors chosen for it."""
         targets, explaining = np.intersect1d(levels, self.wanted), self._explaining
-        left = np.compress(self._open(targets, list(explaining)).any(axis=0), list(explaining))
+        left = np.compress(self._open(targets, self._responses).any(axis=0), self._responses)
         kept = {*levels.tolist(), *self.unpenalised}
         own = [self._controls.select(j, sorted(kept - {j})) for j in levels.tolist() if left.size]
-        for responses in self._attempts(left.tolist()):
-            chosen, alone = [*own, *(explaining[k] for k in responses)], len(responses) == 1
+        for responses, alone in self._attempts(left.tolist()):
+            chosen = [*own, *(explaining[k] for k in responses)]
             try:
                 if None in chosen:
                     raise NoEstimateError(reasons.DENSE)
                 columns = np.array(sorted(kept.union(*filter(None, chosen))))
-                for found in self._fit(columns, targets, responses, 3 if alone else inf):
+                for found in self._fit(columns, targets, responses, SELECTED if alone else PLENTY):
                     # The predictor that got in by chance took this much of the residuals with it.
                     rows = self.table.rarest_pair(np.r_[columns, responses])
                     optimism = np.sqrt(1 + self._controls.threshold / rows)
-                    yield replace(found, influence=optimism * found.influence)
+                    errors = optimism * found.risk_errors
+                    yield replace(found, influence=optimism * found.influence, risk_errors=errors)
             except NoEstimateError as error:
                 self._withhold(targets, responses, str(error), alone)
 
@@ -123,7 +147,7 @@ class Regressions:
         table, missingness = self.table, self.missingness
         for column in self.predictors.tolist():
             if max(drivers := missingness.drivers([column]), default=0) >= table.p:
-                for k in self._explaining:
+                for k in self._responses:
                     try:
                         missingness.split(np.r_[column, k], drivers, self._explaining)
                     except NoEstimateError as error:
@@ -138,7 +162,7 @@ class Regressions:
         self.reason[targets[j], np.array(responses, np.intp)[k] - self.table.p] = why
 
     def _fit(
-        self, regressors: Ints, targets: Ints, responses: list[int], rows_each: float
+        self, regressors: Ints, targets: Ints, responses: list[int], room: Room
     ) -> Iterator[Estimates]:
         """Fit one regression, if it has effects still to give."""
         table = self.table
@@ -151,12 +175,15 @@ class Regressions:
         columns = np.r_[
             regressors, responses + [c for c in drivers if c >= table.p and c not in responses]
         ]
-        split = self._split(columns, drivers, rows_each)
+        split = self._split(columns, drivers, room)
         dependent, confounded = table.dependencies(columns, split.used)
         if not dependent.keys().isdisjoint(responses):
             raise NoEstimateError(reasons.EXACT)
         columns = columns[~np.isin(columns, list(dependent))]
-        fit = self._solve(columns, len(responses), split)
+        try:
+            fit = self._solve(columns, responses, split)
+        except np.linalg.LinAlgError:
+            raise NoEstimateError(reasons.UNSTABLE) from None
         tangled = [c for j, of in dependent.items() if j < table.p and of.size for c in (j, *of)]
         for why, lost in (
             (reasons.COLLINEAR, tangled),
@@ -169,8 +196,8 @@ class Regressions:
         for first in range(0, places.size, step):
             yield self._estimates(fit, split, columns, places[first : first + step], responses)
 
-    def _split(self, columns: Ints, drivers: list[int], rows_each: float) -> Split:
-        """Weigh the rows, if there are plenty, or at least `rows_each` for every column."""
+    def _split(self, columns: Ints, drivers: list[int], room: Room) -> Split:
+        """Weigh the rows, if they leave room for the regression."""
         table, complete = self.table, self.table.having(columns)
         rows = np.logical_or.reduce(table.observed[columns[columns >= table.p]])
         if columns.size > _MAX_FILLED and max(drivers, default=0) < table.p:
@@ -181,24 +208,24 @@ class Regressions:
             table.subjects @ complete <= columns.size or not complete[rows].all()
         ):
             raise NoEstimateError(reasons.DENSE)
+        split = Split(rows.astype(float))
+        self._require_room(split, columns, rows, room)
+        if drivers and not complete[rows].all():
+            split = self.missingness.split(columns, drivers, self._explaining)
+            self._require_room(split, columns, rows, room)
+        return split
 
-        def with_room(split: Split) -> Split:
-            kept = split.kept > 0
-            if (pair := table.rarest_pair(columns, kept)) < MIN_ROWS:
-                raise NoEstimateError(reasons.APART)
-            mean, square = np.average([split.kept, split.kept**2], 1, table.weight * kept)
-            # Plenty is two effective rows a column with nothing missing, and up to five otherwise.
-            plenty = (5 - 3 * pair / (table.subjects @ rows)) * square / mean**2
-            if pair < min(plenty, rows_each) * columns.size:
-                raise NoEstimateError(reasons.DENSE)
-            return split
+    def _require_room(self, split: Split, columns: Ints, rows: Mask, room: Room) -> None:
+        table, kept = self.table, split.kept > 0
+        if (pair := table.rarest_pair(columns, kept)) < MIN_ROWS:
+            raise NoEstimateError(reasons.APART)
+        mean, square = np.average([split.kept, split.kept**2], 1, table.weight * kept)
+        # Plenty is two effective rows a column with nothing missing, and up to five otherwise.
+        plenty = (5 - 3 * pair / (table.subjects @ rows)) * square / mean**2
+        if pair < min(plenty, room.rows) * columns.size:
+            raise NoEstimateError(reasons.DENSE)
 
-        split = with_room(Split(rows.astype(float)))
-        if not drivers or complete[rows].all():
-            return split
-        return with_room(self.missingness.split(columns, drivers, self._explaining))
-
-    def _solve(self, columns: Ints, q: int, split: Split) -> Equation:
+    def _solve(self, columns: Ints, responses: list[int], split: Split) -> Equation:
         table, weight = self.table, self.table.weight * split.kept
         row_weight = weight.sum() / (table.subjects @ (weight > 0))
         cells = np.where(table.observed[columns], table.values[columns], np.nan).T
@@ -206,10 +233,7 @@ class Regressions:
             driven = [bool(self.missingness.drivers_of(c)) for c in columns.tolist()]
             cells = np.vstack((cells, np.where(driven, np.nan, cells)))
             weight = np.r_[weight, table.weight * split.blanked]
-        try:
-            return Equation(cells, weight, int((columns < table.p).sum()), q, row_weight)
-        except np.linalg.LinAlgError:
-            raise NoEstimateError(reasons.UNSTABLE) from None
+        return Equation(cells, weight, int((columns < table.p).sum()), len(responses), row_weight)
 
     def _estimates(
         self, fit: Equation, split: Split, columns: Ints, places: Ints, responses: list[int]
@@ -219,18 +243,24 @@ class Regressions:
         influence, freedom, retained = sandwich.by_unit(
             table,
             split.kept,
-            filled[:, columns < table.p],
+            np.c_[np.ones(len(filled)), filled[:, columns < table.p]],
             filled @ fit.contrasts[places].T,
             table.observed[responses].T,
             sandwich.by_subject(table, split, by_row),
             lost,
         )
-        self._withhold(targets, responses, reasons.UNSTABLE, np.isnan(lost))
-        self._withhold(targets, responses, reasons.FEW_CARRIERS, np.isnan(freedom))
         positions = np.subtract(responses, table.p)
-        self._done[targets[:, None], positions] = True
         method = "least squares" if fit.complete else split.method
         precision = fit.contrasts[places][:, places]
-        return Estimates(
+        found = Estimates(
             targets, positions, method, slopes, freedom, influence, retained, precision
         )
+        return self._noted(found, np.isnan(lost))
+
+    def _noted(self, found: Estimates, unstable: Mask) -> Estimates:
+        """Mark some effects as done, with the reason for any that has no number."""
+        targets, responses = found.predictors, (found.responses + self.table.p).tolist()
+        self._withhold(targets, responses, reasons.UNSTABLE, unstable)
+        self._withhold(targets, responses, reasons.FEW_CARRIERS, np.isnan(found.freedom))
+        self._done[targets[:, None], found.responses] = True
+        return found

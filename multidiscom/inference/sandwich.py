@@ -16,18 +16,18 @@ def by_subject(table: Table, split: Split, influence: Floats) -> Floats:
     joined = split.kept[:, None] * flat[0]
     if split.blanked is not None:
         joined += split.blanked[:, None] * flat[1]
-        gain = (table.weight * split.kept)[:, None] * (flat[0] - flat[1])
-        for features, outcome, chance in split.logistic:
-            information = features.T * (table.weight * chance * (1 - chance)) @ features
-            effect = np.linalg.lstsq(information, features.T * (1 - chance) @ gain, 1e-8)[0]
-            joined -= (outcome - chance)[:, None] * (features @ effect)
+    for features, outcome, chance in split.logistic:
+        gain = (table.weight * split.kept)[:, None] * (flat[0] - flat[1:].sum(axis=0))
+        information = features.T * (table.weight * chance * (1 - chance)) @ features
+        effect = np.linalg.lstsq(information, features.T * (1 - chance) @ gain, 1e-8)[0]
+        joined -= (outcome - chance)[:, None] * (features @ effect)
     return joined.reshape(-1, *influence.shape[1:])
 
 
 def by_unit(
     table: Table,
     kept: Floats,
-    regressors: Floats,
+    design: Floats,
     unexplained: Floats,
     answered: Mask,
     influence: Floats,
@@ -35,11 +35,11 @@ def by_unit(
 ) -> tuple[Floats, Floats, Floats]:
     """Return each unit's influence, and each slope's degrees of freedom and one less leverage.
 
-    `unexplained` is the part of each target that the other regressors leave. The degrees of
-    freedom are NaN where a unit that matters is fitted exactly, so that its error cannot be seen.
+    `design` has the regressors and a constant, and `unexplained` the part of each target that the
+    others leave. The degrees of freedom are NaN where a unit that matters is fitted exactly, so
+    that its error cannot be seen.
     """
     members, kept = table.members, kept * answered.any(axis=1)
-    design = np.c_[np.ones(kept.size), regressors]
     gram = design.T * (table.weight * kept) @ design
     whitened = design @ np.linalg.inv(np.linalg.cholesky(gram + NEGLIGIBLE * np.eye(len(gram)))).T
     if table.grouped:

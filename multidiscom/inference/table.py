@@ -38,7 +38,12 @@ class Table:
         self.varies = np.fmax.reduce(cells, 1) - np.fmin.reduce(cells, 1) > 1e-14 * np.abs(mean)
         self.scale = np.where(self.varies, spread, 1.0)
         self.values = values * (self.varies / self.scale)[:, None]
-        self.units = np.outer(1 / self.scale[: self.p], self.scale[self.p :])  # of the slopes
+        layout, self.mean = data.schema.layout, mean
+        responses = slice(self.p, self.p + layout.owner.size)  # any after them only drive absence
+        self.coarse = np.arange(len(cells)) >= self.p  # the stand-ins, for what is not continuous
+        self.coarse[responses] = ~layout.is_continuous
+        y_scale = np.where(layout.has_unit, self.scale[responses], 1.0)
+        self.units = np.outer(1 / self.scale[: self.p], y_scale)  # of the slopes
         self.counts = self.observed @ self.subjects
         self.usable = self.varies & (self.counts >= reasons.MIN_ROWS)
 

@@ -1,0 +1,171 @@
+"""The likelihood of one response's intervals, given the regressors that each row has.
+
+A row sees the parameters only through its *local* values: the latent means, their covariances and
+the thresholds on either side. So the rows' derivatives are taken in those few values, and carried
+to the parameters by the chain rule.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from multidiscom._lazy import lazy
+from multidiscom._typing import Floats, Ints, Mask
+from multidiscom.families import Cells
+from multidiscom.families.intervals import Derivatives, condition
+from multidiscom.inputs.patterns import unique_rows
+from multidiscom.moments.dense import DenseNormal
+
+STEP = 1e-6  # of a forward difference, in standard deviations
+
+
+class Filling:
+    """The regressors' conditional means, and what stays unknown, under a normal model."""
+
+    def __init__(self, cells: Floats, model: DenseNormal) -> None:
+        self.observed, self.pattern = unique_rows(~np.isnan(cells))
+        self.model, self.values = model, np.nan_to_num(cells - model.mean)
+        self.spread = model.condition(self.values, self.pattern, self.observed)
+        self.complete = bool(self.observed.all())
+
+    def times(self, coef: Floats) -> Floats:
+        """Return each row's conditional covariance V times some rows of coefficients."""
+        count, whole = len(self.observed), coef @ self.model.covariance
+        known = (self.observed[:, None] * whole).reshape(-1, coef.shape[1])
+        self.model.condition(known, np.repeat(np.arange(count), len(coef)), self.observed)
+        return (whole - known.reshape(count, *coef.shape))[self.pattern]
+
+
+class Local(NamedTuple):
+    """Each row's local values, their derivatives in the parameters, and V times the slopes."""
+
+    values: Floats  # (n, local)
+    jacobian: Floats  # (n, local, parameters)
+    unknown: Floats  # (n, q, regressors)
+
+    def total(self, weight: Floats, gradient: Floats) -> Floats:
+        """Return the weighted sum of local gradients, as a gradient in the parameters."""
+        return np.tensordot(weight[:, None] * gradient, self.jacobian, 2)
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """Its parameters are a row of coefficients for each latent column, and then the rest.
+
+    The rest are the thresholds, or the log of a censored response's deviation, or nothing.
+    """
+
+    filling: Filling
+    design: Floats  # the filled regressors, and a 1 unless there are thresholds
+    cells: Cells  # with 0 for an end that is a threshold
+    edges: Floats  # (n, 2 or 0, thresholds): each end, as a combination of the thresholds
+    has_unit: bool
+    uncertain: Mask  # the regressors whose missing cells add variance
+
+    @property
+    def q(self) -> int:
+        """The number of latent columns."""
+        return self.cells.lower.shape[1]
+
+    @lazy
+    def slopes(self) -> Ints:
+        """The slopes' positions among the parameters, of shape (q, regressors)."""
+        return np.arange(self.q * self.design.shape[1]).reshape(self.q, -1)[
+            :, : self.uncertain.size
+        ]
+
+    @lazy
+    def _pairs(self) -> list[tuple[int, int]]:
+        """The covariances that are local values, from position q on."""
+        varies = self.has_unit or not self.filling.complete
+        return [(k, j) for k in range(self.q * varies) for j in range(k + 1)]
+
+    def local(self, theta: Floats) -> Local:
+        """Return the local values at some parameters."""
+        q, (n, width), first = self.q, self.design.shape, self.q + len(self._pairs)
+        coef, rest = theta[: q * width].reshape(q, width), theta[q * width :]
+        values = np.empty((n, first + self.edges.shape[1]))
+        jacobian = np.zeros((*values.shape, theta.size))
+        values[:, :q] = self.design @ coef.T
+        for k in range(q):
+            jacobian[:, k, k * width : (k + 1) * width] = self.design
+        slopes = theta[self.slopes] * self.uncertain
+        unknown = self.filling.times(slopes)
+        variance = np.exp(2 * rest[0]) if self.has_unit else 1.0
+        for place, (k, j) in enumerate(self._pairs, q):
+            values[:, place] = variance * (1 + (k == j)) / 2 + unknown[:, k] @ slopes[j]
+            for one, other in ((k, j), (j, k)):
+                own = slice(one * width, one * width + self.uncertain.size)
+                jacobian[:, place, own] += unknown[:, other] * self.uncertain
+        if self.has_unit:
+            jacobian[:, 1, -1] = 2 * variance
+        elif rest.size:
+            values[:, first:], jacobian[:, first:, width:] = self.edges @ rest, self.edges
+        return Local(values, jacobian, unknown)
+
+    def evaluate(self, values: Floats) -> tuple[Floats, Floats]:
+        """Return the rows' log-likelihoods and local gradients, at one or more sets of values."""
+        q, shape, flat = self.q, values.shape, values.reshape(-1, values.shape[-1])
+        n, first = len(flat), q + len(self._pairs)
+        lower, upper, rival = (np.tile(part, (n // len(part), 1)) for part in self.cells)
+        # The contrasts of independent errors have a correlation of a half.
+        covariance = np.tile((1 + np.eye(q)) / 2, (n, 1, 1))
+        for place, (k, j) in enumerate(self._pairs, q):
+            covariance[:, k, j] = covariance[:, j, k] = flat[:, place]
+        if self.edges.shape[1]:
+            lower += flat[:, -2:-1]
+            upper += flat[:, -1:]
+        found, edge = Derivatives.zeros(n, q, n, 2 * n * q), np.arange(2 * n * q).reshape(n, q, 2)
+        laws = flat[:, :q].copy(), covariance, np.arange(n)
+        rest = np.ones(q), np.ones(n), np.zeros((n, q, 2)), 1e-10
+        condition(*laws, lower, upper, rival, edge, *rest, *found)
+        gradient = np.empty_like(flat)
+        gradient[:, :q] = found.score
+        for place, (k, j) in enumerate(self._pairs, q):
+            gradient[:, place] = found.excess[:, k, j] / (1 + (k == j))
+        gradient[:, first:] = found.edges[0].reshape(n, -1)[:, : self.edges.shape[1]]
+        return found.log_likelihood.reshape(shape[:-1]), gradient.reshape(shape)
+
+    def hessians(self, values: Floats, gradient: Floats) -> Floats:
+        """Return each row's second derivatives in its local values."""
+        steps = np.full(values.shape, STEP)
+        if self.has_unit:
+            steps *= values[:, 1:] ** [0.5, 1]
+        moved = self.evaluate(values + np.eye(values.shape[1])[:, None] * steps)[1]
+        found = (moved - gradient).transpose(1, 0, 2) / steps[..., None]
+        return (found + found.swapaxes(1, 2)) / 2
+
+    def information(
+        self, theta: Floats, local: Local, weight: Floats, gradient: Floats, hessians: Floats
+    ) -> Floats:
+        """Return the observed information about the parameters."""
+        jacobian, filling = local.jacobian, self.filling
+        bent = (weight[:, None, None] * hessians) @ jacobian
+        total = jacobian.reshape(-1, theta.size).T @ bent.reshape(-1, theta.size)
+        for place, (k, j) in enumerate(self._pairs, self.q):
+            pull = np.bincount(filling.pattern, weight * gradient[:, place]).astype(float)
+            block = filling.spread.whole(pull)
+            total[np.ix_(self.slopes[k], self.slopes[j])] += block
+            total[np.ix_(self.slopes[j], self.slopes[k])] += block
+        if self.has_unit:
+            total[-1, -1] += 4 * np.exp(2 * theta[-1]) * (weight @ gradient[:, 1])
+        return -total
+
+    def drift(self, theta: Floats, local: Local, variance: Floats) -> Floats:
+        """Return how far the local values move, on average, if the parameters have some noise."""
+        drift, filling = np.zeros_like(local.values), self.filling
+        for place, (k, j) in enumerate(self._pairs, self.q):
+            block = variance[np.ix_(self.slopes[k], self.slopes[j])]
+            drift[:, place] = filling.spread.traces(block[None])[filling.pattern, 0]
+        if self.has_unit:
+            drift[:, 1] += 2 * np.exp(2 * theta[-1]) * variance[-1, -1]
+        return drift
+
+    def sensitivity(self, unknown: Floats, weight: Floats, gradient: Floats) -> Floats:
+        """Return [Σ G Σ, Σ g], where G and g are a sum's gradients in the regressors' Σ and μ."""
+        pull = np.einsum("ik,ika->ai", weight[:, None] * gradient[:, : self.q], unknown)
+        total = np.c_[pull @ self.filling.values, pull.sum(axis=1)]
+        for place, (k, j) in enumerate(self._pairs, self.q):
+            total[:, :-1] += unknown[:, k].T * (weight * gradient[:, place]) @ unknown[:, j]
+        return total
