@@ -96,7 +96,7 @@ def joint_test(
     data = aligned(model, X, Y, sample_weight, groups)
     wanted = positions(predictors, data.schema)
     named = _response_positions(responses, data.schema.response_names)
-    tested = np.flatnonzero(np.isin(data.schema.layout.owner, named)).tolist()
+    tested = np.flatnonzero(np.isin(data.schema.layout.owner, named))
     fits = regressions(model, data, wanted)
     with threadpool_limits(1, "blas"):
         every = list(fits)
@@ -135,7 +135,7 @@ class _Block(NamedTuple):
     retained: Floats
 
 
-def _whitened(found: Estimates, response: int) -> _Block:
+def _whitened(found: Estimates, response: np.intp) -> _Block:
     """Return a response's estimates, turned so as to be uncorrelated under constant spread."""
     k, turn = (
         found.responses.tolist().index(response),

@@ -108,7 +108,7 @@ class Likelihood:
         """Return the rows' log-likelihoods and local gradients, at one or more sets of values."""
         q, shape, flat = self.q, values.shape, values.reshape(-1, values.shape[-1])
         n, first = len(flat), q + len(self._pairs)
-        lower, upper, rival = (np.tile(part, (n // len(part), 1)) for part in self.cells)
+        lower, upper, rival = self.cells.take(np.arange(n) % len(self.design))
         # The contrasts of independent errors have a correlation of a half.
         covariance = np.tile((1 + np.eye(q)) / 2, (n, 1, 1))
         for place, (k, j) in enumerate(self._pairs, q):

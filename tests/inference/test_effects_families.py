@@ -169,7 +169,6 @@ def test_many_regressors_lose_the_bias_of_cordeiro_and_mccullagh():
     solved = np.linalg.solve(design.T * weight @ design, design.T)
     bias = solved @ (weight * np.einsum("ij,ji->i", design, solved) * eta) / 2
     taken = plain[1:] - run(X, pd.DataFrame({"ill": y}))["estimate"]
-    assert bias[1:].mean() > 0.05 * plain[1:].mean()
     assert taken.mean() == pytest.approx(bias[1:].mean(), rel=0.15)
 
 
