@@ -13,7 +13,8 @@ pipelines <- list(ridge = 0, elastic_net = 0.5, lasso = 1)
 if (length(commandArgs(trailingOnly = TRUE)) > 2) pipelines$complete_lasso <- 1
 for (name in names(pipelines)) {
   rows <- complete.cases(y) & (name != "complete_lasso" | complete.cases(x))
-  response <- if (family == "cox") survival::Surv(y[rows, 1], y[rows, 2]) else factor(y[rows, 1])
+  # glmnet refuses a time of zero, and a Cox model sees only the order.
+  response <- if (family == "cox") survival::Surv(y[rows, 1] + 1, y[rows, 2]) else factor(y[rows, 1])
   set.seed(1)
   fit <- suppressWarnings(
     cv.glmnet(filled(x)[rows, ], response, family = family, alpha = pipelines[[name]], nfolds = 5)

@@ -1,6 +1,7 @@
 """Measure the fits of binary, ordinal, class and survival responses against glmnet.
 
     python -m benchmarks.outcomes simulated --replicates 20
+    python -m benchmarks.outcomes calibration --replicates 40
     python -m benchmarks.outcomes real --data FOLDER
     python -m benchmarks.outcomes speed
 
@@ -101,8 +102,8 @@ def coarsened(Z: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
 
 
 def simulated(replicates: int) -> None:
-    """Print the losses against the true model on complete test rows, and calibration slopes."""
-    rows, slopes = [], []
+    """Print the losses against the true model on complete test rows."""
+    rows = []
     for seed in range(replicates):
         data, rng = simulate(DESIGN, seed), np.random.default_rng(seed)
         Y, test = coarsened(data.Y, rng), coarsened(data.Y_test, rng)
@@ -120,6 +121,18 @@ def simulated(replicates: int) -> None:
                 {"response": name}
                 | {key: sign * (measure(test, name, f) - best) for key, f in found.items()}
             )
+    table = pd.DataFrame(rows).groupby("response").mean()
+    table["ratio"] = table["multidiscom"] / table.drop(columns="multidiscom").min(axis=1)
+    print("Excess log loss, or shortfall in concordance", table.round(4), sep="\n")
+
+
+def calibration(replicates: int) -> None:
+    """Print the calibration slopes on test rows that are given each missing pattern in turn."""
+    slopes = []
+    for seed in range(replicates):
+        data = simulate(DESIGN, seed)
+        Y = coarsened(data.Y, np.random.default_rng(seed))
+        model = md.MultiDISCOMCV(families=SURVIVAL).fit(data.X, Y)
         for pattern in DESIGN.patterns:
             new = np.where(np.isin(data.modalities, pattern), data.X_test, np.nan)
             latent = data.Y_test
@@ -134,9 +147,6 @@ def simulated(replicates: int) -> None:
             slopes.append(
                 {"modalities": pattern} | {key: slope(*pair) for key, pair in pairs.items()}
             )
-    table = pd.DataFrame(rows).groupby("response").mean()
-    table["ratio"] = table["multidiscom"] / table.drop(columns="multidiscom").min(axis=1)
-    print("Excess log loss, or shortfall in concordance", table.round(4), sep="\n")
     summary = pd.DataFrame(slopes).groupby("modalities").agg(["mean", "sem"])
     print("Calibration slopes", summary.round(3), sep="\n")
 
@@ -227,7 +237,7 @@ def speed(replicates: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=("simulated", "real", "speed"))
+    parser.add_argument("part", choices=("simulated", "calibration", "real", "speed"))
     parser.add_argument("--replicates", type=int, default=20)
     parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--data", type=Path)
@@ -240,4 +250,5 @@ if __name__ == "__main__":
     if arguments.part == "real":
         real(arguments.data, arguments.repeats, arguments.only)
     else:
-        {"simulated": simulated, "speed": speed}[arguments.part](arguments.replicates)
+        parts = {"simulated": simulated, "calibration": calibration, "speed": speed}
+        parts[arguments.part](arguments.replicates)

@@ -26,7 +26,7 @@ def from_version_1(params: dict[str, Any], fitted: dict[str, Any]) -> Result:
     given["coef"] = np.atleast_2d(given["coef"])
     added = dict.fromkeys(("formula", "id_column", "missing", "rank"), None)
     given["fitted_params"] = added | {"weight_type": "sampling", "shape": "linear"}
-    given["fitted_params"] |= fitted["fitted_params_"] | {"families": "continuous"}
+    given["fitted_params"] |= fitted["fitted_params_"] | {"families": "continuous", "stretch": 1.0}
     given |= dict.fromkeys(("tuning", "shape_scores", "term_covariances", "thresholds", "measures"))
     if "cv_results" in given:
         given |= {name: params[name] for name in ("criterion", "rule")}

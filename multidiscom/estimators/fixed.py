@@ -16,6 +16,7 @@ from multidiscom.moments.pairwise import Weights
 from multidiscom.moments.weights import require_feasible
 from multidiscom.result import Result
 from multidiscom.tuning.grids import default_penalties
+from multidiscom.tuning.latent import LatentTraining
 from multidiscom.tuning.rank import reduced
 from multidiscom.tuning.shapes import expanded
 from multidiscom.tuning.splits import Splits, no_splits
@@ -89,6 +90,9 @@ class MultiDISCOM(BaseDISCOM):
     rank : int or None, default=None
         After the fit, the penalised coefficients are projected onto this many directions among
         the responses. Zeros stay zero.
+    stretch : float, default=1
+        Then the penalised coefficients of binary, ordinal, class and survival responses are
+        multiplied by this. `MultiDISCOMCV` sets it so that held-out chances are calibrated.
     borrowing : float, default=1
         In `predict`, how far an absent predictor moves from its mean toward its mean given the
         observed ones. `MultiDISCOMCV` lowers it where their covariance is mostly noise.
@@ -165,6 +169,7 @@ class MultiDISCOM(BaseDISCOM):
         ridge: float = 0.0,
         pilot: Mapping[str, Any] | None = None,
         rank: int | None = None,
+        stretch: float = 1.0,
         borrowing: float = 1.0,
         penalty_factor: Any = None,
         penalize_diagonal: bool = True,
@@ -190,6 +195,7 @@ class MultiDISCOM(BaseDISCOM):
         self.ridge = ridge
         self.pilot = pilot
         self.rank = rank
+        self.stretch = stretch
         self.borrowing = borrowing
         self.penalty_factor = penalty_factor
         self.penalize_diagonal = penalize_diagonal
@@ -226,6 +232,7 @@ class MultiDISCOM(BaseDISCOM):
         self, schema: Schema, splits: Splits, census: Census, rows: Dataset | None = None
     ) -> Result:
         borrowing = parameters.non_negative("borrowing", self.borrowing)
+        stretch = parameters.non_negative("stretch", self.stretch)
         rank = None if self.rank is None else parameters.count("rank", self.rank)
         options = self._options(schema)
         if self.shape != "linear":
@@ -241,10 +248,12 @@ class MultiDISCOM(BaseDISCOM):
                 break
             setting = setting._replace(lambda_c=2 * setting.lambda_c)
         setting = setting._replace(rank=rank)
-        chosen = Chosen(
-            training, setting, level, borrowing, next(reduced(training, solution, [rank]))
-        )
-        return result_of(self._shared_parameters(), schema, census, rows, chosen, None)
+        solution = next(reduced(training, solution, [rank]))
+        if isinstance(training, LatentTraining):
+            solution = training.stretched(solution, stretch)
+        chosen = Chosen(training, setting, level, borrowing, solution)
+        shared = self._shared_parameters() | {"stretch": stretch}
+        return result_of(shared, schema, census, rows, chosen, None)
 
     @classmethod
     def _needs_rows(cls, given: Any) -> bool:

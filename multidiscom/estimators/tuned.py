@@ -64,7 +64,7 @@ class MultiDISCOMCV(BaseDISCOM):
     penalty : "auto", "l1", "adaptive" or "adaptive_rows", default="auto"
     ridge : "auto" or float, default="auto"
         "auto" chooses each by the criterion. With `penalty="auto"` and the default `precision`,
-        `criterion` and `rule`, the rank is chosen too.
+        `criterion` and `rule`, the rank and `stretch` are chosen too.
     penalty_factor, penalize_diagonal, standardize
         As in `MultiDISCOM`.
     cv : int, fold labels, splitter or iterable, default=5
@@ -267,7 +267,7 @@ class MultiDISCOMCV(BaseDISCOM):
                 found.measures,
             )
             chosen = Chosen(training, point.setting, point.level, point.borrowing, found.solution)
-            shared = self._shared_parameters() | {"shape": shape}
+            shared = self._shared_parameters() | {"shape": shape, "stretch": found.stretch}
             return result_of(shared, schema, census, rows, chosen, tuning)
 
     def _space(self, schema: Schema) -> Space:

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from multidiscom._jit import kernel
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.families import Cells, Layout
 from multidiscom.families.intervals import Derivatives, condition
@@ -22,7 +23,7 @@ from multidiscom.moments.conditional import Normal, Spread
 from multidiscom.moments.likelihood import Conditioned, LikelihoodMoments
 from multidiscom.moments.sample import Sample, Standardized
 from multidiscom.moments.thresholds import Slopes, Thresholds, marginal_thresholds
-from multidiscom.solver.inverse import invert
+from multidiscom.solver.inverse import invert_in_place
 from multidiscom.solver.problem import Evaluator, Fit
 
 ERROR_VARIANCE = 0.5  # what the grids of penalties take a standardised response's to be
@@ -105,7 +106,6 @@ class LatentMoments:
         self.held: Mask = layout.together & self.unitless
         # Contrasts of independent errors have a correlation of a half.
         self.target = ERROR_VARIANCE * self.held * (1 + np.eye(self.unitless.size)) / 2
-        self._others = np.diag(1.0 * layout.has_unit)
         self.marginal, self.free = marginal_thresholds(layout, rows.cells, size * rows.share)
         self.tol = 1e-6  # of expectation propagation
         self._sites = np.zeros((*rows.cells.lower.shape, 2))
@@ -120,7 +120,11 @@ class LatentMoments:
     def hold(self, thresholds: Thresholds) -> None:
         """Take other thresholds."""
         self.thresholds = thresholds
-        self._intervals = self.rows.layout.intervals(self.rows.cells, thresholds.cuts)
+        rows = self.rows
+        self._intervals = rows.layout.intervals(rows.cells, thresholds.cuts)
+        self._cuts = np.zeros((self.unitless.size, rows.places[-1].stop))
+        for place, part, own in zip(rows.places, rows.layout.columns, thresholds.cuts, strict=True):
+            self._cuts[part, place] = own
 
     def evaluator(self, index: Ints, gram: Floats) -> Evaluator:
         """Restrict to the predictors in `index`."""
@@ -150,7 +154,7 @@ class LatentMoments:
 
     def information(self) -> Floats:
         """Return what a cell of each latent column tells, as a share of what its value would."""
-        rows, covariance = self.rows, self.target + self._others
+        rows, covariance = self.rows, self.target + np.diag(1.0 * ~self.unitless)
         found = self.evaluate(np.zeros(self.shape), covariance).found
         seen = (rows.share @ ~np.isnan(rows.Y))[rows.layout.owner]
         whole = np.maximum(seen, 1e-300) * np.linalg.inv(covariance).diagonal()
@@ -181,33 +185,101 @@ class LatentMoments:
         return covariance
 
     def _expect(self, x: Floats, spread: Spread, coef: Floats, covariance: Floats) -> LatentFit:
-        rows, (intercept, cuts, _) = self.rows, self.thresholds
-        fitted = x.T @ coef.T
+        rows, intercept = self.rows, self.thresholds.intercept
+        fitted = coef @ x
         forms, combine = spread.through(coef)
-        laws = forms + covariance
-        variance = rows.share @ fitted**2 + rows.law_share @ np.einsum("gkk->gk", laws)
-        unit = np.where(self.unitless, np.sqrt(variance), 1.0)
-        mean = fitted + intercept * unit
+        laws, mean = forms + covariance, np.empty(fitted.shape[::-1])
+        unit = _place(fitted, laws, rows.share, rows.law_share, self.unitless, intercept, mean)
         found = rows.derivatives(self._intervals, mean, laws, unit, self._sites, self.tol)
-
         # The thresholds stretch with the total variance, and so with B and C.
-        stretch = intercept * (rows.share @ found.score)
-        for place, part, own in zip(rows.places, rows.layout.columns, cuts, strict=True):
-            if own.size:
-                stretch[part] += found.edges[0, place] @ own
-        stretch *= self.unitless / unit
-        scores = (found.score + fitted * stretch) * rows.share[:, None]
-        excess = found.excess + rows.law_share[:, None, None] * np.diag(stretch)
-
-        scales = invert(covariance * self.held + self._others)
-        assert scales is not None
-        inverse = scales.covariance * self.held
-        slope = excess.sum(axis=0) + inverse @ self.target @ inverse - inverse
+        stretch = self._cuts @ found.edges[0]
+        excess, slope = found.excess.copy(), np.empty(covariance.shape)
+        given = found.score, rows.share, rows.law_share, self.unitless, intercept, unit
+        _stretch(*given, stretch, fitted, excess)
+        cost = _hold_scales(covariance, self.held, self.target, excess, slope)
         deviance = -2 * float(rows.share @ found.log_likelihood)
+        if not abs(deviance) < np.inf:  # a wild trial step, whose sites must not start the next
+            self._sites[:] = 0.0
         fit = LatentFit(
-            covariance @ (scores.T @ x.T + combine(excess)),
+            covariance @ (fitted @ x.T + combine(excess)),
             covariance + covariance @ slope @ covariance,
-            deviance + scales.log_det + float(np.vdot(inverse, self.target)),
+            deviance + cost,
         )
         fit.unit, fit.found, fit.plain_deviance = unit, found, deviance
         return fit
+
+
+@kernel
+def _place(
+    fitted: Floats,
+    laws: Floats,
+    share: Floats,
+    law_share: Floats,
+    unitless: Mask,
+    intercept: Floats,
+    mean: Floats,
+) -> Floats:
+    """Write the rows' means, and return the unit of each latent column's thresholds."""
+    unit = np.ones(len(fitted))
+    for k in range(len(fitted)):
+        if unitless[k]:
+            variance = 0.0
+            for i in range(share.size):
+                variance += share[i] * fitted[k, i] * fitted[k, i]
+            for g in range(law_share.size):
+                variance += law_share[g] * laws[g, k, k]
+            unit[k] = np.sqrt(variance)
+        for i in range(share.size):
+            mean[i, k] = fitted[k, i] + intercept[k] * unit[k]
+    return unit
+
+
+@kernel
+def _stretch(
+    score: Floats,
+    share: Floats,
+    law_share: Floats,
+    unitless: Mask,
+    intercept: Floats,
+    unit: Floats,
+    of_cuts: Floats,
+    fitted: Floats,
+    excess: Floats,
+) -> None:
+    """Turn `fitted` into the weighted scores, with the units' part added to them and `excess`."""
+    for k in range(len(fitted)):
+        stretch = 0.0
+        if unitless[k]:
+            for i in range(share.size):
+                stretch += share[i] * score[i, k]
+            stretch = (stretch * intercept[k] + of_cuts[k]) / unit[k]
+        for i in range(share.size):
+            fitted[k, i] = share[i] * (score[i, k] + stretch * fitted[k, i])
+        for g in range(law_share.size):
+            excess[g, k, k] += law_share[g] * stretch
+
+
+@kernel
+def _hold_scales(
+    covariance: Floats, held: Mask, target: Floats, excess: Floats, slope: Floats
+) -> float:
+    """Return the cost that fixes the scales, and write minus the whole deviance's slope in Σ."""
+    q = len(held)
+    inverse, product = np.empty((q, q)), np.zeros((q, q))
+    for k in range(q):
+        for j in range(q):
+            inverse[k, j] = covariance[k, j] if held[k, j] else 1.0 * (k == j)
+    cost = invert_in_place(inverse)
+    for k in range(q):
+        for j in range(q):
+            for m in range(q if held[k, j] else 0):
+                product[k, j] += inverse[k, m] * target[m, j]
+        cost += product[k, k]
+        for j in range(q):
+            slope[k, j] = -inverse[k, j] if held[k, j] else 0.0
+            for g in range(len(excess)):
+                slope[k, j] += excess[g, k, j]
+        for j in range(q):
+            for m in range(q if held[k, j] else 0):
+                slope[k, j] += product[k, m] * inverse[m, j]
+    return cost

@@ -37,6 +37,17 @@ class Thresholds(NamedTuple):
         return Thresholds(self.intercept + length * step.intercept, cuts)
 
     @property
+    def flat(self) -> Floats:
+        """All of them as one vector."""
+        return np.concatenate((self.intercept, *self.cuts))
+
+    def like(self, flat: Floats) -> "Thresholds":
+        """Return the thresholds, of these sizes, that a vector holds."""
+        ends = np.cumsum([part.size for part in (self.intercept, *self.cuts[:-1])])
+        intercept, *cuts = np.split(flat, ends)
+        return Thresholds(intercept, cuts)
+
+    @property
     def rising(self) -> bool:
         """Whether every response's thresholds are in order."""
         return all((cuts[1:] > cuts[:-1]).all() for cuts in self.cuts)

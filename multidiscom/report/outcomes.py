@@ -58,6 +58,8 @@ def scale_notes(result: Result) -> list[str]:
         "A probit coefficient is the shift of a latent normal response, in standard deviations of "
         "its error, per unit of the predictor. It is not a log odds or hazard ratio."
     )
+    if (stretch := result.fitted_params["stretch"]) != 1:
+        note += f" The penalised ones were multiplied by {stretch:.3g}, for calibration."
     return [] if result.schema.layout.has_unit.all() else [note]
 
 
@@ -65,7 +67,7 @@ def method_sentences(result: Result) -> list[str]:
     """How the responses that are not continuous were modelled."""
     if not result.schema.families:
         return []
-    layout = result.schema.layout
+    layout, stretch = result.schema.layout, result.fitted_params["stretch"]
     several = (~layout.is_continuous).sum() > 1
     return [
         *(f"The response {each}" for each in descriptions(result, "was modelled as")),
@@ -73,6 +75,8 @@ def method_sentences(result: Result) -> list[str]:
         "latent normal response"
         + ", and the joint probability of a row's intervals was approximated by expectation "
         "propagation" * bool(several) + ".",
+        f"For calibration, the penalised probit coefficients were multiplied by {stretch:.3g}."
+        * (stretch != 1 and not layout.has_unit.all()),
         "Censoring was assumed to be uninformative."
         * any(family.name == "survival" for family in layout.families),
     ]

@@ -19,12 +19,16 @@ from multidiscom.moments.latent import (
 from multidiscom.moments.sample import Sample
 from multidiscom.moments.thresholds import Thresholds, stand_ins
 from multidiscom.solver import Penalty, Solution, Solver
+from multidiscom.solver.acceleration import Anderson
 from multidiscom.solver.path import MAX_WORKING_SET
 from multidiscom.solver.precision import rounding
 from multidiscom.tuning.training import Options, Setting, Training
 
 # Multiples of the solver's tolerance. Both errors reach the objective only as their squares.
 _SITES, _THRESHOLDS = 20, 5
+_ROUND = 30  # iterations between steps of the thresholds, at most
+_CAUTION, _LONGEST_STEP = 1.2, 0.01  # the curvature assumed: times the mean one, and at least
+_LEAP = 0.01  # the most that an extrapolation of the thresholds may cost, before B follows
 _EXCLUDED = 1e50
 _NO_EDGE = 1e6
 
@@ -98,17 +102,35 @@ class LatentSolver(Solver):
         tighter, moments.tol = _SITES * tol < moments.tol, _SITES * tol
         if tighter:
             self._reassess()
+        anderson, lowest = Anderson(moments.thresholds.flat.size), np.inf
         while True:
-            fit = super().solve(level, tol, max_iter - n_iter, stop_at_bound, limit)
+            fit = super().solve(level, tol, min(max_iter - n_iter, _ROUND), stop_at_bound, limit)
             n_iter += max(fit.n_iter, 1)
             slopes = moments.slopes(self._fit)
             unsettled = slopes.violation(moments.free, moments.rows.layout) / _THRESHOLDS
-            stalls += not fit.violation <= tol
+            stalls += not fit.violation <= tol and fit.n_iter < _ROUND
             done = max(fit.violation, unsettled) <= tol
             if done or n_iter >= max_iter or fit.at_bound or fit.too_dense or stalls > 2:
                 worst = max(fit.violation, unsettled)
                 return fit._replace(violation=worst, n_iter=n_iter, thresholds=self._thresholds())
+            # Under a strong signal the two steps undo each other, so the rounds are extrapolated.
+            if fit.objective > lowest or fit.violation > unsettled:
+                anderson.forget()
+            lowest, start = min(lowest, fit.objective), moments.thresholds
             self._move(slopes.newton(moments.free, moments.rows.layout))
+            guess = anderson.propose(start.flat, moments.thresholds.flat)
+            if guess is not None:
+                self._try(start.like(guess), fit.objective + _LEAP)
+
+    def descend(self, new: Ints, tol: float, max_iter: int, stop_at_bound: bool = False) -> int:
+        super().descend(new, tol, 0)
+        # EM's step takes every cell for a measured one. It can be longer if all tell less.
+        told = np.linalg.eigvals(
+            np.nan_to_num(self.point.precision.covariance @ self._fit.found.information)
+        )
+        share, size = max(_CAUTION * told.real.max(), _LONGEST_STEP), self.index.size
+        self.descent.gram = share * self.gram[:size, :size] if share < 1 else self.gram
+        return super().descend(new[:0], tol, max_iter, stop_at_bound)
 
     def settle(self, solution: Solution, tol: float, max_iter: int) -> Solution:
         """Return a solution with the thresholds that suit its coefficients, however they came."""
@@ -133,14 +155,22 @@ class LatentSolver(Solver):
     def _move(self, step: Thresholds) -> None:
         """Take a step of the thresholds, halved until it helps."""
         moments, point = self.moments, self.point
-        start = moments.thresholds
         ceiling = point.objective + rounding(point.objective, point.precision.matrix)
-        for length in (1.0, 0.5, 0.25, 0.1, 0.01, 0.0):
-            if (trial := start.moved(step, length)).rising:
-                moments.hold(trial)
-                self._reassess()
-                if self.point.objective <= ceiling + moments.tol**2:
-                    return
+        for length in (1.0, 0.5, 0.25, 0.1, 0.01):
+            if self._try(moments.thresholds.moved(step, length), ceiling + moments.tol**2):
+                return
+
+    def _try(self, trial: Thresholds, ceiling: float) -> bool:
+        """Take other thresholds, if they are in order and the objective stays under a ceiling."""
+        before, point = self.moments.thresholds, self.point
+        if trial.rising:
+            self.moments.hold(trial)
+            self._reassess()
+            if self.point.objective <= ceiling:
+                return True
+            self.moments.hold(before)
+            self.point = point
+        return False
 
     def _reassess(self) -> None:
         self.point, self.cross = self.descent.point(*self.point[:2]), None
@@ -187,16 +217,26 @@ class LatentTraining(Training):
         on_c[constant, constant] = 1.0
         return penalty._replace(precision=on_c)
 
+    def stretched(self, solution: Solution, factor: float) -> Solution:
+        """Multiply the penalised coefficients of the responses that have no unit."""
+        chosen = (self.options.factor[:, solution.index] > 0) & self.moments.unitless[:, None]
+        solution = solution._replace(coef=np.where(chosen, factor * solution.coef, solution.coef))
+        unit = self._evaluate(solution).unit
+        return solution._replace(thresholds=solution.thresholds._replace(unit=unit))
+
     def error_unit(self, solution: Solution) -> Floats:
         layout = self.layout
         variance = layout.together @ solution.covariance.diagonal() / layout.together.sum(axis=1)
         return np.where(layout.has_unit, 1.0, np.sqrt(variance))
 
     def deviance(self, solution: Solution) -> float:
+        return self._evaluate(solution).plain_deviance
+
+    def _evaluate(self, solution: Solution) -> LatentFit:
         moments = self.moments.fresh()
         moments.hold(solution.thresholds)
         coef = solution.dense(self.data.n_predictors)
-        return moments.evaluate(coef, solution.covariance).plain_deviance
+        return moments.evaluate(coef, solution.covariance)
 
     def _separate_lassos(self, setting: Setting) -> Solution:
         """Carry the stand-ins' lassos over to the latent scale."""

@@ -17,6 +17,7 @@ from multidiscom.tuning.latent import LatentTraining, subjects_of
 from multidiscom.tuning.rank import reduced
 
 _TOL = 0.01  # of expectation propagation, which only classes need here
+_STRETCH = 0.15  # its prior standard deviation about one
 
 
 class HeldOutLikelihood:
@@ -44,7 +45,7 @@ class HeldOutLikelihood:
         self.constant = (points * np.log(2 * np.pi * total[rows.law])).sum(axis=1)
         self._sites = np.zeros((*points.shape, 2))
 
-    def __call__(self, solution: Solution, center: Floats) -> Verdict:
+    def __call__(self, solution: Solution, center: Floats | None = None) -> Verdict:
         """Score a solution, as a parabola in one minus the borrowing."""
         rows = self.rows
         mean, effect, covariance, cuts = self._law(solution)
@@ -81,23 +82,42 @@ class HeldOutLikelihood:
         return mean, effect, rows.spread.through(coef)[0] + solution.covariance, cuts
 
 
-def pooled_measures(
-    folds: Sequence[Fold], point: Point, fits: Sequence[Solution] | None
-) -> pd.DataFrame:
-    """Return a row of measures for each response, from the forecasts of all the folds.
+def calibrated(
+    folds: Sequence[Fold], point: Point, fits: Sequence[Solution] | None, stretches: bool
+) -> tuple[float, pd.DataFrame]:
+    """Return the stretch that suits the held-out rows, and each response's measures there.
 
     `fits` are the folds' fits at the point, if they were kept.
     """
     judges = [fold.judge for fold in folds if isinstance(fold.judge, HeldOutLikelihood)]
-    layout, setting, laws = judges[0].rows.layout, point.setting, []
-    for i, judge in enumerate(judges):
-        training, options = judge.training, judge.training.options
-        fit = (
-            fits[i]
-            if fits
-            else training.solver(setting).solve(point.level, options.tol, options.max_iter)
-        )
-        laws.append(judge.laws(next(reduced(training, fit, [setting.rank])), point.borrowing))
+    setting, options = point.setting, judges[0].training.options
+    solvers = (judge.training.solver(setting) for judge in judges)
+    fits = fits or [each.solve(point.level, options.tol, options.max_iter) for each in solvers]
+    pairs = [
+        (judge, next(reduced(judge.training, fit, [setting.rank])))
+        for judge, fit in zip(judges, fits, strict=True)
+    ]
+    powers = (1 - point.borrowing) ** np.arange(3)
+
+    def loss(factor: float) -> float:
+        verdicts = (judge(judge.training.stretched(fit, factor)) for judge, fit in pairs)
+        return sum(powers @ verdict.losses.sum(axis=1) for verdict in verdicts)
+
+    stretch = 1.0
+    if stretches:
+        # The posterior mode, with the deviance taken as a parabola.
+        less, same, more = (loss(1 + step * _STRETCH) for step in (-1, 0, 1))
+        weight = np.concatenate([judge.rows.weight for judge in judges])
+        size = weight.sum() if options.frequencies else weight.sum() ** 2 / (weight @ weight)
+        cells = size * sum(j.rows.weight @ ~np.isnan(j.rows.Y) for j in judges).sum() / weight.sum()
+        steps = cells * (less - more) / 2 / (cells * max(less + more - 2 * same, 0) + 2)
+        stretch += _STRETCH * float(np.clip(steps, -3, 3))
+    laws = [j.laws(j.training.stretched(fit, stretch), point.borrowing) for j, fit in pairs]
+    return stretch, _pooled_measures(judges, laws)
+
+
+def _pooled_measures(judges: list[HeldOutLikelihood], laws: list[list[Law]]) -> pd.DataFrame:
+    layout = judges[0].rows.layout
     forecasts = [
         np.concatenate([family.forecast(law) for law in by_fold])
         for family, *by_fold in zip(layout.families, *laws, strict=True)

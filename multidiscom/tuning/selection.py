@@ -15,7 +15,7 @@ from multidiscom.solver import Solution
 from multidiscom.tuning.criteria import HeldOut, InformationCriterion
 from multidiscom.tuning.curves import Curve, Fold, Point, Scored, Walk, first_lowest
 from multidiscom.tuning.latent import LatentTraining
-from multidiscom.tuning.latent_criteria import HeldOutLikelihood, pooled_measures
+from multidiscom.tuning.latent_criteria import HeldOutLikelihood, calibrated
 from multidiscom.tuning.rank import reduced
 from multidiscom.tuning.search import Search, Space
 from multidiscom.tuning.shortcuts import Shortcut, shortcuts
@@ -37,6 +37,7 @@ class Selection(NamedTuple):
     best_index: int
     heldout_r2: Floats
     measures: pd.DataFrame | None  # of each response, if they are not all continuous
+    stretch: float
 
 
 def select(
@@ -97,13 +98,15 @@ def select(
     np.divide(point.squared_error, total_squares, unexplained, where=total_squares > 0)
     results = pd.DataFrame([_row(whole, shares, *each) for each in tried])
     best_index = [each is point for *_, each in tried].index(True)
-    r2, measures = 1 - unexplained, None
+    r2, measures, stretch = 1 - unexplained, None, 1.0
     if isinstance(whole, LatentTraining) and criterion == "cv":
-        measures = pooled_measures(
-            folds, point, curve.best_fits if position == curve.best else None
-        )
+        kept = curve.best_fits if position == curve.best else None
+        stretch, measures = calibrated(folds, point, kept, space.tunes_rank)
         r2 = measures["r2"].to_numpy(float)[whole.layout.owner]
-    return Selection(whole, point, fits[point.level], fits, results, best_index, r2, measures)
+        fits = {level: whole.stretched(fit, stretch) for level, fit in fits.items()}
+    return Selection(
+        whole, point, fits[point.level], fits, results, best_index, r2, measures, stretch
+    )
 
 
 def _choose(curves: list[Curve], rule: str, shares: Floats) -> tuple[Curve, int]:
