@@ -29,6 +29,7 @@ _SITES, _THRESHOLDS = 20, 5
 _ROUND = 30  # iterations between steps of the thresholds, at most
 _CAUTION, _LONGEST_STEP = 1.2, 0.01  # the curvature assumed: times the mean one, and at least
 _LEAP = 0.01  # the most that an extrapolation of the thresholds may cost, before B follows
+_ROUGHEST = 0.1  # for the sites, and a tenth of it for the thresholds, however loose the solver
 _EXCLUDED = 1e50
 _NO_EDGE = 1e6
 
@@ -99,7 +100,11 @@ class LatentSolver(Solver):
         limit: int = MAX_WORKING_SET,
     ) -> Solution:
         moments, n_iter, stalls = self.moments, 0, 0
-        tighter, moments.tol = _SITES * tol < moments.tol, _SITES * tol
+        sites, slack = (
+            min(_SITES * tol, _ROUGHEST),
+            min(_THRESHOLDS, _ROUGHEST / (10 * tol + 1e-300)),
+        )
+        tighter, moments.tol = sites < moments.tol, sites
         if tighter:
             self._reassess()
         anderson, lowest = Anderson(moments.thresholds.flat.size), np.inf
@@ -107,7 +112,7 @@ class LatentSolver(Solver):
             fit = super().solve(level, tol, min(max_iter - n_iter, _ROUND), stop_at_bound, limit)
             n_iter += max(fit.n_iter, 1)
             slopes = moments.slopes(self._fit)
-            unsettled = slopes.violation(moments.free, moments.rows.layout) / _THRESHOLDS
+            unsettled = slopes.violation(moments.free, moments.rows.layout) / slack
             stalls += not fit.violation <= tol and fit.n_iter < _ROUND
             done = max(fit.violation, unsettled) <= tol
             if done or n_iter >= max_iter or fit.at_bound or fit.too_dense or stalls > 2:

@@ -14,9 +14,10 @@ Shortcut = Callable[[Training], Training]
 
 def shortcuts(whole: Training, space: Space, n_folds: int) -> tuple[Training, Shortcut]:
     """Return the training set that lays out the grids, and what makes a fold's cheaper."""
-    if n_folds < 2 or not isinstance(space.lambdas_b, int) or type(whole) is not Training:
+    if n_folds < 2 or not isinstance(space.lambdas_b, int):
         return whole, lambda training: training
-    guide = _pooled(whole) if space.moments == "likelihood" else None
+    sums = space.moments == "likelihood" and type(whole) is Training  # intervals need their rows
+    guide = _pooled(whole) if sums else None
     return guide or whole, partial(Training.for_scoring, pooled=guide is not None)
 
 
