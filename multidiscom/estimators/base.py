@@ -275,6 +275,8 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def predict_terms(self, X: Any, response: str | int = 0, by: str = "term") -> pd.DataFrame:
         """Split each subject's prediction of one response into parts that add up to it.
 
+        If the response is not continuous, they add up to the mean of its latent response.
+
         Parameters
         ----------
         X : array, data frame or dict of tables
