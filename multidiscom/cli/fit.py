@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--force", action="store_true", help="replace earlier results")
     add("--infer", action="store_true", help="add unshrunken effects, with intervals and tests")
     add("--level", type=options.level, metavar="X", help="of those intervals (default: 0.95)")
+    add("--horizon", type=options.time, metavar="T", help="of --infer's risks of an event")
     add("--figures", nargs="?", const="png", choices=["png", "pdf", "svg"], help="default: png")
 
     add = add_model_arguments(parser).add_argument
@@ -37,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
     results.require_room(args.out, [results.MODEL, *["effects.csv"] * args.infer], args.force)
     model = _estimator(args)
     data = _fit(model, args)
-    effects = _effects(model, data, args.level) if data and args.infer else None
+    effects = _effects(model, data, args) if data and args.infer else None
     summary = f"{model.summary()}\n"
     with results.replacing(args.out, args.force) as folder:
         model.save(folder / results.MODEL)
@@ -56,6 +57,8 @@ def run(args: argparse.Namespace) -> None:
 def _estimator(args: argparse.Namespace) -> Any:
     if args.level is not None and not args.infer:
         raise InputError("--level is that of the intervals of --infer. Pass both.")
+    if args.horizon is not None and not args.infer:
+        raise InputError("--horizon is the time of the risks that --infer reports. Pass both.")
     if args.lambda_b is not None and args.groups is not None and not args.infer:
         raise InputError("--lambda-b fits without tuning, so --groups would serve only --infer.")
     return estimator(args, "cv", "random_state", "n_jobs")
@@ -74,10 +77,10 @@ def _fit(model: Any, args: argparse.Namespace) -> Data | None:
     return data
 
 
-def _effects(model: Any, data: Data, level: float | None) -> pd.DataFrame:
+def _effects(model: Any, data: Data, args: argparse.Namespace) -> pd.DataFrame:
     from multidiscom.inference.effects import infer
 
-    return infer(model, data.X, data.Y, level or 0.95, **data.per_row)
+    return infer(model, data.X, data.Y, args.level or 0.95, horizon=args.horizon, **data.per_row)
 
 
 def _tables(model: Any, effects: pd.DataFrame | None) -> dict[str, pd.DataFrame]:

@@ -29,12 +29,12 @@ repeats = _number(int, lambda n: 1 <= n <= 1000, "a whole number from 1 to 1000"
 rows = _number(int, lambda n: n >= 0, "a whole number, 0 or more")
 penalty = _number(float, lambda x: 0 <= x < math.inf, "a number, 0 or more")
 level = _number(float, lambda x: 0 < x < 1, "between 0 and 1, such as 0.9")
-_time = _number(float, lambda x: 0 <= x < math.inf, "times, 0 or more, such as 365,730")
+time = _number(float, lambda x: 0 <= x < math.inf, "a time, 0 or more")
 
 
 def times(text: str) -> list[float]:
     """A comma-separated list of times."""
-    return list(dict.fromkeys(map(_time, text.split(","))))
+    return list(dict.fromkeys(map(time, text.split(","))))
 
 
 def patterns(lists: Sequence[str], columns: Collection[str]) -> list[str]:

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from multidiscom import Censored, MultiDISCOM, Survival
+from multidiscom import Censored, MultiDISCOM, Survival, infer
 from multidiscom.cli import main
 from multidiscom.study import compare
 
@@ -99,3 +99,12 @@ def test_a_malformed_family_is_a_wrong_option(family, capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["diagnose", "data.csv", "--responses", "y", "--family", family])
     assert "COLUMNS=KIND" in capsys.readouterr().err
+
+
+def test_infer_passes_through(mixed, run):
+    run(f"fit {DATA} --lambda-b 0.1 --infer --horizon 2 --figures --out out")
+    expected = infer(MultiDISCOM(0.1, families=FAMILIES).fit(*mixed), *mixed, horizon=2)
+    written = pd.read_csv("out/effects.csv")
+    assert written.columns.tolist() == expected.columns.tolist()
+    assert expected["estimate"].notna().any()
+    assert_allclose(written[["estimate", "effect"]], expected[["estimate", "effect"]], atol=1e-6)
