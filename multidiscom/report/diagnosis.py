@@ -14,6 +14,7 @@ from multidiscom.inputs.degenerate import degenerate_columns, unpaired_modalitie
 from multidiscom.inputs.ids import id_matches
 from multidiscom.inputs.messages import listing
 from multidiscom.inputs.patterns import modality_presence, pack_rows, pattern_table, unique_rows
+from multidiscom.inputs.responses import Request
 from multidiscom.inputs.schema import native_responses
 from multidiscom.inputs.summaries import ColumnSummary
 from multidiscom.report.layout import Page, Section, pattern_section
@@ -145,6 +146,7 @@ def diagnose(
     modalities: Any = None,
     *,
     groups: Any = None,
+    families: Any = "auto",
     missing: Any = None,
     id_column: str | None = None,
     alpha: float = 0.05,
@@ -169,8 +171,8 @@ def diagnose(
         or else the columns that go missing together.
     groups : array of shape (n,), optional
         Labels of rows that belong together. By default, ids that repeat.
-    missing, id_column : optional
-        As in `MultiDISCOM`.
+    families, missing, id_column : optional
+        As in `MultiDISCOMCV`.
     alpha : float, default 0.05
         If values are missing completely at random, the chance of any warning to the contrary is
         at most this, over all the tests together.
@@ -192,7 +194,16 @@ def diagnose(
         raise InputError(f"alpha must lie between 0 and 1, not {alpha!r}.")
     Y = native_responses(Y)
     rows = training.training_rows(X, Y, id_column)
-    data = training.learn(rows, Y.ndim == 1, modalities, None, None, groups, missing)
+    data = training.learn(
+        rows,
+        Y.ndim == 1,
+        modalities,
+        None,
+        None,
+        groups,
+        missing,
+        families=Request(families, False, False),
+    )
     data, summary = training.checked(data, rows)
     independent = _one_row_per_group(data)
     names, present = data.schema.modality_names, modality_presence(data).astype(float)

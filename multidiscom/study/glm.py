@@ -26,8 +26,7 @@ class PenalisedGLM:
     """Mean imputation, then glmnet's model for one response, with λ tuned on held-out likelihood.
 
     Minimises ``-loglik / Σw + λ (l1_ratio ‖b‖₁ + (1 - l1_ratio) ‖b‖² / 2)`` on standardised
-    columns. scikit-learn cannot leave covariates unpenalised, and statsmodels' penalised Cox
-    model is too slow to tune.
+    columns. scikit-learn cannot leave covariates unpenalised, and has no Cox model.
     """
 
     l1_ratio: float

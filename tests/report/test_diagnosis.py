@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy.stats import fisher_exact
 
+from multidiscom import Survival
 from multidiscom.datasets import load_nhanes
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import prepare
@@ -137,3 +138,19 @@ def test_rs_na_is_missing_like_any_other_nan():
     dependence, gaps = missingness.missingness_evidence(prepare(X, data.Y, labels), 0.05)
     pd.testing.assert_frame_equal(dependence, expected.dependence)
     pd.testing.assert_frame_equal(gaps, expected.gaps)
+
+
+def test_labels_and_survival_times_are_diagnosed_as_a_fit_reads_them():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(300, 3)), columns=["a", "b", "c"])
+    Y = pd.DataFrame(
+        {
+            "diagnosis": rng.choice(["case", "control"], 300),
+            "subtype": rng.choice(["x", "y", "z"], 300),
+            "days": rng.exponential(500, 300),
+            "died": rng.integers(2, size=300),
+        }
+    )
+    X.loc[Y.diagnosis == "case", "c"] = np.nan
+    report = diagnose(X, Y, families={"days": Survival("died")})
+    assert set(report.dependence["variable"]) == {"diagnosis"}
