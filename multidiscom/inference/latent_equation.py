@@ -21,6 +21,7 @@ from multidiscom.moments.dense import DenseNormal
 _MAX_STEPS = 100
 _RIDGE = 1e-5  # keeps a separated fit finite, so that it can be recognised
 _DIVERGED = 100.0  # a variance, of a slope or of the latent mean, in units of the error's
+_PRIOR_EVENTS = 50  # at which the model's variance and the sandwich's count equally
 _NUDGE = 0.01  # of a central difference, in standard deviations
 
 
@@ -55,6 +56,10 @@ class LatentEquation:
             raise reasons.NoEstimateError(reasons.FEW_EVENTS)
         design = self.filled if edges.size else np.c_[self.filled, np.ones(len(cells))]
         self.likelihood = Likelihood(filling, design, ends, edges, has_unit, np.ones(r, bool))
+        # The model's variance holds for independent rows of equal weight.
+        self.plain = not table.grouped and np.ptp((weight / table.subjects)[weight > 0]) < 1e-9
+        events = outcome.events(weight, table.subjects)
+        self._trust = (self.plain and not has_unit) * _PRIOR_EVENTS / (_PRIOR_EVENTS + events)
         self._maximise()
         self.diverged = self._separation()
         # Holding a slope that has run off leaves the others as they would be without its rows.
@@ -173,7 +178,10 @@ class LatentEquation:
                 values[q + k], influence[:, q + k], gradients[q + k], direct[q + k] = found
         directions = gradients @ self._inverse
         moves = self._local.jacobian @ directions.T
-        influence += np.einsum("il,ilt->it", self._gradient, moves)
+        own = np.einsum("il,ilt->it", self._gradient, moves)
+        # With few events the scores' squares are too small and too noisy to go by alone.
+        expected = np.maximum((directions * gradients).sum(axis=1), 1e-300)
+        influence += own * (expected / (self.weight @ own**2 + 1e-300)) ** (self._trust / 2)
         if self.complete:
             return values, influence
         # How each effect follows the regressors' normal model, and that in turn each row.

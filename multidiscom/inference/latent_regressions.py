@@ -134,7 +134,7 @@ class LatentRegressions(Regressions):
             design @ np.linalg.inv(gram)[:, places],
             table.observed[responses[:1] * values.shape[1]].T,
             sandwich.by_subject(table, split, by_row),
-            np.full(values.shape, float(bool(split.logistic) or not fit.complete)),
+            np.full(values.shape, 0.5 * (not fit.complete) if fit.plain else 1.0),
         )
         self._withhold(targets, responses, reasons.SEPARATED, fit.diverged[places, None])
         precision = fit.normal.contrasts[places][:, places]

@@ -20,6 +20,7 @@ from multidiscom.inputs.patterns import unique_rows
 _SPARSE = 20  # the most predictors that a response has if selection is to be preferred
 _MAX_FILLED = 200  # columns: the cost of using incomplete rows grows as their fourth power
 _CELLS_PER_BATCH = 2**22
+_FINAL = (reasons.NO_OVERLAP, reasons.RULED_OUT, reasons.SEPARATED)  # selection would hide them
 FEW_REGRESSORS = 10
 
 
@@ -104,9 +105,7 @@ class Regressions:
                     self.predictors, self.wanted, responses, DENSE if dense else PLENTY
                 )
             except NoEstimateError as error:
-                if alone and (
-                    None in chosen or str(error) in (reasons.NO_OVERLAP, reasons.RULED_OUT)
-                ):
+                if alone and (None in chosen or str(error) in _FINAL):
                     self._withhold(self.wanted, responses, str(error))
         self._selecting = True
         for source in np.unique(self.source[self.wanted]):

@@ -65,7 +65,13 @@ def test_probit_and_its_average_risk_differences():
     found = run(X, Y[["ill"]])
     oracle = sm.Probit(Y["ill"], sm.add_constant(X)).fit(disp=0, cov_type="HC0")
     assert_allclose(found["estimate"], oracle.params[1:], atol=1e-5)
-    assert_allclose(found["std_error"], oracle.bse[1:], rtol=0.02)
+    design, bread = oracle.model.exog, np.linalg.inv(-oracle.model.hessian(oracle.params))
+    working = -oracle.model.hessian_factor(oracle.params)
+    leverage = working * np.einsum("ij,jk,ik->i", design, bread, design)
+    squares = (oracle.model.score_obs(oracle.params) @ bread) ** 2
+    trust = 50 / (50 + Y["ill"].value_counts().min())
+    variance = 1 / (1 - leverage) @ squares * (bread.diagonal() / squares.sum(axis=0)) ** trust
+    assert_allclose(found["std_error"], np.sqrt(variance[1:]), rtol=1e-4)
     margins = oracle.get_margeff(dummy=True)
     assert_allclose(found["effect"], margins.margeff, atol=1e-5)
     assert_allclose(found["effect_upper"] - found["effect"], 2 * margins.margeff_se, rtol=0.08)
@@ -139,6 +145,7 @@ def test_every_family_finds_the_truth_with_an_absent_modality():
 @pytest.mark.parametrize("columns", [["ill"], ["score"], ["days", "died"], ["kind"]])
 def test_influence_is_the_derivative_in_a_rows_weight(columns, monkeypatch):
     monkeypatch.setattr(LatentEquation, "_debias", lambda *_: None)
+    monkeypatch.setattr("multidiscom.inference.latent_equation._PRIOR_EVENTS", 0)
     monkeypatch.setattr("multidiscom.inference.equation._TOLERANCE", 1e-9)
     X, Y, rng = draw(absent=0.5)
     X[:, 1] = np.where(rng.random(len(X)) < 0.2, np.nan, X[:, 1] > 0)
@@ -225,6 +232,14 @@ def test_separation_and_few_events_give_reasons():
         found = md.infer(model, X, Y)
     assert found["reason"].tolist() == ["", reasons.SEPARATED, reasons.FEW_EVENTS] * 4
     assert found.loc[found["reason"] != "", NUMBERS].isna().all(axis=None)
+
+
+@pytest.mark.parametrize("left", [0.0, 1.0, np.nan])
+def test_responses_with_nothing_to_tell_get_reasons(left):
+    X, Y, _ = draw()
+    model, barren = fitted(X, Y), Y.assign(died=False, ill=left, grade=left, score=left, kind=left)
+    found = md.infer(model, X, barren)
+    assert ((found["reason"] == "") == (found["response"] == "level")).all()
 
 
 def test_a_level_without_events_costs_only_its_own_effect():
