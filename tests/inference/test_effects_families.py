@@ -1,12 +1,15 @@
 """Effects on responses that are not continuous, against independent fits."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
-from scipy.special import log_ndtr, ndtr
+from scipy.special import ndtr
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import multidiscom as md
@@ -100,17 +103,16 @@ def test_ordered_probit():
     assert set(found["measure"]) == {"difference in risk of 2 or above"}
 
 
-def test_tobit():
-    X, Y, _ = draw()
-    X, y = X * [1, 10, 0.1, 1] + 3, Y["score"].to_numpy()
-
-    def loss(theta):
-        r = (y - theta[0] - X @ theta[1:5]) / np.exp(theta[5])
-        return -np.where(y < 1, stats.norm.logpdf(r) - theta[5], log_ndtr(-r)).sum()
-
-    oracle = optimize.minimize(loss, np.zeros(6), jac="3-point", tol=1e-9).x
-    found = run(X, Y[["score"]])
-    assert_allclose(found["estimate"], oracle[1:5], atol=1e-5)
+@pytest.mark.parametrize(
+    ("side", "limits"), [("left", (17, None)), ("right", (None, 20)), ("both", (16, 21))]
+)
+def test_survreg(side, limits):
+    stored = Path(__file__).parents[1] / "families"
+    table = pd.read_csv(stored / "survreg.csv")
+    X, y = table[["x1", "x2"]], table["y"].clip(*limits)
+    found = md.infer(md.MultiDISCOM(families=md.Censored(*limits)).fit(X, y), X, y)
+    oracle = json.loads((stored / "survreg.json").read_text())[side]
+    assert_allclose(found["estimate"], oracle[1:3], atol=1e-5)
     assert_allclose(found["effect_lower"], found["lower"])
 
 
