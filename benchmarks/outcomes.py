@@ -204,7 +204,7 @@ def survival_tasks() -> Iterator[Task]:
 
 
 def real(folder: Path, repeats: int, only: list[str] | None) -> None:
-    """Print each method's mean over five folds. The small data sets are split several times."""
+    """Print each method's mean over five folds. The small data sets are split `repeats` times."""
     rows = []
     for name, X, Y, modalities in (*folder_tasks(folder), *survival_tasks()):
         families = SURVIVAL if "time" in Y else "auto"
@@ -239,7 +239,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=("simulated", "calibration", "real", "speed"))
     parser.add_argument("--replicates", type=int, default=20)
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=1)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--only", nargs="+", help="some of the real data sets")
     parser.add_argument("--cache", type=Path, help="a folder that keeps glmnet's predictions")

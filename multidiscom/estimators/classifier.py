@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from multidiscom._typing import Floats
 from multidiscom.estimators.tuned import MultiDISCOMCV
 from multidiscom.exceptions import InputError
+from multidiscom.inputs.messages import show
 from multidiscom.inputs.schema import native_responses
 
 
@@ -26,8 +27,10 @@ class MultiDISCOMClassifier(ClassifierMixin, BaseEstimator):
     ----------
     modalities, covariates, id_column, weight_type, shape, lambdas_b, penalty, ridge
         As in `MultiDISCOMCV`.
-    penalty_factor, cv, rule, n_jobs, random_state, progress, tol, max_iter
+    penalty_factor, cv, rule, n_jobs, random_state, progress
         Likewise.
+    tol, max_iter
+        Likewise, but stricter, so that chances near zero keep their digits.
     missing : list, dict or None, default=None
         Codes that mean missing in X.
 
@@ -74,8 +77,8 @@ class MultiDISCOMClassifier(ClassifierMixin, BaseEstimator):
         n_jobs: int | None = None,
         random_state: Any = 0,
         progress: bool | str = "auto",
-        tol: float = 1e-6,
-        max_iter: int = 1000,
+        tol: float = 1e-10,
+        max_iter: int = 3000,
     ) -> None:
         self.modalities = modalities
         self.covariates = covariates
@@ -117,6 +120,10 @@ class MultiDISCOMClassifier(ClassifierMixin, BaseEstimator):
             )
         check_classification_targets(labels)
         classes, positions = np.unique(labels, return_inverse=True)
+        if len(classes) == 1:
+            raise InputError(
+                f"y has only one class, {show(classes[0])}, so there is nothing to fit."
+            )
         # Labelled apart from any code for missing, and matched to X by the ids that y has.
         response = np.char.add("class ", positions.astype(str)).astype(object)
         if not isinstance(y, np.ndarray):

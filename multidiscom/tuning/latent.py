@@ -119,7 +119,8 @@ class LatentSolver(Solver):
                 worst = max(fit.violation, unsettled)
                 return fit._replace(violation=worst, n_iter=n_iter, thresholds=self._thresholds())
             # Under a strong signal the two steps undo each other, so the rounds are extrapolated.
-            if fit.objective > lowest or fit.violation > unsettled:
+            noise = rounding(fit.objective, fit.precision.matrix)
+            if fit.objective > lowest + noise or fit.violation > unsettled:
                 anderson.forget()
             lowest, start = min(lowest, fit.objective), moments.thresholds
             self._move(slopes.newton(moments.free, moments.rows.layout))

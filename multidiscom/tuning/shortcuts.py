@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from multidiscom.moments.pooled import are_close, is_costly, pooled_moments
+from multidiscom.tuning.latent import LatentTraining
 from multidiscom.tuning.search import Space
 from multidiscom.tuning.training import Setting, Training
 
@@ -14,7 +15,9 @@ Shortcut = Callable[[Training], Training]
 
 def shortcuts(whole: Training, space: Space, n_folds: int) -> tuple[Training, Shortcut]:
     """Return the training set that lays out the grids, and what makes a fold's cheaper."""
-    if n_folds < 2 or not isinstance(space.lambdas_b, int):
+    # With no measured response the loss can be nearly flat, and a loose fit far from its optimum.
+    flat = isinstance(whole, LatentTraining) and not whole.layout.is_continuous.any()
+    if n_folds < 2 or not isinstance(space.lambdas_b, int) or flat:
         return whole, lambda training: training
     sums = space.moments == "likelihood" and type(whole) is Training  # intervals need their rows
     guide = _pooled(whole) if sums else None

@@ -34,6 +34,11 @@ def test_errors_name_the_response(responses, families, message):
         md.MultiDISCOMCV(families=families).fit(X, responses)
 
 
+def test_the_classifier_names_a_lone_class():
+    with pytest.raises(md.InputError, match="only one class, 'well'"):
+        md.MultiDISCOMClassifier().fit(X, ["well"] * len(X))
+
+
 def test_an_unnamed_time_and_status_do_not_pass_silently():
     with pytest.warns(md.DataWarning, match="look like a time"):
         md.MultiDISCOM().fit(X, TIMES.to_numpy(float))

@@ -11,7 +11,10 @@ from scipy.special import ndtr
 from sklearn.base import clone
 from sklearn.metrics import brier_score_loss, roc_auc_score
 from sklearn.model_selection import KFold
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import (
+    check_sample_weight_equivalence_on_dense_data,
+    parametrize_with_checks,
+)
 
 import multidiscom as md
 from multidiscom.tuning.folds import balanced_folds
@@ -214,3 +217,9 @@ def test_a_wide_fit_is_a_lasso_probit():
 )
 def test_classifier_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore::multidiscom.exceptions.DataWarning")
+def test_the_default_classifier_converges_on_separable_classes():
+    model = md.MultiDISCOMClassifier(weight_type="frequency")
+    check_sample_weight_equivalence_on_dense_data("MultiDISCOMClassifier", model)
