@@ -190,6 +190,22 @@ def test_a_python_formula_model_predicts_in_r(python, embedded, tmp_path):
     assert_array_equal(embedded(predict)(str(tmp_path / "model.npz")), model.predict(X))
 
 
+def test_a_python_model_of_several_families_predicts_in_r(python, embedded, tmp_path):
+    _, X, Y = python
+    Y = pd.DataFrame({"high": Y["hdl"] > 50, "days": Y["hdl"], "died": X["female"]})
+    families = {"high": "binary", "days": multidiscom.Survival(event="died")}
+    model = multidiscom.MultiDISCOM(families=families).fit(X[["age", "bmi"]], Y)
+    model.save(tmp_path / "model.npz")
+    rows = f'load_nhanes()$x[1:{ROWS}, c("age", "bmi")]'
+    predict = embedded(f"function(path, ...) predict(load_multidiscom(path), {rows}, ...)")
+    path, X = str(tmp_path / "model.npz"), X[["age", "bmi"]]
+    assert_allclose(predict(path), model.predict(X), rtol=1e-12)
+    curve = predict(path, type="survival", times=50)
+    assert_allclose(curve, model.predict_survival(X, 50), rtol=1e-12)
+    expected = np.where(model.predict(X)[:, 0] > 0.5, "TRUE", "FALSE")
+    assert list(predict(path, type="class")) == list(expected)
+
+
 def test_worker_processes_end_with_r(rscript, tmp_path):
     code = """
     invisible(run_study(3, replicates = 2, methods = "Mean-Ridge", n_jobs = 2))

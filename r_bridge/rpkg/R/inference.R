@@ -12,10 +12,12 @@
 #'   modalities, of coefficients, or of a formula's terms.
 #' @param weights Row weights.
 #' @param groups Labels of rows that are not independent, such as one subject's visits.
-#' @param ... `progress`.
+#' @param ... `progress`; and `horizon`, the time by which a survival response's risk is read.
 #' @return A data frame with a row for each predictor and response: `estimate`, `std_error`,
 #'   `lower`, `upper`, `p_value`, the Benjamini-Hochberg `q_value`, the `method`, and `reason`.
-#'   [plot()] draws it as a forest plot.
+#'   [plot()] draws it as a forest plot. If not all responses are continuous, it also has the
+#'   `scale` of the estimate, and in `effect`, `effect_lower` and `effect_upper` the average
+#'   difference in a risk or a mean that `measure` names.
 #' @seealso [confint.multidiscom()], [joint_test()]
 #' @examples
 #' nhanes <- load_nhanes()
@@ -88,7 +90,8 @@ stability_selection <- function(fit, x = NULL, y = NULL, n_resamples = 100, ...,
 #' @param nfolds The number of folds, 5 by default. They follow [set.seed()].
 #' @param ... `n_jobs`, `random_state` and `progress`.
 #' @return A data frame with a row for each `modality` and `response`: the `n` subjects with both,
-#'   `r2_with`, `r2_without`, their difference `r2_loss`, and its `std_error`.
+#'   `r2_with`, `r2_without`, their difference `r2_loss`, and its `std_error`. If not all responses
+#'   are continuous, the columns that start with `score` give the same for each one's `measure`.
 #' @examples
 #' nhanes <- load_nhanes()
 #' modality_value(multidiscom(nhanes$tables, nhanes$y["hdl"]), nfolds = 3)

@@ -26,7 +26,7 @@ the data kept in the fit, with its weights and groups. Other data need them give
 \item{predictors}{Names or positions of the only columns of \code{x} to report. Also names of
 modalities, of coefficients, or of a formula's terms.}
 
-\item{...}{\code{progress}.}
+\item{...}{\code{progress}; and \code{horizon}, the time by which a survival response's risk is read.}
 
 \item{weights}{Row weights.}
 
@@ -35,7 +35,9 @@ modalities, of coefficients, or of a formula's terms.}
 \value{
 A data frame with a row for each predictor and response: \code{estimate}, \code{std_error},
 \code{lower}, \code{upper}, \code{p_value}, the Benjamini-Hochberg \code{q_value}, the \code{method}, and \code{reason}.
-\code{\link[=plot]{plot()}} draws it as a forest plot.
+\code{\link[=plot]{plot()}} draws it as a forest plot. If not all responses are continuous, it also has the
+\code{scale} of the estimate, and in \code{effect}, \code{effect_lower} and \code{effect_upper} the average
+difference in a risk or a mean that \code{measure} names.
 }
 \description{
 Estimates every coefficient without shrinkage, with a standard error that accounts for the

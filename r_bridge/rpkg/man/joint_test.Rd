@@ -22,7 +22,7 @@ joint_test(
 
 \item{responses}{Names or positions of the responses. By default, all.}
 
-\item{...}{\code{progress}.}
+\item{...}{\code{progress}; and \code{horizon}, the time by which a survival response's risk is read.}
 
 \item{x, y}{The data, in the form used for the fit; with a formula, \code{x} holds both. By default,
 the data kept in the fit, with its weights and groups. Other data need them given again.}

@@ -30,7 +30,8 @@ the data kept in the fit, with its weights and groups. Other data need them give
 }
 \value{
 A data frame with a row for each \code{modality} and \code{response}: the \code{n} subjects with both,
-\code{r2_with}, \code{r2_without}, their difference \code{r2_loss}, and its \code{std_error}.
+\code{r2_with}, \code{r2_without}, their difference \code{r2_loss}, and its \code{std_error}. If not all responses
+are continuous, the columns that start with \code{score} give the same for each one's \code{measure}.
 }
 \description{
 The held-out \eqn{R^2}{R-squared} that is lost without each modality, for each response, among

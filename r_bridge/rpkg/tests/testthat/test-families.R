@@ -193,3 +193,27 @@ test_that("compare takes a fit, its weights and any family", {
   expected <- weighted.mean(held_out$predicted, held_out$weight)
   expect_equal(plot(result, bins = 1)$rows$predicted, expected)
 })
+
+test_that("effects of a binary response are glm's probit, with sandwich errors", {
+  fit <- quick_fit(reply ~ a + b + arm, frame)
+  oracle <- glm(reply ~ a + b + arm, binomial("probit"), frame)
+  effects <- tidy(fit, conf.int = TRUE)
+  errors <- sqrt(diag(vcov(oracle)))[effects$term]
+  expect_lt(max(abs(effects$estimate - coef(oracle)[effects$term]) / errors), 0.25)
+  expect_lt(max(abs(log(effects$std.error / errors))), 0.15)
+  expect_equal(unname(sqrt(diag(vcov(fit)))[-1]), effects$std.error)
+})
+
+test_that("intervals and covariances have a row for each cell of coef, in every family", {
+  cells <- c(outer(rownames(coef(mixed)), colnames(coef(mixed)), \(j, k) paste(k, j, sep = ":")))
+  effects <- infer(mixed)
+  own <- paste(effects$response, effects$predictor, sep = ":")
+  intervals <- confint(mixed)
+  expect_equal(rownames(intervals), cells)
+  expect_equal(unname(intervals[own, 2]), effects$upper)
+  expect_equal(unname(sqrt(diag(vcov(mixed)))[own]), effects$std_error)
+  expect_lt(joint_test(mixed, "a", "kind")$p_value, 1e-6)
+  grDevices::pdf(NULL)
+  on.exit(grDevices::dev.off())
+  expect_setequal(plot(mixed, "forest", "days")$rows$response, "days")
+})
