@@ -4,8 +4,8 @@
 #' degenerate columns, and evidence that missingness depends on observed values.
 #'
 #' @inheritParams multidiscom
-#' @param ... `missing`, as in [multidiscom()]; and `alpha`, the chance over all the tests of a
-#'   false warning about missingness.
+#' @param ... `family` and `missing`, as in [multidiscom()]; and `alpha`, the chance over all the
+#'   tests of a false warning about missingness.
 #' @return A list that prints as a report: the data frames `id_matches`, `patterns`, `pair_counts`,
 #'   `sample_sizes`, `never_together`, `degenerate`, `dependence` and `gaps`; `n_groups`; the
 #'   `errors` that a fit would give; and all the findings as `warnings`.
@@ -18,9 +18,8 @@
 diagnose <- function(x, y, modalities = NULL, ..., groups = NULL, id = NULL, transpose = FALSE) {
   settings <- list(modalities = modalities, ...)
   data <- read_tables(x, y, id, transpose = transpose, covariates = settings[["covariates"]])
-  data$y <- without_events(data$y)
   data$rows <- list(groups = groups)
-  arguments <- table_arguments(data, settings)
+  arguments <- table_arguments(data, with_families(settings, data))
   as_report(call_library("diagnose", arguments), "multidiscom_diagnosis")
 }
 

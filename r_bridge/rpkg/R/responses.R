@@ -60,16 +60,6 @@ refuse_survival_terms <- function(terms) {
   }
 }
 
-# For checks of the data, a survival time is its follow-up.
-without_events <- function(y) {
-  if (length(y$events) > 0) {
-    for (time in names(y$events)) y$values[[time]][is.na(y$values[[y$events[[time]]]])] <- NA
-    y$values <- y$values[!y$names %in% y$events]
-    y$names <- setdiff(y$names, y$events)
-  }
-  y
-}
-
 # The names of new responses, with the events of each Surv under the fit's name for them.
 fitted_responses <- function(y, fit) {
   expected <- fit$y_columns %or% fit$responses

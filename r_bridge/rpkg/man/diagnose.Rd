@@ -26,8 +26,8 @@ columns of any of those kinds. \code{NA} is missing. For an experiment, also nam
 \item{modalities}{A named list of column names or positions, or one label per column. By
 default, the tables of a list, or else the blocks of columns that go missing together.}
 
-\item{...}{\code{missing}, as in \code{\link[=multidiscom]{multidiscom()}}; and \code{alpha}, the chance over all the tests of a
-false warning about missingness.}
+\item{...}{\code{family} and \code{missing}, as in \code{\link[=multidiscom]{multidiscom()}}; and \code{alpha}, the chance over all the
+tests of a false warning about missingness.}
 
 \item{groups}{Labels of rows that are not independent. They share a fold. For a list of tables,
 \code{weights}, \code{foldid}, \code{groups} and \code{subset} follow the rows of \code{y}, or are named by subject.}

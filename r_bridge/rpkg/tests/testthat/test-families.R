@@ -107,6 +107,13 @@ test_that("every way to give a time to event is one fit", {
   expect_equal(unname(residuals(fit, type = "martingale")[1:9]), frame$died[1:9] + log(own))
 })
 
+test_that("diagnose reads the families as a fit does", {
+  y <- data.frame(kind = frame$kind, days = Surv(frame$days, frame$died))
+  expect_length(diagnose(x, y)$errors, 0)
+  expect_length(diagnose(x, frame[c("days", "died")], family = time_to_event("died"))$errors, 0)
+  expect_match(diagnose(x, frame[c("days", "died")])$errors, "a time and its status")
+})
+
 test_that("a model file keeps families and labels", {
   loaded <- load_multidiscom(save_multidiscom(mixed, tempfile()))
   for (type in c("response", "class", "link")) {
