@@ -172,10 +172,12 @@ def read_data_set(folder: Path, seed: int) -> tuple[pd.DataFrame, pd.DataFrame, 
     return X, table[meta["responses"]], meta
 
 
-def real_rows(folder: Path, repeats: int, seed: int, n_jobs: int) -> list[dict[str, str]]:
+def real_rows(
+    folder: Path, repeats: int, seed: int, n_jobs: int, linear: bool
+) -> list[dict[str, str]]:
     """Score the methods on the same repeated four-fold splits of one data set."""
     X, Y, meta = read_data_set(folder, seed)
-    names = (DEFAULT, CURVED, PUBLISHED, *MEAN_IMPUTATION, *TREES)
+    names = (DEFAULT, PUBLISHED, *MEAN_IMPUTATION, *(() if linear else (CURVED, *TREES)))
     methods: dict[str, Any] = {name: name for name in names}
     always = {k: v for k, v in meta["modalities"].items() if X[v].notna().any(axis=1).all()}
     if always:
@@ -228,6 +230,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, metavar="FOLDER", help="a folder of real data sets")
     parser.add_argument("--repeats", type=int, default=3, help="four-fold splits of each data set")
     parser.add_argument("--jobs", type=int, default=-1, help="processes (default: one per core)")
+    parser.add_argument("--linear", action="store_true", help="no curves or trees, which are slow")
     options = parser.parse_args()
     found = sorted(options.data.glob("*/meta.json")) if options.data else []
     folders = {path.parent.name: path.parent for path in found}
@@ -255,7 +258,7 @@ def main() -> None:
             flush=True,
         )
     if chosen := [folders[name] for name in names if name in folders]:
-        settings = options.repeats, options.seed, options.jobs
+        settings = options.repeats, options.seed, options.jobs, options.linear
         print(
             f"Real data: held-out R² (standard error), averaged over the responses and over "
             f"{options.repeats} four-fold splits, seed {options.seed}.",
