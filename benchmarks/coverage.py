@@ -93,6 +93,7 @@ DESIGNS |= {
         "-by-diagnosis": Scenario(MIXED_NARROW, driver="diagnosis", rule="logistic"),
         "-by-predictor": Scenario(MIXED_NARROW, driver="predictor", rule="logistic"),
         "-skewed-x": Scenario(MIXED_NARROW, "log-normal", driver="chance", rule="logistic"),
+        "-weak": Scenario(replace(MIXED, modality_sizes=(20, 20, 20), coefficients="weak")),
         "-weights": Scenario(MIXED_TWO, weighted=True),
         "-30-groups": Scenario(MIXED_TWO, groups=30),
     }.items()
