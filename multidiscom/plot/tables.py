@@ -213,6 +213,8 @@ def forest(
         notes.append(f"{len(table) - len(usable):,} left out for lack of an interval")
     title = "Estimates and confidence intervals" + (f"\n({'; '.join(notes)})" if notes else "")
     label = "units of response per unit of predictor" if model is None else STANDARD_UNITS
+    if "scale" in usable and usable["scale"].str.contains("probit").any():
+        label = label.replace("of response", "of (latent) response")
     return Content(rows.reset_index(drop=True), title, label)
 
 
