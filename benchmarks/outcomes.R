@@ -14,11 +14,13 @@ if (length(commandArgs(trailingOnly = TRUE)) > 2) pipelines$complete_lasso <- 1
 for (name in names(pipelines)) {
   rows <- complete.cases(y) & (name != "complete_lasso" | complete.cases(x))
   # glmnet refuses a time of zero, and a Cox model sees only the order.
-  response <- if (family == "cox") survival::Surv(y[rows, 1] + 1, y[rows, 2]) else factor(y[rows, 1])
+  first <- y[rows, 1]
+  response <- if (family == "cox") survival::Surv(first + 1, y[rows, 2]) else factor(first)
   set.seed(1)
   fit <- suppressWarnings(
     cv.glmnet(filled(x)[rows, ], response, family = family, alpha = pipelines[[name]], nfolds = 5)
   )
   predicted <- predict(fit, filled(new), s = "lambda.min", type = "response")
-  write.csv(matrix(predicted, nrow(new)), file.path(folder, paste0(name, ".out")), row.names = FALSE)
+  path <- file.path(folder, paste0(name, ".out"))
+  write.csv(matrix(predicted, nrow(new)), path, row.names = FALSE)
 }

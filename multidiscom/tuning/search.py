@@ -150,12 +150,17 @@ class Search:
         return settings
 
     def _many_effects(self, plain: Setting) -> None:
-        """Reweight the tuned plain fit once: its lasso, or a stronger ridge alone."""
+        """Try a ridge under a light λ_C, and reweight the best once: its lasso, or its ridge."""
+        space, unit = self.space, partial(ridge_unit, self.whole)
+        free = space.penalty == space.ridge == "auto"
+        automatic = isinstance(space.lambdas_c, int) and self.definite
+        if free and automatic and plain.lambda_c < self.lambdas_c[-1]:
+            light, step = self.lambdas_c[1], max(plain.ridge / unit(plain.lambda_c), RIDGES[1])
+            plain = self._best([plain, plain._replace(lambda_c=light, ridge=step * unit(light))])
         again = plain._replace(pilot=self._tuned(plain))
         self._curve(again._replace(penalty=self._adaptive_penalties()[0]))
-        if self.space.penalty == self.space.ridge == "auto":
-            stronger = max(3 * plain.ridge, ridge_unit(self.whole, plain.lambda_c))
-            self._curve(again._replace(ridge=stronger))
+        if free:
+            self._curve(again._replace(ridge=max(3 * plain.ridge, unit(plain.lambda_c))))
 
     def _adaptive_penalties(self) -> list[str]:
         if self.space.penalty != "auto":
