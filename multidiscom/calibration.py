@@ -14,6 +14,8 @@ _PRIOR_ROWS = 10  # what a model is worth beside a pattern's, or a tail's, own r
 _MAX_LEVERAGE = 0.8
 _NORMAL_WIDTHS = np.linspace(0.25, 3.25, 13)
 _KNOTS = np.linspace(-1.6, 1.6, 5)  # in standard deviations of the predictions
+_STEPS = np.geomspace(1e-10, 2, 1200)  # of the largest squared error
+_PLACES, _LEVELS = np.arange(_KNOTS.size), erf(_NORMAL_WIDTHS / np.sqrt(2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +99,8 @@ class ErrorModel:
             centre = share @ fitted
             spread = max(np.sqrt(share @ (fitted - centre) ** 2), 1e-6 * np.sqrt(self.base[k]))
             knots[:, k] = centre + spread * _KNOTS
-            hats = np.array([np.interp(fitted, knots[:, k], row) for row in np.eye(_KNOTS.size)])
+            place = np.interp(fitted, knots[:, k], _PLACES)
+            hats = np.maximum(1 - np.abs(place - _PLACES[:, None]), 0)
             widths[:, :, k] = _local_widths(size / np.sqrt(share @ size**2), share, hats)
         return replace(self, knots=knots, widths=widths)
 
@@ -134,23 +137,25 @@ def modalities_present(observed: Mask, modality: Ints) -> Mask:
 
 def _local_widths(sizes: Floats, share: Floats, hats: Floats) -> Floats:
     """Return each knot's widths: its scale, times the quantiles of the errors over their scales."""
-    near = (hats + 1e-9) * share  # a knot with no row near it takes them all
-    counts = near.sum(axis=1) ** 2 / (near**2).sum(axis=1)
-    scale = (near @ sizes / near.sum(axis=1) / (share @ sizes)) ** (
-        counts / (counts + 3 * _PRIOR_ROWS)
-    )
+    # The last row is for all the errors. A knot with no row near it takes them all too.
+    near = np.vstack((hats + 1e-9, np.ones(share.size))) * share
+    near /= near.sum(axis=1, keepdims=True)
+    counts, means = 1 / np.einsum("ki,ki->k", near, near), near @ sizes
+    scale = ((means / means[-1]) ** (counts / (counts + 3 * _PRIOR_ROWS)))[:-1]
     sizes = sizes / (scale @ hats)
+    normal = np.sqrt(share @ sizes**2) * _NORMAL_WIDTHS
     order = np.argsort(sizes)
-    overall = _widths(sizes[order], share[order], np.sqrt(share @ sizes**2) * _NORMAL_WIDTHS)
-    return scale[:, None] * [_widths(sizes[order], each[order], overall) for each in near]
+    sizes, near = sizes[order], near.take(order, axis=1)
+    found = np.array([np.interp(_LEVELS, below, sizes) for below in near.cumsum(1) - near / 2])
+    beyond = np.outer(counts, np.minimum(_LEVELS, 1 - _LEVELS))
+    overall = _drawn_to(normal, found[-1], beyond[-1])
+    return scale[:, None] * _drawn_to(overall, found[:-1], beyond[:-1])
 
 
-def _widths(sizes: Floats, weight: Floats, prior: Floats) -> Floats:
-    """Return quantiles of sorted errors, drawn to `prior` where few rows lie beyond them."""
-    levels, share = erf(_NORMAL_WIDTHS / np.sqrt(2)), weight / weight.sum()
-    found = np.interp(levels, np.cumsum(share) - share / 2, sizes)
-    beyond = np.minimum(levels, 1 - levels) / (share @ share)
-    return np.maximum.accumulate((beyond * found + _PRIOR_ROWS * prior) / (beyond + _PRIOR_ROWS))
+def _drawn_to(prior: Floats, quantiles: Floats, beyond: Floats) -> Floats:
+    """Return quantiles, drawn to `prior` where few rows lie beyond them."""
+    drawn = (beyond * quantiles + _PRIOR_ROWS * prior) / (beyond + _PRIOR_ROWS)
+    return np.maximum.accumulate(drawn, axis=-1)
 
 
 def _base_variance(errors: Floats, added: Floats, freedom: Floats) -> Floats:
@@ -158,9 +163,9 @@ def _base_variance(errors: Floats, added: Floats, freedom: Floats) -> Floats:
 
     Unlike a difference of variances it stays positive when absent predictors dominate the error.
     """
-    steps, base = np.geomspace(1e-10, 2, 1200), np.maximum(errors.max(axis=0), 1e-150)
-    for k, top in enumerate(base):
-        total = top * steps[:, None] + added[:, k]
-        fit = np.log(steps) - 0.5 * (np.log(total) + errors[:, k] / total) @ freedom[:, k]
-        base[k] = top * (steps @ softmax(fit))
-    return base
+    top = np.maximum(errors.max(axis=0), 1e-150)
+    fit, modelled = np.tile(np.log(_STEPS), (top.size, 1)), np.outer(top, _STEPS)
+    for g in np.flatnonzero(freedom.any(axis=1)):
+        total = modelled + added[g, :, None]
+        fit -= 0.5 * freedom[g, :, None] * (np.log(total) + errors[g, :, None] / total)
+    return top * (softmax(np.maximum(fit - fit.max(1, keepdims=True), -100), axis=1) @ _STEPS)

@@ -88,6 +88,10 @@ class Request(NamedTuple):
     ) -> tuple[dict[str, Any], dict[str, Family]]:
         """Return what was declared of each response, and the families that are not continuous."""
         declared, families = declared_families(self.families, names), dict[str, Family]()
+        dtypes = {table.dtype} if isinstance(table, np.ndarray) else set(table.dtypes)
+        numbers = self.numbers_are_continuous and all(dtype.kind in "fiu" for dtype in dtypes)
+        if numbers and all(given == "auto" for given in declared.values()):
+            return declared, families
         frame = as_frame(table).set_axis(names, axis=1)
         if weight is None or not weight.any():
             weight = np.ones(len(frame))
