@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import erf, ndtri, softmax, stdtrit
+from scipy.special import erf, ndtri, stdtrit
 
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.exceptions import InputError
@@ -163,9 +163,11 @@ def _base_variance(errors: Floats, added: Floats, freedom: Floats) -> Floats:
 
     Unlike a difference of variances it stays positive when absent predictors dominate the error.
     """
-    top = np.maximum(errors.max(axis=0), 1e-150)
-    fit, modelled = np.tile(np.log(_STEPS), (top.size, 1)), np.outer(top, _STEPS)
-    for g in np.flatnonzero(freedom.any(axis=1)):
-        total = modelled + added[g, :, None]
-        fit -= 0.5 * freedom[g, :, None] * (np.log(total) + errors[g, :, None] / total)
-    return top * (softmax(np.maximum(fit - fit.max(1, keepdims=True), -100), axis=1) @ _STEPS)
+    base, prior = np.maximum(errors.max(axis=0), 1e-150), np.log(_STEPS)
+    errors, added, freedom = (each[freedom.any(axis=1)] for each in (errors, added, freedom))
+    for k, top in enumerate(base):
+        total = top * _STEPS + added[:, k, None]
+        fit = prior - 0.5 * freedom[:, k] @ (np.log(total) + errors[:, k, None] / total)
+        weight = np.exp(np.maximum(fit - fit.max(), -100))  # exp is slow where it underflows
+        base[k] = top * (_STEPS @ weight) / weight.sum()
+    return base
