@@ -7,7 +7,7 @@ from scipy.special import erf, ndtri, stdtrit
 
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.exceptions import InputError
-from multidiscom.inputs.patterns import unique_rows
+from multidiscom.inputs.patterns import any_by_modality, unique_rows
 
 MIN_ROWS = 10  # rarer patterns are pooled, so that no entry describes one subject
 _PRIOR_ROWS = 10  # what a model is worth beside a pattern's, or a tail's, own rows
@@ -124,15 +124,9 @@ class ErrorModel:
         return factor[self._place(observed)] * np.sqrt(variance) * shape
 
     def _place(self, observed: Mask) -> Ints:
-        patterns, pattern = unique_rows(modalities_present(observed, self.modality))
+        patterns, pattern = unique_rows(any_by_modality(observed, self.modality))
         known = {row.tobytes(): g for g, row in enumerate(self.patterns)}
         return np.array([known.get(row.tobytes(), -1) for row in patterns], np.intp)[pattern]
-
-
-def modalities_present(observed: Mask, modality: Ints) -> Mask:
-    """Return whether each row has any cell of each modality."""
-    present = [observed[:, modality == k].any(axis=1) for k in range(modality.max() + 1)]
-    return np.column_stack(present)
 
 
 def _local_widths(sizes: Floats, share: Floats, hats: Floats) -> Floats:

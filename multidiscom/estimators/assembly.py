@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from multidiscom._typing import Floats, Mask
-from multidiscom.calibration import MIN_ROWS, ErrorModel, modalities_present
+from multidiscom.calibration import MIN_ROWS, ErrorModel
 from multidiscom.estimators.bands import term_covariances
 from multidiscom.exceptions import (
     BoundWarning,
@@ -20,7 +20,7 @@ from multidiscom.exceptions import (
 from multidiscom.inputs import Dataset, Schema
 from multidiscom.inputs.census import Census
 from multidiscom.inputs.messages import listing
-from multidiscom.inputs.patterns import unique_rows
+from multidiscom.inputs.patterns import any_by_modality, unique_rows
 from multidiscom.moments.likelihood import Conditioned
 from multidiscom.network import partial_correlations, refitted_network
 from multidiscom.prediction import PredictorModel
@@ -159,7 +159,7 @@ def _training_errors(
     shares = _shares(chosen, coef != 0, np.maximum(counts.T @ has_x, 1))
     leverage = has_x @ shares.T + 1 / np.maximum(counts.sum(axis=0), 1)
 
-    patterns, pattern = unique_rows(modalities_present(has_x, training.options.modality))
+    patterns, pattern = unique_rows(any_by_modality(has_x, training.options.modality))
     common = np.bincount(pattern, data.weight * has_y.any(axis=1)) >= MIN_ROWS
     place = np.where(common, np.cumsum(common) - 1, common.sum())[pattern]
     sums = np.zeros((common.sum() + 1, 4, q))

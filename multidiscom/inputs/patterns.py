@@ -42,9 +42,8 @@ def any_by_modality(cells: Mask, modality: Ints) -> Mask:
     found = np.empty((len(cells), modality.max() + 1), dtype=bool)
     for k in range(found.shape[1]):
         columns = np.flatnonzero(modality == k)
-        first, last = columns[0], columns[-1]
-        adjacent = last - first + 1 == len(columns)
-        block = cells[:, first : last + 1] if adjacent else cells.take(columns, axis=1)
+        adjacent = columns.size and columns[-1] - columns[0] + 1 == columns.size
+        block = cells[:, columns[0] : columns[-1] + 1] if adjacent else cells.take(columns, axis=1)
         found[:, k] = block.any(axis=1)
     return found
 
