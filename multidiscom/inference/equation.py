@@ -12,6 +12,7 @@ from scipy.linalg import block_diag
 
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inference import reasons
+from multidiscom.inference.information import missing_information, traces
 from multidiscom.inputs.patterns import unique_rows
 from multidiscom.moments.dense import DenseNormal, maximise
 from multidiscom.moments.sample import Sample
@@ -96,7 +97,7 @@ class Equation:
     def _influence(self, moments: Floats, halves: Floats) -> tuple[Floats, Floats]:
         forms, lost = self._solve(moments, (halves + halves.swapaxes(1, 2)) / 2)
         filled = np.c_[self.filled, np.ones(len(self.filled))]
-        influence = self._spread.traces(forms)[self._pattern]
+        influence = traces(self._spread, forms)[self._pattern]
         influence += np.transpose([np.einsum("ij,ij->i", filled @ form, filled) for form in forms])
         influence -= (forms * moments).sum(axis=(1, 2)) * self._freedom / self._weight.sum()
         return influence, lost
@@ -112,7 +113,7 @@ class Equation:
         length, active = first.copy(), np.ones(len(forms), bool)
         for _ in range(_MAX_STEPS):
             image = self._freedom * moments @ direction @ moments
-            image -= spread.missing_information(direction, filled)
+            image -= missing_information(spread, direction, filled)
             curvature = _inner(direction, image)
             step = (active * length / np.where(curvature > 0, curvature, np.nan))[:, None, None]
             forms += np.where(active[:, None, None], step * direction, 0)

@@ -14,6 +14,7 @@ from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.families import Cells
 from multidiscom.families.intervals import Derivatives, condition
+from multidiscom.inference.information import traces
 from multidiscom.inputs.patterns import unique_rows
 from multidiscom.moments.dense import DenseNormal
 
@@ -157,7 +158,7 @@ class Likelihood:
         drift, filling = np.zeros_like(local.values), self.filling
         for place, (k, j) in enumerate(self._pairs, self.q):
             block = variance[np.ix_(self.slopes[k], self.slopes[j])]
-            drift[:, place] = filling.spread.traces(block[None])[filling.pattern, 0]
+            drift[:, place] = traces(filling.spread, block[None])[filling.pattern, 0]
         if self.has_unit:
             drift[:, 1] += 2 * np.exp(2 * theta[-1]) * variance[-1, -1]
         return drift
