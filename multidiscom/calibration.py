@@ -15,6 +15,10 @@ _MAX_LEVERAGE = 0.8
 _NORMAL_WIDTHS = np.linspace(0.25, 3.25, 13)
 _KNOTS = np.linspace(-1.6, 1.6, 5)  # in standard deviations of the predictions
 _STEPS = np.geomspace(1e-10, 2, 1200)  # of the largest squared error
+_STRIDE = 24  # steps: a factor of 1.6
+_NEGLIGIBLE = -60.0  # a log weight, beside the largest
+_FLOOR = 1e-9  # of a row's weight at a knot
+_BATCH_CELLS = 2**15
 _PLACES, _LEVELS = np.arange(_KNOTS.size), erf(_NORMAL_WIDTHS / np.sqrt(2))
 
 
@@ -90,18 +94,20 @@ class ErrorModel:
         """Take the errors' shape, and how their spread follows the prediction, from some rows."""
         knots, widths = self.knots.copy(), self.widths.copy()
         sizes = np.abs(Y - mean) / np.sqrt(self.ratio[self._place(observed)] * (self.base + added))
+        counted = (sizes > 0) & (weight > 0)[:, None]
         # The residuals of a fit that nearly interpolates do not have the errors' shape.
-        for k in np.flatnonzero(self.leverage < 0.25):
-            rows = np.flatnonzero((sizes[:, k] > 0) & (weight > 0))
-            if rows.size < MIN_ROWS:
-                continue
-            size, share, fitted = sizes[rows, k], weight[rows] / weight[rows].sum(), mean[rows, k]
-            centre = share @ fitted
-            spread = max(np.sqrt(share @ (fitted - centre) ** 2), 1e-6 * np.sqrt(self.base[k]))
-            knots[:, k] = centre + spread * _KNOTS
-            place = np.interp(fitted, knots[:, k], _PLACES)
-            hats = np.maximum(1 - np.abs(place - _PLACES[:, None]), 0)
-            widths[:, :, k] = _local_widths(size / np.sqrt(share @ size**2), share, hats)
+        shaped = np.flatnonzero((self.leverage < 0.25) & (counted.sum(axis=0) >= MIN_ROWS))
+        for k in _batches(shaped, len(Y) * _KNOTS.size):
+            rows = counted.T[k]
+            size, fitted = np.where(rows, sizes.T[k], 0.0), np.where(rows, mean.T[k], 0.0)
+            share = rows * weight
+            share /= share.sum(axis=1, keepdims=True)
+            centre = np.vecdot(share, fitted)
+            fitted -= centre[:, None]
+            spread = np.maximum(np.sqrt(np.vecdot(share, fitted**2)), 1e-6 * np.sqrt(self.base[k]))
+            knots[:, k] = centre + np.outer(_KNOTS, spread)
+            size /= np.sqrt(np.vecdot(share, size**2))[:, None]
+            widths[:, :, k] = _local_widths(size, share, fitted / spread[:, None]).swapaxes(1, 2)
         return replace(self, knots=knots, widths=widths)
 
     def margin(
@@ -129,21 +135,57 @@ class ErrorModel:
         return np.array([known.get(row.tobytes(), -1) for row in patterns], np.intp)[pattern]
 
 
-def _local_widths(sizes: Floats, share: Floats, hats: Floats) -> Floats:
-    """Return each knot's widths: its scale, times the quantiles of the errors over their scales."""
-    # The last row is for all the errors. A knot with no row near it takes them all too.
-    near = np.vstack((hats + 1e-9, np.ones(share.size))) * share
-    near /= near.sum(axis=1, keepdims=True)
-    counts, means = 1 / np.einsum("ki,ki->k", near, near), near @ sizes
+def _batches(responses: Ints, cells_each: int) -> list[Ints]:
+    """Split responses, so that the arrays of a batch stay in the processor's cache."""
+    size = max(_BATCH_CELLS // max(cells_each, 1), 1)
+    return [responses[start : start + size] for start in range(0, responses.size, size)]
+
+
+def _local_widths(sizes: Floats, share: Floats, fitted: Floats) -> Floats:
+    """Return each knot's widths: its scale, times the quantiles of the errors over their scales.
+
+    The arguments have a row per response, and `fitted` is standardised. A size of zero has no
+    share. The result has the shape (knots, responses, levels).
+    """
+    place = (np.clip(fitted, _KNOTS[0], _KNOTS[-1]) - _KNOTS[0]) / (_KNOTS[1] - _KNOTS[0])
+    # The last layer is for all the errors. A knot with no row near it takes them all too.
+    near = np.empty((_KNOTS.size + 1, *sizes.shape))
+    hats = np.abs(np.subtract(place, _PLACES[:, None, None], out=near[:-1]), out=near[:-1])
+    np.clip(np.subtract(1 + _FLOOR, hats, out=hats), _FLOOR, 2, out=hats)
+    near[-1] = 1.0
+    totals = np.vecdot(near, share)
+    counts = totals**2 / np.einsum("kri,kri,ri->kr", near, near, share**2)
+    means = np.vecdot(near, share * sizes) / totals
     scale = ((means / means[-1]) ** (counts / (counts + 3 * _PRIOR_ROWS)))[:-1]
-    sizes = sizes / (scale @ hats)
-    normal = np.sqrt(share @ sizes**2) * _NORMAL_WIDTHS
-    order = np.argsort(sizes)
-    sizes, near = sizes[order], near.take(order, axis=1)
-    found = np.array([np.interp(_LEVELS, below, sizes) for below in near.cumsum(1) - near / 2])
-    beyond = np.outer(counts, np.minimum(_LEVELS, 1 - _LEVELS))
+    blend = (scale.T[:, None] @ hats.swapaxes(0, 1))[:, 0] - _FLOOR * scale.sum(axis=0)[:, None]
+    sizes = sizes / blend
+    normal = np.outer(np.sqrt(np.vecdot(share, sizes**2)), _NORMAL_WIDTHS)
+    near *= share
+    found = _quantiles(sizes, near, totals)
+    beyond = counts[..., None] * np.minimum(_LEVELS, 1 - _LEVELS)
     overall = _drawn_to(normal, found[-1], beyond[-1])
-    return scale[:, None] * _drawn_to(overall, found[:-1], beyond[:-1])
+    return scale[..., None] * _drawn_to(overall, found[:-1], beyond[:-1])
+
+
+def _quantiles(sizes: Floats, weights: Floats, totals: Floats) -> Floats:
+    """Interpolate each row's positive sizes at `_LEVELS`, under each layer of weights.
+
+    A size stands at the middle of its weight. One running sum serves all the layers and rows,
+    and is written over `weights`.
+    """
+    layers, m, n = weights.shape
+    start = n * np.arange(m)[:, None]
+    order = (np.argsort(sizes, axis=1) + start).ravel()
+    weights *= 1 / totals[..., None]
+    reached, weights = weights.ravel(), weights.reshape(layers, -1).take(order, axis=1).ravel()
+    weights.cumsum(out=reached)
+    origin = np.r_[0, reached[n - 1 : -1 : n]].reshape(layers, m, 1)
+    own = np.searchsorted(reached, origin + _LEVELS)
+    past = origin + _LEVELS - reached[own] + weights[own] / 2
+    step = np.where(past > 0, 1, -1)
+    step *= (own % n + step < n) & (own % n + step >= (sizes == 0).sum(axis=1, keepdims=True))
+    here, there = (sizes.take(order[each % order.size]) for each in (own, own + step))
+    return here + (there - here) * 2 * np.abs(past) / (weights[own] + weights[own + step])
 
 
 def _drawn_to(prior: Floats, quantiles: Floats, beyond: Floats) -> Floats:
@@ -157,11 +199,22 @@ def _base_variance(errors: Floats, added: Floats, freedom: Floats) -> Floats:
 
     Unlike a difference of variances it stays positive when absent predictors dominate the error.
     """
-    base, prior = np.maximum(errors.max(axis=0), 1e-150), np.log(_STEPS)
-    errors, added, freedom = (each[freedom.any(axis=1)] for each in (errors, added, freedom))
-    for k, top in enumerate(base):
-        total = top * _STEPS + added[:, k, None]
-        fit = prior - 0.5 * freedom[:, k] @ (np.log(total) + errors[:, k, None] / total)
-        weight = np.exp(np.maximum(fit - fit.max(), -100))  # exp is slow where it underflows
-        base[k] = top * (_STEPS @ weight) / weight.sum()
-    return base
+    top = np.maximum(errors.max(axis=0), 1e-150)
+    errors, added, freedom = (
+        each[freedom.any(axis=1)].T for each in (errors / top, added / top, freedom)
+    )
+
+    def log_posterior(k: Ints, steps: Floats) -> Floats:
+        total = steps + added[k, :, None]
+        deviance = freedom[k, None] @ (np.log(total) + errors[k, :, None] / total)
+        fit = np.log(steps) - 0.5 * deviance[:, 0]
+        return np.maximum(fit - fit.max(axis=1, keepdims=True), _NEGLIGIBLE)
+
+    # A first look, at a few of the steps, shows which of them have any weight.
+    few, base = np.r_[0 : _STEPS.size : _STRIDE, _STEPS.size - 1], np.empty(top.size)
+    for k in _batches(np.arange(top.size), freedom.shape[1] * 4 * few.size):
+        likely = few[(log_posterior(k, _STEPS[few]) != _NEGLIGIBLE).any(axis=0)]
+        steps = _STEPS[max(likely[0] - _STRIDE, 0) : likely[-1] + _STRIDE]
+        weight = np.exp(log_posterior(k, steps))
+        base[k] = weight @ steps / weight.sum(axis=1)
+    return top * base

@@ -23,7 +23,12 @@ _POSITIVE = [
     *(float(f"{digit * k}.{digit * m}") for digit in "89" for k in (2, 3, 4) for m in (1, 2)),
 ]
 _CODES = [-1, -4, *_POSITIVE, *(-code for code in _POSITIVE)]
-USUAL_CODES = np.unique(np.r_[_CODES, np.array(_CODES, dtype=np.float32)])
+_USUAL = np.unique(np.r_[_CODES, np.array(_CODES, dtype=np.float32)])
+
+
+def is_usual(values: Any) -> Any:
+    """Whether each value is one of the usual codes."""
+    return _USUAL.take(np.searchsorted(_USUAL, values), mode="clip") == values
 
 
 def is_unmistakable(codes: Any) -> Any:
@@ -38,18 +43,16 @@ def has_no_codes(missing: Missing, name: str) -> bool:
 
 def code_text(value: float) -> str:
     """A number as it would be typed in `missing`."""
-    return f"{value:.6g}" if np.isin(value, USUAL_CODES) and value % 1 else label(float(value))
+    return f"{value:.6g}" if is_usual(value) and value % 1 else label(float(value))
 
 
 def codes_in_new_data(
     values: Floats, names: Sequence[str], bounds: Mapping[str, list[float]], missing: Missing
 ) -> Iterator[Finding]:
     """Name the usual codes that lie well outside the `bounds` of the training data."""
-    seen = ~np.isnan(values)
-    lowest = values.min(axis=0, where=seen, initial=0)
-    highest = values.max(axis=0, where=seen, initial=0)
+    lowest, highest = (end.reduce(values, axis=0, initial=0) for end in (np.fmin, np.fmax))
     places: dict[bool, list[str]] = {True: [], False: []}
-    for j, end in np.argwhere(np.isin(ends := np.c_[lowest, highest], USUAL_CODES)).tolist():
+    for j, end in np.argwhere(is_usual(ends := np.c_[lowest, highest])).tolist():
         name, code = names[j], ends[j, end]
         if name not in bounds or has_no_codes(missing, name) or -2 < code < 10:
             continue

@@ -59,6 +59,8 @@ def zero_when_absent(summary: ColumnSummary, modality: Ints) -> list[int]:
 
     Exports of forms write an unticked box as 0 even if the form was never filled in.
     """
+    if summary.observed.all():
+        return []
     hollow = any_by_modality(summary.observed, modality)
     hollow &= ~any_by_modality(summary.nonzero, modality)
     found = []

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from multidiscom._typing import Floats, Ints, Mask
-from multidiscom.inputs.codes import USUAL_CODES, Missing, code_text, has_no_codes, is_unmistakable
+from multidiscom.inputs.codes import Missing, code_text, has_no_codes, is_unmistakable, is_usual
 from multidiscom.inputs.messages import Finding, listing
 from multidiscom.inputs.summaries import N_EXTREMES, ColumnSummary
 
@@ -29,11 +29,11 @@ def code_findings(
     """Name the values that are codes for a missing value, and then those that may be."""
     values = summary.extremes * np.reshape([1, -1], (2, 1, 1))
     # Only a value beyond 0, as seen from the column's other values, counts as a usual code.
-    is_code = np.isin(values, USUAL_CODES) & (summary.extremes < 0)
+    is_code = is_usual(values) & (summary.extremes < 0)
     spikes = {}
     for j, end in np.argwhere(_far_and_repeated(summary).T).tolist():
         value = values[end, :1, j]
-        certain = bool(np.isin(value, USUAL_CODES) & is_unmistakable(value))
+        certain = bool(is_usual(value) & is_unmistakable(value))
         spikes[j, end] = _Spike(value, summary.ties[end, 0, j], certain)
     suspects = is_code[:, 0] | (is_code & (summary.ties > 1)).any(axis=1)
     for j, end in np.argwhere(suspects.T).tolist():
@@ -73,11 +73,15 @@ def coarse_bounds(summary: ColumnSummary, names: Sequence[str]) -> dict[str, lis
     reach = np.clip(-summary.extremes[:, 0], 0, 2.0**30)
     # A response may share a predictor's name.
     place, distinct = pd.factorize(np.array(names, dtype=object))
-    widest = np.zeros((len(distinct), 2))
-    np.maximum.at(widest, place, reach.T)
-    powers = 2 ** np.ceil(np.log2(np.maximum(widest, 1))) * (widest > 0)
-    kept = np.unique(place[summary.n_observed >= _FEWEST_TO_BOUND])
-    return dict(zip(distinct[kept], (powers[kept] * [-1, 1] + 0.0).tolist(), strict=True))
+    widest, kept = np.zeros((2, len(distinct))), np.zeros(len(distinct), dtype=bool)
+    for end in range(2):
+        np.maximum.at(widest[end], place, reach[end])
+    low, high = 2 ** np.ceil(np.log2(np.maximum(widest, 1))) * (widest > 0)
+    kept[place[summary.n_observed >= _FEWEST_TO_BOUND]] = True
+    # Columns share the few different pairs: thousands of lists would keep the collector busy.
+    pairs, pair = np.unique((low + 1j * high)[kept], return_inverse=True)
+    bounds = [[0.0 - each.real, each.imag] for each in pairs.tolist()]
+    return dict(zip(distinct[kept], map(bounds.__getitem__, pair.tolist()), strict=True))
 
 
 def _far_codes(extremes: Floats, ties: Ints, is_code: Mask, end: int) -> _Spike | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,13 @@ def positions(columns: Any, labels: Sequence[Any], role: str) -> Ints:
         return np.arange(n)[columns]
     single = isinstance(columns, str) or not isinstance(columns, Iterable)
     items = [columns] if single else list(columns)
+    if not items:
+        return np.empty(0, dtype=np.intp)
     if len(items) == n and all(isinstance(item, bool | np.bool_) for item in items):
         return np.flatnonzero(items)
     lookup: dict[Any, int] = dict(zip(labels, range(n), strict=True))
     # A frame's own integer labels take the place of positions, so the two are never mixed.
-    by_position = not any(type(label) is int for label in labels)
+    by_position = int not in map(type, labels)
     found = [
         item if by_position and _is_position(item, n) else lookup.get(item, -1) for item in items
     ]
@@ -84,7 +87,7 @@ def _from_labels(modalities: Any, labels: Sequence[Any]) -> tuple[list[str], Int
     is_list = isinstance(modalities, Iterable) and not isinstance(modalities, str)
     given = list(modalities) if is_list else []
     if len(given) != len(labels) or not all(
-        label is None or isinstance(label, str | float | Integral) for label in given
+        issubclass(kind, NoneType | str | float | Integral) for kind in set(map(type, given))
     ):
         raise InputError(
             "modalities must be a dict of name to columns, None, or one label for each of the "

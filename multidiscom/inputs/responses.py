@@ -20,6 +20,7 @@ from multidiscom.inputs.columns import (
     find_levels,
     label,
     parsed_numbers,
+    to_floats,
 )
 from multidiscom.inputs.messages import Finding, listing, show
 from multidiscom.inputs.tables import Table, as_frame
@@ -88,17 +89,21 @@ class Request(NamedTuple):
     ) -> tuple[dict[str, Any], dict[str, Family]]:
         """Return what was declared of each response, and the families that are not continuous."""
         declared, families = declared_families(self.families, names), dict[str, Family]()
-        dtypes = {table.dtype} if isinstance(table, np.ndarray) else set(table.dtypes)
-        numbers = self.numbers_are_continuous and all(dtype.kind in "fiu" for dtype in dtypes)
-        if numbers and all(given == "auto" for given in declared.values()):
+        if weight is None or not weight.any():
+            weight = np.ones(len(table))
+        else:
+            table, weight = table[weight > 0], weight[weight > 0]
+            weight = weight * (1 if self.frequencies else weight.sum() / (weight @ weight))
+        plain = set(compress(names, self._plainly_continuous(table)))
+        others = [
+            name
+            for name, given in declared.items()
+            if given != "continuous" and not (given == "auto" and name in plain)
+        ]
+        if not others:
             return declared, families
         frame = as_frame(table).set_axis(names, axis=1)
-        if weight is None or not weight.any():
-            weight = np.ones(len(frame))
-        else:
-            frame, weight = frame[weight > 0], weight[weight > 0]
-            weight = weight * (1 if self.frequencies else weight.sum() / (weight @ weight))
-        for name in compress(declared, ~self._plainly_continuous(frame, declared)):
+        for name in others:
             column, given = frame[name], declared[name]
             if given == "auto":
                 given = _automatic(column, name, weight, self.numbers_are_continuous)
@@ -110,18 +115,15 @@ class Request(NamedTuple):
                 families[name] = _with_levels(given, column, name, weight)
         return declared, families
 
-    def _plainly_continuous(self, frame: pd.DataFrame, declared: dict[str, Any]) -> Mask:
-        """Judge all the responses at once by their first rows, since there may be thousands."""
-        head = frame.iloc[:_FIRST_ROWS].select_dtypes("number", exclude=["complex", "timedelta"])
-        values = np.sort(head.to_numpy(float, na_value=np.nan), axis=0)
-        varied = (values[1:] > values[:-1]).sum(axis=0) > 1
-        plain = set(head.columns[varied | self.numbers_are_continuous].tolist())
-        return np.array(
-            [
-                given == "continuous" or (given == "auto" and name in plain)
-                for name, given in declared.items()
-            ]
-        )
+    def _plainly_continuous(self, table: Table) -> Mask:
+        """Judge all the columns at once by their first rows, since there may be thousands."""
+        dtypes = [table.dtype] * table.shape[1] if isinstance(table, np.ndarray) else table.dtypes
+        plain = np.array([dtype.kind in "fiu" for dtype in dtypes])
+        if plain.any() and not self.numbers_are_continuous:
+            cells = table if isinstance(table, np.ndarray) else table.iloc
+            values = np.sort(to_floats(cells[:_FIRST_ROWS, plain], [], {}), axis=0)
+            plain[plain] = (values[1:] > values[:-1]).sum(axis=0) > 1
+        return plain
 
 
 def _automatic(column: pd.Series, name: str, weight: Floats, numbers_are_continuous: bool) -> str:
@@ -249,7 +251,7 @@ def undeclared_survival(
     """Name a pair of responses, left to "auto", that looks like a time and its status."""
     names = list(declared)
     head = Y[:_FIRST_ROWS]
-    if not (np.isin(head, (0, 1)) | np.isnan(head)).all(axis=0).any():
+    if not ((head == 0) | (head == 1) | np.isnan(head)).all(axis=0).any():
         return
     automatic = [k for k, name in enumerate(names) if declared[name] == "auto"]
     left = {names[k]: Y[~np.isnan(Y[:, k]), k] for k in automatic}

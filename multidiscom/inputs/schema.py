@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -316,4 +316,9 @@ def transformed_columns(
 
 def numbered(prefix: str, count: int) -> list[str]:
     """Names for columns that have none."""
-    return [f"{prefix}{j}" for j in range(count)]
+    return list(_numbered(prefix, count))
+
+
+@lru_cache(maxsize=4)
+def _numbered(prefix: str, count: int) -> tuple[str, ...]:
+    return tuple(f"{prefix}{j}" for j in range(count))

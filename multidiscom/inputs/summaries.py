@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,6 @@ from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inputs.patterns import unique_rows
 
 N_EXTREMES = 6
-_N_SMALL = 10  # whole numbers from 0, which are counted directly
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,8 +77,10 @@ class ColumnSummary:
             nonzero[places] |= part.nonzero
 
         extremes, ties = parts[0].extremes.copy(), parts[0].ties.copy()
-        for part in parts[1:]:
-            _merge(extremes, ties, part.extremes, part.ties)
+        for part, (end, k) in product(parts[1:], np.ndindex(2, N_EXTREMES)):
+            _insert(
+                extremes[end], ties[end], part.extremes[end, k].copy(), part.ties[end, k].copy()
+            )
         holder = stacked("extremes")[:, :, 0].argmin(axis=0)
         rows = np.take_along_axis(stacked("extreme_rows"), holder[None], axis=0)[0]
 
@@ -172,61 +174,47 @@ def _scan(
 ) -> None:
     """One pass over the cells. `sums` gets each column's first value, and two powers about it."""
     n, d = values.shape
-    # Every value of a genotype or an indicator is an extreme, and inserting each would be slow.
-    small, small_rows = np.zeros((d, _N_SMALL), np.intp), np.full((d, _N_SMALL), n)
-    started = np.zeros(d, np.bool_)
+    signed, ones = np.empty(d), np.empty(d, np.intp)
+    for j in range(d):
+        sums[0, j] = np.nan
+    # The loops over a row have no branches and touch few arrays, so that they vectorise.
     for i in range(n):
-        place, factor = pattern[i], salt[i]
+        place, factor, low, high = pattern[i], salt[i], 0, 0
         for j in range(d):
             x = values[i, j]
-            if np.isnan(x):
-                continue
-            if not started[j]:
-                started[j], sums[0, j] = True, x
-            shifted, counts = x - sums[0, j], x != 0
+            origin = x if np.isnan(sums[0, j]) else sums[0, j]
+            shifted = 0.0 if np.isnan(x) else x - origin
+            sums[0, j] = origin
             sums[1, j] += shifted
             sums[2, j] += shifted * shifted
+        for j in range(d):
+            x = values[i, j]
+            counts = abs(x) > 0
             nonzero[place, j] |= counts
             n_nonzero[j] += counts
             # A small integer has only high bits set, which multiplying would push out.
             mixed = bits[i, j] ^ (bits[i, j] >> np.uint64(44))
             fingerprint[j] += mixed * factor * np.uint64(counts)
-            if np.floor(x) == x and 0 <= x < _N_SMALL:
-                small[j, int(x)] += 1
-                small_rows[j, int(x)] = min(small_rows[j, int(x)], i)
-                continue
-            for end in range(2):
-                value = -x if end else x
-                if value <= extremes[end, N_EXTREMES - 1, j]:
-                    rows[end, j] = i if value < extremes[end, 0, j] else rows[end, j]
-                    _insert(extremes, ties, end, j, value, 1)
+            low += x <= extremes[0, N_EXTREMES - 1, j]
+            high += -x <= extremes[1, N_EXTREMES - 1, j]
+        for end in range(2):
+            if high if end else low:
+                for j in range(d):
+                    signed[j], ones[j] = (1 - 2 * end) * values[i, j], 1
+                    rows[end, j] = i if signed[j] < extremes[end, 0, j] else rows[end, j]
+                _insert(extremes[end], ties[end], signed, ones)
     for j in range(d):
-        for k in range(_N_SMALL):
-            for end in range(2):
-                value = -float(k) if end else float(k)
-                if small[j, k] and value <= extremes[end, N_EXTREMES - 1, j]:
-                    rows[end, j] = small_rows[j, k] if value < extremes[end, 0, j] else rows[end, j]
-                    _insert(extremes, ties, end, j, value, small[j, k])
+        sums[0, j] = 0.0 if np.isnan(sums[0, j]) else sums[0, j]
 
 
 @kernel
-def _merge(extremes: Floats, ties: Ints, others: Floats, other_ties: Ints) -> None:
-    for end in range(2):
-        for k in range(N_EXTREMES):
-            for j in range(extremes.shape[2]):
-                if others[end, k, j] <= extremes[end, N_EXTREMES - 1, j]:
-                    _insert(extremes, ties, end, j, others[end, k, j], other_ties[end, k, j])
-
-
-@kernel
-def _insert(extremes: Floats, ties: Ints, end: int, j: int, value: float, count: int) -> None:
-    """Count a value that is no higher than the last of the extremes."""
-    k = 0
-    while extremes[end, k, j] < value:
-        k += 1
-    if extremes[end, k, j] != value:
-        for later in range(N_EXTREMES - 1, k, -1):
-            extremes[end, later, j] = extremes[end, later - 1, j]
-            ties[end, later, j] = ties[end, later - 1, j]
-        extremes[end, k, j], ties[end, k, j] = value, 0
-    ties[end, k, j] += count
+def _insert(extremes: Floats, ties: Ints, values: Floats, counts: Ints) -> None:
+    """Count a value, or NaN, in each column's lowest. What it displaces is carried in its place."""
+    for k in range(N_EXTREMES):
+        for j in range(values.size):
+            kept, tied, value, count = extremes[k, j], ties[k, j], values[j], counts[j]
+            lower, same = value < kept, value == kept
+            extremes[k, j] = value if lower else kept
+            ties[k, j] = count if lower else tied + count * same
+            values[j] = kept if lower else np.nan if same else value
+            counts[j] = tied if lower else count

@@ -209,7 +209,9 @@ def learn(
 
 
 def _levels(table: Table, names: list[str]) -> dict[str, list[str]]:
-    levels, place = find_levels(table, names), {name: j for j, name in enumerate(names)}
+    if not (levels := find_levels(table, names)):
+        return levels
+    place = {name: j for j, name in enumerate(names)}
     return {
         name: common_reference(found, level_counts(as_frame(table).iloc[:, place[name]], found))
         for name, found in levels.items()
