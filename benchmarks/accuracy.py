@@ -19,6 +19,7 @@ from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 
+from benchmarks.tables import markdown
 from multidiscom.exceptions import DataWarning
 from multidiscom.study import METHODS, Design, compare, run_designs, summarize
 
@@ -100,12 +101,6 @@ CASES = {
     "joint": Case(APART, (PUBLISHED, "Separate fits"), tuning_set=True),
     "joint-noisy": Case(replace(APART, noise=9), (PUBLISHED, "Separate fits"), tuning_set=True),
 }
-
-
-def markdown(rows: list[dict[str, str]]) -> str:
-    """Lay out rows that share their keys."""
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *(row.values() for row in rows)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def cell(mean: float, error: float, digits: int) -> str:

@@ -2,13 +2,11 @@
 
     python -m benchmarks.curves simulated --replicates 10
     python -m benchmarks.curves real --data FOLDER
-    python -m benchmarks.curves speed
 
 FOLDER is laid out as for `benchmarks.accuracy`.
 """
 
 import argparse
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -18,8 +16,8 @@ import numpy as np
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
-from benchmarks.accuracy import CURVED, DEFAULT, TREES, cell, markdown, read_data_set
-from multidiscom import MultiDISCOMCV
+from benchmarks.accuracy import CURVED, DEFAULT, TREES, cell, read_data_set
+from benchmarks.tables import markdown
 from multidiscom.exceptions import DataWarning
 from multidiscom.study import METHODS, compare
 
@@ -134,32 +132,11 @@ def real(folders: list[Path], repeats: int, seed: int) -> Iterator[dict[str, str
         }
 
 
-def speed(replicates: int, seed: int) -> Iterator[dict[str, str]]:
-    """Yield a row per size and truth: each shape's median CPU time, over the linear one's."""
-    shapes = ("linear", "additive", "interactions")
-    MultiDISCOMCV(shape="additive").fit(*Draw(CASES[-2], seed).rows(200))  # loads the kernels
-    for n, p in ((5000, 40), (300, 2000)):
-        for terms in (lines, pairs):
-            seconds = np.empty((replicates, len(shapes)))
-            for replicate, i in np.ndindex(seconds.shape):
-                data = Draw(Case(terms, n, p), seed + replicate).rows(n)
-                start = time.process_time()
-                MultiDISCOMCV(shape=shapes[i], progress=False).fit(*data)
-                seconds[replicate, i] = time.process_time() - start
-            ratios = np.median(seconds / seconds[:, :1], axis=0)
-            yield {
-                "Size": f"{n:,} x {p:,} x {RESPONSES}",
-                "Truth": terms.__name__,
-                "linear, seconds": f"{np.median(seconds[:, 0]):.2f}",
-                **{f"{shapes[i]}, times that": f"{ratios[i]:.1f}" for i in (1, 2)},
-            }
-
-
 def main() -> None:
     """Run one part, and print its table."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
-    parser.add_argument("part", choices=("simulated", "real", "speed"))
+    parser.add_argument("part", choices=("simulated", "real"))
     parser.add_argument("--replicates", type=int, default=5, help="draws of each simulated case")
     parser.add_argument("--seed", type=int, default=0, help="of the draws, gaps and splits")
     parser.add_argument("--data", type=Path, metavar="FOLDER", help="a folder of real data sets")
@@ -172,7 +149,6 @@ def main() -> None:
     parts = {
         "simulated": simulated(options.replicates, options.seed),
         "real": real([path.parent for path in found], options.repeats, options.seed),
-        "speed": speed(options.replicates, options.seed),
     }
     with threadpool_limits(1):
         print(markdown(list(parts[options.part])))

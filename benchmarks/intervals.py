@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 from sklearn.model_selection import KFold
 
-from benchmarks.accuracy import markdown, read_data_set
+from benchmarks.accuracy import read_data_set
+from benchmarks.tables import markdown
 from multidiscom import MultiDISCOMCV
 
 

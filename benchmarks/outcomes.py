@@ -3,7 +3,6 @@
     python -m benchmarks.outcomes simulated --replicates 20
     python -m benchmarks.outcomes calibration --replicates 40
     python -m benchmarks.outcomes real --data FOLDER
-    python -m benchmarks.outcomes speed
 
 It needs Rscript with glmnet and survival. FOLDER is as in `benchmarks.accuracy`, with an
 `outcomes.csv` beside the data of tcga_brca (`subtype`) and tcga_acc (`days`, `died`).
@@ -14,7 +13,6 @@ import io
 import json
 import subprocess
 import tempfile
-import time
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -221,23 +219,9 @@ def real(folder: Path, repeats: int, only: list[str] | None) -> None:
     print("Log loss, or concordance for a time", table.round(4), sep="\n")
 
 
-def speed(replicates: int) -> None:
-    """Print the CPU seconds of tuned fits to the same latent responses, measured and coarsened."""
-    seconds = np.zeros((replicates + 1, 2))
-    for seed in range(replicates + 1):
-        data = simulate(Design(), seed)
-        mixed = coarsened(data.Y, np.random.default_rng(seed))
-        for j, (Y, families) in enumerate(((data.Y, "auto"), (mixed, SURVIVAL))):
-            start = time.process_time()
-            md.MultiDISCOMCV(families=families).fit(data.X, Y)
-            seconds[seed, j] = time.process_time() - start
-    plain, mixed = seconds[1:].mean(axis=0)  # the first fits load the kernels
-    print(f"continuous {plain:.3f} s, mixed {mixed:.3f} s, ratio {mixed / plain:.1f}")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=("simulated", "calibration", "real", "speed"))
+    parser.add_argument("part", choices=("simulated", "calibration", "real"))
     parser.add_argument("--replicates", type=int, default=20)
     parser.add_argument("--repeats", type=int, default=1)
     parser.add_argument("--data", type=Path)
@@ -250,5 +234,5 @@ if __name__ == "__main__":
     if arguments.part == "real":
         real(arguments.data, arguments.repeats, arguments.only)
     else:
-        parts = {"simulated": simulated, "calibration": calibration, "speed": speed}
+        parts = {"simulated": simulated, "calibration": calibration}
         parts[arguments.part](arguments.replicates)

@@ -13,12 +13,7 @@ from benchmarks.speed.cases import CASES
 from benchmarks.speed.processes import PROCESSES
 from benchmarks.speed.racing import Race, Row
 from benchmarks.speed.running import FailureError, version
-
-
-def _table(rows: list[Row]) -> str:
-    columns = list(max(rows, key=len))
-    lines = [columns, ["---"] * len(columns), *([row.get(c, "") for c in columns] for row in rows)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+from benchmarks.tables import markdown
 
 
 def _machine(race: Race) -> str:
@@ -59,7 +54,7 @@ def main() -> None:
             tables["Not finished"].append({"Case": f"`{name}`", "Outcome": str(failure)})
     print(_machine(race))
     for title, rows in tables.items():
-        print(f"\n### {title}\n\n{_table(rows)}")
+        print(f"\n### {title}\n\n{markdown(rows)}")
 
 
 if __name__ == "__main__":

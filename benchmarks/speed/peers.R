@@ -1,10 +1,17 @@
-# Times one R contender: Rscript peers.R NAME FOLDER
+# Times one R contender, from the project's root: Rscript peers.R NAME FOLDER
 # A contender's call is timed. What it returns extracts the answer, off the clock. Arrays are
 # answered in column order, so p x q coefficients read as (q, p) in NumPy.
+source("benchmarks/speed/timing.R")
 
 each_response <- function(d, fit) lapply(seq_len(ncol(d$Y)), fit)
 
 mrce_answer <- function(fit, ...) list(coef = c(fit$Bhat), precision = c(fit$omega), ...)
+
+glmnet_family <- function(d, family, response) {
+  set.seed(1)
+  each_response(d, function(k) glmnet::cv.glmnet(d$X, response(k), family = family))
+  list
+}
 
 contenders <- list(
   mrce = function(d) {
@@ -79,6 +86,11 @@ contenders <- list(
     fits <- each_response(d, function(k) glmnet::cv.glmnet(d$X, d$Y[, k]))
     function() list(coef = c(sapply(fits, function(fit) coef(fit, s = "lambda.min")[, 1])))
   },
+  glmnet_binary = function(d) glmnet_family(d, "binomial", function(k) d$Y[, k]),
+  glmnet_classes = function(d) glmnet_family(d, "multinomial", function(k) d$Y[, k]),
+  glmnet_survival = function(d) {
+    glmnet_family(d, "cox", function(k) survival::Surv(d$Y[, k], d$events[, k]))
+  },
   glasso = function(d) {
     fit <- glasso::glasso(d$S, d$lambda_c)
     function() list(precision = c(fit$wi))
@@ -86,10 +98,6 @@ contenders <- list(
   glassofast = function(d) {
     fit <- glassoFast::glassoFast(d$S, d$lambda_c)
     function() list(precision = c(fit$wi))
-  },
-  multidiscom = function(d) {
-    fit <- multidiscom::cv.multidiscom(d$X, d$Y, paste0("m", d$modalities), random_state = 0L)
-    function() list(coef = c(coef(fit)[-1, ]))
   }
 )
 
@@ -103,20 +111,6 @@ read_data <- function(folder) {
   }, names(shapes), shapes)
 }
 
-# The median of the runs after the first, as in timing.py.
-timed <- function(contender, d, seconds = if (is.null(d$seconds)) 2 else d$seconds) {
-  clocks <- function() c(as.numeric(Sys.time()), sum(proc.time()[1:2]))
-  times <- matrix(0, 0, 2)
-  while (sum(times[, 1]) < seconds) {
-    finish <- NULL
-    start <- clocks()
-    finish <- contender(d)
-    times <- rbind(times, clocks() - start)
-  }
-  if (nrow(times) > 1) times <- times[-1, , drop = FALSE]
-  list(wall = median(times[, 1]), cpu = median(times[, 2]), answer = finish())
-}
-
 arguments <- commandArgs(TRUE)
 contender <- contenders[[arguments[1]]]
 # Loading is not timed: every package that the contender names is loaded first.
@@ -124,8 +118,7 @@ code <- deparse(contender)
 for (package in unlist(regmatches(code, gregexpr("\\w+(?=::)", code, perl = TRUE)))) {
   loadNamespace(package)
 }
-if (arguments[1] == "multidiscom") invisible(multidiscom::cv.multidiscom(diag(10), 1:10))
-if (arguments[1] == "glmnet_default") invisible(glmnet::cv.glmnet(matrix(rnorm(200), 50), 1:50))
+if (startsWith(arguments[1], "glmnet_")) invisible(glmnet::cv.glmnet(matrix(rnorm(200), 50), 1:50))
 d <- read_data(arguments[2])
 jsonlite::write_json(
   timed(contender, d), file.path(arguments[2], "result.json"),
