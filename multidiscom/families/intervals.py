@@ -1,8 +1,7 @@
 """The likelihood of points and intervals under a normal law, with its derivatives.
 
 The points of a row are conditioned on exactly. So is one interval. Several are handled by
-expectation propagation, which stands a normal
-factor exp(ν w - τ w² / 2), a "site", in for each.
+expectation propagation.
 """
 
 import math
@@ -13,10 +12,7 @@ import numpy as np
 from multidiscom._jit import kernel
 from multidiscom._typing import Floats, Ints
 from multidiscom.families.base import Cells
-
-_MAX_SWEEPS = 60
-_FAR = 25.0  # standard deviations, past which a tail is taken from its series
-_LOG_ROOT = 0.5 * math.log(2 * math.pi)
+from multidiscom.families.propagation import LANES, LOG_ROOT, NO_END, SITE, propagate
 
 
 class Derivatives(NamedTuple):
@@ -55,56 +51,42 @@ def log_probability(cells: Cells, mean: Floats, covariance: Floats) -> Floats:
 
 
 @kernel
-def _mills(a: float) -> float:
-    inverse = 1.0 / (a * a)
-    return (1.0 - inverse * (1.0 - 3.0 * inverse * (1.0 - 5.0 * inverse))) / a
+def _on_points(matrix: Floats, points: Ints) -> float:
+    """Sweep a covariance on its points, in place, and return the log det of 2π times theirs.
 
-
-@kernel
-def _truncated(a: float, b: float) -> tuple[float, float, float]:
-    """Return log Z, φ(a) / Z and φ(b) / Z, where Z = Φ(b) - Φ(a)."""
-    flipped = a + b < 0.0
-    if flipped:
-        a, b = -b, -a
-    if a > _FAR:
-        fall = math.exp(0.5 * (a - b) * (a + b))
-        mass = max(_mills(a) - fall * _mills(b), 1e-300)
-        log_mass, near, far = math.log(mass) - 0.5 * a * a - _LOG_ROOT, 1.0 / mass, fall / mass
-    else:
-        mass, far = 0.5 * math.erfc(a * math.sqrt(0.5)), 0.0
-        if b < np.inf:
-            mass = max(mass - 0.5 * math.erfc(b * math.sqrt(0.5)), 1e-300)
-            far = math.exp(-0.5 * b * b - _LOG_ROOT) / mass
-        log_mass, near = math.log(mass), math.exp(-0.5 * a * a - _LOG_ROOT) / mass
-    return (log_mass, far, near) if flipped else (log_mass, near, far)
-
-
-@kernel
-def _on_points(
-    covariance: Floats, lower: Floats, upper: Floats, precision: Floats, rest: Floats, carry: Floats
-) -> float:
-    """Write the points' precision P, the covariance S - S P S, and I - S P; return log det 2πS."""
-    q = lower.size
-    for k in range(q):
-        for j in range(q):
-            precision[k, j], rest[k, j], carry[k, j] = 0.0, covariance[k, j], 1.0 * (k == j)
+    It then holds minus the points' precision, the others' slopes on them, and the others'
+    covariance given them.
+    """
     log_det = 0.0
-    for point in range(q):
-        if lower[point] == upper[point]:
-            variance = rest[point, point]
-            log_det += math.log(variance) + 2.0 * _LOG_ROOT
-            for k in range(q):
-                for j in range(q):
-                    precision[k, j] += carry[point, k] * carry[point, j] / variance
-            for k in range(q):
-                if k != point:
-                    slope = rest[k, point] / variance
-                    for j in range(q):
-                        rest[k, j] -= slope * rest[point, j]
-                        carry[k, j] -= slope * carry[point, j]
-            for j in range(q):
-                rest[point, j] = carry[point, j] = 0.0
+    for point in points:
+        variance = matrix[point, point]
+        log_det += math.log(variance) + 2.0 * LOG_ROOT
+        for k in range(len(matrix)):
+            if k != point:
+                slope = matrix[k, point] / variance
+                for j in range(len(matrix)):
+                    matrix[k, j] -= slope * matrix[point, j]
+                matrix[k, point] = slope
+        for j in range(len(matrix)):
+            matrix[point, j] = matrix[j, point]
+        matrix[point, point] = -1.0 / variance
     return log_det
+
+
+@kernel
+def _carry(information: Floats, swept: Floats, order: Ints, m: int, weight: float) -> None:
+    """Extend the intervals' information to the points, the first m in `order`, and add theirs."""
+    for j in order[:m]:
+        for k in order[m:]:
+            entry = 0.0
+            for b in order[m:]:
+                entry -= information[k, b] * swept[b, j]
+            information[k, j] = information[j, k] = entry
+        for k in order[:m]:
+            entry = -weight * swept[k, j]
+            for b in order[m:]:
+                entry -= swept[k, b] * information[b, j]
+            information[k, j] = entry
 
 
 @kernel
@@ -134,137 +116,125 @@ def condition(
     are together.
     """
     n, q = mean.shape
-    precision, rest, carry = np.empty((q, q)), np.empty((q, q)), np.empty((q, q))
-    pending, spread, work = np.zeros((q, q)), np.empty((q, q)), np.empty((q, q))
-    ends, place = np.empty((q, 4)), np.empty(q, np.intp)
-    errors, start, shift, column = np.empty(q), np.empty(q), np.empty(q), np.empty(q)
-    taus, nus, constants = np.empty(q), np.empty(q), np.empty(q)
-    log_det, run_weight, fresh = 0.0, 0.0, True
-    for i in range(n):
-        g, w = law[i], weight[i]
-        if fresh:
-            log_det = _on_points(covariance[g], lower[i], upper[i], precision, rest, carry)
-        d = 0
-        for k in range(q):
-            errors[k] = lower[i, k] - mean[i, k] if lower[i, k] == upper[i, k] else 0.0
-            if lower[i, k] < upper[i, k] and (lower[i, k] > -np.inf or upper[i, k] < np.inf):
-                place[d] = k
-                d += 1
-        total = -0.5 * log_det
-        for k in range(q):
-            pull, moved = 0.0, 0.0
-            for j in range(q):
-                pull += precision[k, j] * errors[j]
-                moved += carry[k, j] * errors[j]
-            score[i, k], column[k] = pull, mean[i, k] - moved
-            total -= 0.5 * pull * errors[k]
+    found, spread, growth = np.empty(q, SITE), np.empty((q, q, LANES)), np.empty(LANES)
+    start, place = np.empty((LANES, q)), np.empty((LANES, q), np.uintp)
+    counts, ends_run = np.empty(LANES, np.intp), np.empty(LANES, np.bool_)
+    # Rows in a run share their law and their points. These hold the runs that the lanes reach.
+    swept, order = np.empty((LANES + 1, q, q)), np.empty((LANES + 1, q), np.uintp)
+    n_points, runs = np.empty(LANES + 1, np.intp), np.empty(LANES, np.uintp)
+    pending, centre = np.zeros((q, q)), np.empty(q)
+    run, m, log_det, run_weight, fresh = 0, 0, 0.0, 0.0, True
+    for first in range(0, n, LANES):
+        size, most = min(LANES, n - first), 0
+        for lane in range(size):
+            i = np.uintp(first + lane)
+            g = np.uintp(law[i])
+            if fresh:
+                run, m = (run + 1) % (LANES + 1), 0
+                for k in range(q):
+                    point = lower[i, k] == upper[i, k]
+                    order[run, m if point else q - 1 - k + m] = k
+                    m += point
+                    for j in range(q):
+                        swept[run, k, j] = covariance[g, k, j]
+                n_points[run], log_det = m, _on_points(swept[run], order[run, :m]) if m else 0.0
+            fresh = first + lane + 1 == n or law[first + lane + 1] != law[i]
+            total, d = -0.5 * log_det, 0
+            for k in range(q):
+                moved, point = 0.0, lower[i, k] == upper[i, k]
+                for c in range(m):
+                    j = order[run, c]
+                    moved += swept[run, k, j] * (lower[i, j] - mean[i, j])
+                score[i, k], centre[k] = -moved if point else 0.0, mean[i, k] + moved
+                total += 0.5 * moved * (lower[i, k] - mean[i, k]) if point else 0.0
+                place[lane, d] = k
+                d += (not point) & ((lower[i, k] > -np.inf) | (upper[i, k] < np.inf))
+                fresh = fresh or point != (lower[first + lane + 1, k] == upper[first + lane + 1, k])
+            log_likelihood[i], counts[lane], runs[lane], ends_run[lane] = total, d, run, fresh
+            most = max(most, d)
 
-        # The law, given the points, of what the intervals bound. `shift` is from `start`.
-        for a in range(d):
-            k, r = place[a], rival[i, place[a]]
-            start[a] = column[k] - (column[r] if r >= 0 else 0.0)
-            shift[a] = taus[a] = nus[a] = 0.0
-            for b in range(d):
-                j, s = place[b], rival[i, place[b]]
-                entry = rest[k, j] - (rest[k, s] if s >= 0 else 0.0)
+            # The law, given the points, of what the intervals bound.
+            for a in range(d):
+                site, k = found[a], place[lane, a]
+                r = rival[i, k]
+                origin = start[lane, a] = centre[k] - (centre[r] if r >= 0 else 0.0)
+                site.lower[lane] = max(lower[i, k] * unit[k] - origin, -NO_END)
+                site.upper[lane] = min(upper[i, k] * unit[k] - origin, NO_END)
+                site.tau[lane] = sites[i, k, 0]
+                site.nu[lane] = sites[i, k, 1] - sites[i, k, 0] * origin
+                for b in range(a + 1):
+                    j = place[lane, b]
+                    s = rival[i, j]
+                    entry = swept[run, k, j] - (swept[run, k, s] if s >= 0 else 0.0)
+                    if r >= 0:
+                        entry -= swept[run, r, j] - (swept[run, r, s] if s >= 0 else 0.0)
+                    spread[a, b, lane] = entry
+
+        # A lane with fewer intervals gets whole lines, which change nothing.
+        for lane in range(LANES):
+            for a in range(counts[lane] if lane < size else 0, most):
+                site = found[a]
+                site.lower[lane], site.upper[lane] = -NO_END, NO_END
+                site.tau[lane] = site.nu[lane] = 0.0
+                for b in range(a + 1):
+                    spread[a, b, lane] = 1.0 * (a == b)
+        propagate(found, spread, most, tol, growth)
+
+        for lane in range(size):
+            i, own = np.uintp(first + lane), runs[lane]
+            g, w, total, product = np.uintp(law[i]), weight[i], 0.0, 1.0 / math.sqrt(growth[lane])
+            for a in range(counts[lane]):
+                site, k = found[a], place[lane, a]
+                r, tau, nu, per = rival[i, k], site.tau[lane], site.nu[lane], site.per[lane]
+                at_low, at_high, kept = site.at_low[lane], site.at_high[lane], site.kept[lane]
+                middle, shift = site.middle[lane] * per, site.shift[lane]
+                total += 0.5 * (middle**2 - (middle + at_low - at_high) ** 2 / kept + nu * shift)
+                total += site.exponent[lane]
+                # Logarithms are slow, so the masses are multiplied while they cannot underflow.
+                if min(product, site.mass[lane]) < 1e-100:
+                    total, product = total + math.log(product), 1.0
+                product *= site.mass[lane] / math.sqrt(kept)
+                sites[i, k, 0], sites[i, k, 1] = tau, nu + tau * start[lane, a]
+                score[i, k] += nu - tau * shift
                 if r >= 0:
-                    entry -= rest[r, j] - (rest[r, s] if s >= 0 else 0.0)
-                spread[a, b] = entry
-
-        # Sweep -1 puts back the last call's sites, but for the first, which is replaced at once.
-        growth = 1.0
-        for sweep in range(-1, _MAX_SWEEPS):
-            largest = 0.0
-            for a in range(1 if sweep < 0 else 0, d):
-                k, variance, centre = place[a], spread[a, a], shift[a]
-                if sweep < 0:
-                    tau = sites[i, k, 0]
-                    nu = sites[i, k, 1] - tau * start[a]
-                else:
-                    # The cavity: the law without this site.
-                    widening = 1.0 / max(1.0 - taus[a] * variance, 1e-14)
-                    middle = (centre - nus[a] * variance) * widening
-                    deviation = math.sqrt(variance * widening)
-                    per = 1.0 / deviation
-                    low = (lower[i, k] * unit[k] - start[a] - middle) * per
-                    high = (upper[i, k] * unit[k] - start[a] - middle) * per
-                    log_mass, at_low, at_high = _truncated(low, high)
-                    bend_low = low * at_low if at_low > 0.0 else 0.0
-                    bend_high = high * at_high if at_high > 0.0 else 0.0
-                    pull = at_low - at_high
-                    kept = min(max(1.0 + bend_low - bend_high - pull * pull, 1e-10), 1.0)
-                    ratio, target = 1.0 / kept, middle + deviation * pull
-                    tau = (ratio - 1.0) * per * per
-                    nu = tau * target + pull * per
-                    constants[a] = log_mass - 0.5 * (
-                        (target * target * ratio - middle * middle) * per * per
-                    )
-                    work[0, a] = ratio
-                    ends[a, 0], ends[a, 1] = -at_low * per, at_high * per
-                    ends[a, 2] = (at_low * at_low - bend_low) * per * per
-                    ends[a, 3] = (at_high * at_high + bend_high) * per * per
-                    if a:
-                        change = abs(target - centre) * per + abs(kept - 1.0 / widening)
-                        largest = max(largest, change)
-                more_tau, more_nu = tau - taus[a], nu - nus[a]
-                taus[a], nus[a] = tau, nu
-                factor = 1.0 + more_tau * variance
-                step, shrink = (more_nu - more_tau * centre) / factor, more_tau / factor
-                growth *= factor
-                for b in range(d):
-                    column[b] = spread[a, b]
-                for b in range(d):
-                    shift[b] += step * column[b]
-                    for c in range(d):
-                        spread[b, c] -= shrink * column[b] * column[c]
-            if sweep >= 0 and largest <= tol:
-                break
-
-        for a in range(d):
-            k, r = place[a], rival[i, place[a]]
-            growth /= work[0, a]
-            total += constants[a] + 0.5 * nus[a] * shift[a]
-            sites[i, k, 0], sites[i, k, 1] = taus[a], nus[a] + taus[a] * start[a]
-            pull = nus[a] - taus[a] * shift[a]
-            for j in range(q):
-                score[i, j] += pull * (carry[k, j] - (carry[r, j] if r >= 0 else 0.0))
-            for b in range(d):
-                j, s = place[b], rival[i, place[b]]
-                entry = w * taus[a] * (1.0 * (a == b) - spread[a, b] * taus[b])
-                pending[k, j] += entry
-                if r >= 0:
-                    pending[r, j] -= entry
-                if s >= 0:
-                    pending[k, s] -= entry
-                if r >= 0 and s >= 0:
-                    pending[r, s] += entry
-            for side in range(2):
-                edges[0, edge[i, k, side]] += w * ends[a, side]
-                edges[1, edge[i, k, side]] += w * ends[a, 2 + side]
-            edges[2, edge[i, k, 0]] += w * ends[a, 0] * ends[a, 1]
-        log_likelihood[i] = total - 0.5 * math.log(growth)
-        for k in range(q):
-            for j in range(q):
-                excess[g, k, j] += w * score[i, k] * score[i, j]
-        run_weight += w
-
-        fresh = i + 1 == n or law[i + 1] != g
-        for k in range(0 if fresh else q):
-            if (lower[i, k] == upper[i, k]) != (lower[i + 1, k] == upper[i + 1, k]):
-                fresh = True
-        if fresh:
+                    score[i, r] -= nu - tau * shift
+                # Half of a symmetric matrix, which its transpose completes.
+                for b in range(a + 1):
+                    j = place[lane, b]
+                    s = rival[i, j]
+                    entry = -w * tau * spread[a, b, lane] * found[b].tau[lane]
+                    entry = 0.5 * (entry + w * tau) if a == b else entry
+                    pending[k, j] += entry
+                    if r >= 0:
+                        pending[r, j] -= entry
+                    if s >= 0:
+                        pending[k, s] -= entry
+                    if r >= 0 and s >= 0:
+                        pending[r, s] += entry
+                below, above = np.uintp(edge[i, k, 0]), np.uintp(edge[i, k, 1])
+                edges[0, below] -= w * per * at_low
+                edges[0, above] += w * per * at_high
+                edges[1, below] += w * per * per * at_low * (at_low - site.low[lane])
+                edges[1, above] += w * per * per * at_high * (at_high + site.high[lane])
+                edges[2, below] -= w * per * per * at_low * at_high
+            log_likelihood[i] += total + math.log(product)
+            for c in range(n_points[own]):
+                j = order[own, c]
+                for b in range(n_points[own], q):
+                    score[i, j] -= swept[own, order[own, b], j] * score[i, order[own, b]]
             for k in range(q):
                 for j in range(q):
-                    entry = 0.0
-                    for b in range(q):
-                        entry += pending[k, b] * carry[b, j]
-                    work[k, j] = entry
-            for k in range(q):
-                for j in range(q):
-                    entry = run_weight * precision[k, j]
-                    for b in range(q):
-                        entry += carry[b, k] * work[b, j]
-                    information[k, j] += entry
-                    excess[g, k, j] -= entry
-                    pending[k, j] = 0.0
-            run_weight = 0.0
+                    excess[g, k, j] += w * score[i, k] * score[i, j]
+            run_weight += w
+            if ends_run[lane]:
+                for k in range(q):
+                    for j in range(k + 1):
+                        pending[k, j] = pending[j, k] = pending[k, j] + pending[j, k]
+                if n_points[own]:
+                    _carry(pending, swept[own], order[own], n_points[own], run_weight)
+                for k in range(q):
+                    for j in range(q):
+                        information[k, j] += pending[k, j]
+                        excess[g, k, j] -= pending[k, j]
+                        pending[k, j] = 0.0
+                run_weight = 0.0

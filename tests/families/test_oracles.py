@@ -149,6 +149,31 @@ def test_one_interval_is_exact_far_into_the_tails(lower, upper):
     assert log_probability(cells, np.zeros((1, 1)), np.ones((1, 1, 1)))[0] == pytest.approx(exact)
 
 
+def test_independent_cells_of_every_kind_multiply():
+    rng, shape = np.random.default_rng(0), (75, 4)
+    mean, deviation = rng.normal(size=shape), rng.uniform(0.2, 2, shape)
+    lower = 3 * rng.normal(size=shape)
+    upper = lower + rng.choice([0, 0.01, 1, np.inf], shape)
+    lower[rng.random(shape) < 0.3] = -np.inf
+    low, high, inside = (
+        (x - mean) / deviation for x in (lower, upper, np.clip(mean, lower, upper))
+    )
+    masses = stats.norm.logpdf(inside) - stats.truncnorm.logpdf(inside, low, high)
+    exact = np.where(lower == upper, stats.norm.logpdf(inside) - np.log(deviation), masses)
+    cells = Cells(lower, upper, np.full(shape, -1))
+    found = log_probability(cells, mean, deviation[:, None] ** 2 * np.eye(4))
+    assert_allclose(found, exact.sum(axis=1), rtol=1e-7)
+
+
+def test_a_row_s_probability_owes_nothing_to_the_rows_beside_it():
+    rng = np.random.default_rng(0)
+    cells = Classes([0, 1, 2, 3], 0).cells(rng.choice([0, 1, 2, 3, np.nan], 70))
+    mean, root = rng.normal(size=(70, 3)), rng.normal(size=(70, 3, 3))
+    covariance = root @ root.transpose(0, 2, 1) + 0.1 * np.eye(3)
+    alone = [log_probability(cells.take([i]), mean[[i]], covariance[[i]])[0] for i in range(70)]
+    assert_allclose(log_probability(cells, mean, covariance), alone, rtol=1e-11, atol=1e-13)
+
+
 def test_the_chances_of_classes_match_simulation():
     rng = np.random.default_rng(0)
     mean, covariance = np.array([0.5, -1.0, 0.2]), (np.eye(3) + 1) / 2 + np.diag([0.5, 0, 0])
