@@ -1,6 +1,6 @@
 """Time each family, shape and use of a fit, through Python, R and the command line.
 
-    python -m benchmarks.features [--seed 0] [--cells 100000] [FEATURE ...]
+    python -m benchmarks.features [--seed 0] [--cells 50000] [FEATURE ...]
 
 It draws a small, a tall and a wide shape as `benchmarks.shapes` does, and simulates their data.
 Times are CPU seconds on one thread. R's are of warm calls, and the shell's of whole processes that
@@ -25,7 +25,13 @@ from threadpoolctl import threadpool_limits
 
 import multidiscom as md
 from benchmarks.shapes import Shape, draw, random_shapes
-from benchmarks.speed.running import OvertimeError, run_command, run_contender, version
+from benchmarks.speed.running import (
+    OvertimeError,
+    run_command,
+    run_contender,
+    version,
+    with_bytecode,
+)
 from benchmarks.speed.timing import Data, timed
 from benchmarks.tables import markdown
 from multidiscom.cli.families import declared
@@ -63,12 +69,12 @@ FEATURES = {
 def three_shapes(seed: int, cells: float) -> list[Shape]:
     """Return the first small, tall and wide shapes, of 100 rows or more and 2 to 4 responses.
 
-    The last two have from half of `cells` to all, and the first under a tenth.
+    The last two have from half of `cells` to all, and the first under a fifth.
     """
     drawn = [s for s in random_shapes(seed, 20_000) if s.rows >= 100 and 2 <= s.responses <= 4]
     large = [s for s in drawn if cells / 2 <= s.rows * s.predictors <= cells]
     return [
-        next(s for s in drawn if s.rows * s.predictors < cells / 10),
+        next(s for s in drawn if s.rows * s.predictors < cells / 5),
         next(s for s in large if s.rows >= 10 * s.predictors),
         next(s for s in large if s.predictors >= 2 * s.rows),
     ]
@@ -129,7 +135,7 @@ class Job:
         fit = ["fit", data, "--responses=y*", f"--shape={self.feature.shape}", "--seed=0"]
         fit += [f"--modality={name}={name}_*" for name in dict.fromkeys(self.modalities)]
         fit += [f"--family={name}={kind}" for name, kind in self.families.items()]
-        fit += [f"--out={self.folder / 'results'}"]
+        fit += [f"--out={self.folder / 'results'}", "--force"]
         uses = {"fit": fit, "infer": [*fit, "--infer"], "predict": ["predict", model, new]}
         return uses.get(self.feature.use, [])
 
@@ -150,11 +156,16 @@ def _seconds(call: Callable[[], Any]) -> float:
 def through_r(jobs: list[Job], folder: Path) -> tuple[float, list[float]]:
     """Return what the first fit of a session takes in R, and then each job."""
     libraries = os.pathsep.join([str(install(folder / "library")), os.environ.get("R_LIBS", "")])
-    env = os.environ | {"R_LIBS": libraries, "RETICULATE_PYTHON": sys.executable}
+    env = with_bytecode() | {"R_LIBS": libraries, "RETICULATE_PYTHON": sys.executable}
     script, result = Path(__file__).with_suffix(".R"), folder / "result.json"
     run_command(["Rscript", script, result, _SECONDS, *(job.folder for job in jobs)], 3600, env)
     first, *times = json.loads(result.read_text())
     return first, times
+
+
+def through_shell(arguments: list[str]) -> float:
+    """Return the time of a whole process."""
+    return run_command([sys.executable, "-m", "multidiscom", *arguments], env=with_bytecode()).cpu
 
 
 def measure(shapes: list[Shape], names: list[str], seed: int, folder: Path) -> str:
@@ -165,26 +176,27 @@ def measure(shapes: list[Shape], names: list[str], seed: int, folder: Path) -> s
         for name in dict.fromkeys(("continuous", *names))
         for i, each in enumerate(data)
     }
-    python, cells = {}, {}
+    python, cells = {}, {key: dict[str, str]() for key in jobs}
     for (name, i), job in jobs.items():
         job.write()
-        if i == 0:
-            job.call()()  # loads its kernels and libraries
-        python[name, i] = ours = _seconds(job.call())
-        plain, own = python["continuous", i], cells.setdefault((name, i), {})
+        call, arguments, own = job.call(), job.arguments(), cells[name, i]
+        if i == 0:  # loads kernels and libraries, and compiles their bytecode
+            call()
+            if arguments and job.feature.families == ("continuous",):
+                through_shell(arguments)
+        python[name, i] = ours = _seconds(call)
+        plain = python["continuous", i]
         own["Times the continuous fit"] = f"{ours / plain:.{1 + (ours < plain)}f}"
         if job.feature.glmnet and version("glmnet", in_r=True):
             theirs = job.glmnet()
             shown = f"{ours / min(theirs, _GLMNET_LIMIT):.2f}"
             own["Times cv.glmnet"] = shown if theirs < np.inf else f"under about {shown}"
-        if arguments := job.arguments():
-            whole = run_command([sys.executable, "-m", "multidiscom", *arguments]).cpu
-            own["The shell adds, s"] = f"{whole - ours - plain * (name == 'infer'):.1f}"
+        if arguments:
+            added = through_shell(arguments) - ours - plain * (job.feature.use == "infer")
+            own["The shell adds, s"] = f"{added:.1f}"
         print(name, shapes[i], f"{ours:.3f} s", *own.values(), sep=" | ", file=sys.stderr)
-    notes = [f"{shape}: {python['continuous', i]:.3f} s" for i, shape in enumerate(shapes)]
-    notes.insert(
-        0, "The continuous fit, by size | modalities | stray cells | correlation | truth:"
-    )
+    notes = ["Size | modalities | stray cells | correlation | truth: the continuous fit's time"]
+    notes += [f"{shape}: {python['continuous', i]:.3f} s" for i, shape in enumerate(shapes)]
     if version("reticulate", in_r=True):
         first, times = through_r(list(jobs.values()), folder)
         for key, time in zip(jobs, times, strict=True):
@@ -204,10 +216,10 @@ def main() -> None:
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     parser.add_argument("features", nargs="*", help=f"some of: {', '.join(FEATURES)}")
     parser.add_argument("--seed", type=int, default=0, help="of the shapes and their data")
-    parser.add_argument("--cells", type=float, default=1e5, help="the most rows × predictors")
+    parser.add_argument("--cells", type=float, default=5e4, help="the most rows × predictors")
     args = parser.parse_args()
-    if not (set(args.features) <= set(FEATURES) and 5e4 <= args.cells <= 1e6):
-        parser.error(f"features must be among {', '.join(FEATURES)}, and --cells from 5e4 to 1e6")
+    if not (set(args.features) <= set(FEATURES) and 4e4 <= args.cells <= 1e6):
+        parser.error(f"features must be among {', '.join(FEATURES)}, and --cells from 4e4 to 1e6")
     warnings.simplefilter("ignore")
     with threadpool_limits(1), tempfile.TemporaryDirectory() as folder:
         shapes = three_shapes(args.seed, args.cells)

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 
 from benchmarks.speed.racing import Race, Row, megabytes, verdict
-from benchmarks.speed.running import Run, run_command
+from benchmarks.speed.running import Run, run_command, with_bytecode
 
 _SMALL = """
 import numpy as np
@@ -33,7 +33,9 @@ def _row(race: Race, name: str, job: str, run: Run, goal: str = "") -> tuple[str
 
 def _median(race: Race, *command: object) -> Run:
     """The middle of three runs, so that one may fill the caches."""
-    return sorted((run_command(command) for _ in range(3)), key=race.seconds)[1]
+    return sorted((run_command(command, env=with_bytecode()) for _ in range(3)), key=race.seconds)[
+        1
+    ]
 
 
 def startup(race: Race) -> Iterator[tuple[str, Row]]:

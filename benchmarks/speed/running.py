@@ -1,6 +1,8 @@
 """Runs one contender in a process of its own."""
 
+import atexit
 import json
+import os
 import pickle
 import shutil
 import subprocess
@@ -58,6 +60,14 @@ def run_command(
         print(done.stderr, file=sys.stderr)
         raise FailureError(f"failed with status {used['status']}")
     return Run(used["wall"], used["cpu"], used["peak"], messages=done.stderr)
+
+
+@cache
+def with_bytecode() -> dict[str, str]:
+    """An environment in which Python keeps its bytecode, as it does for an installed package."""
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder)
+    return os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
 
 
 def run_contender(contender: Contender | str, data: Data, limit: float = _LIMIT) -> Run:
