@@ -1,6 +1,9 @@
 """The columns that a curved fit adds to the design, and the terms that they belong to."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -45,8 +48,8 @@ class Expansion:
         components = {j: basis(X[:, j]).T for j, basis in self.bases.items()}
         for j in self.held:
             columns[:, j] = np.clip(X[:, j], *self.bases[j].knots[[0, -1]])
-        for i, ((j, k), (a, b)) in enumerate(zip(self.parents, self.orders, strict=True)):
-            columns[:, p + i] = added_column(components[j][a], components[k][b] if k >= 0 else None)
+        places = list(zip(self.parents.tolist(), self.orders.tolist(), strict=True))
+        columns[:, p:] = added_columns(components.__getitem__, places, len(X)).T
         return columns
 
     def holding(self, used: Mask | bool = True) -> "Expansion":
@@ -54,9 +57,16 @@ class Expansion:
         return replace(self, held=np.unique(self.parents[used & (self.parents[:, 1] < 0), 0]))
 
 
-def added_column(first: Floats, second: Floats | None) -> Floats:
-    """Return a curve's component, or the product of two for an interaction."""
-    return first if second is None else bounded(first) * bounded(second)
+def added_columns(components: Callable[[int], Floats], places: Sequence[Any], n: int) -> Floats:
+    """Return a row for each (parents, orders): a curve's component, or the product of two."""
+    factor = cache(lambda j, order: bounded(components(j)[order]))
+    rows = np.empty((len(places), n))
+    for row, ((j, k), (a, b)) in zip(rows, places, strict=True):
+        if k < 0:
+            row[:] = components(j)[a]
+        else:
+            np.multiply(factor(j, a), factor(k, b), out=row)
+    return rows
 
 
 def column_inputs(source: Ints, expansion: Expansion | None) -> list[tuple[int, ...]]:

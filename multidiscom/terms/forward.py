@@ -14,8 +14,7 @@ _COLLINEAR = 1e-4  # of a column's variance, left by those taken
 
 
 @kernel
-def _unit(values: Floats, root: Floats) -> Floats:
-    result = np.empty_like(values)
+def _unit(values: Floats, root: Floats) -> None:
     for j in range(len(values)):
         total = count = squares = 0.0
         for i in range(root.size):
@@ -25,12 +24,24 @@ def _unit(values: Floats, root: Floats) -> Floats:
         mean = total / max(count, 1e-300)
         for i in range(root.size):
             value = root[i] * (values[j, i] - mean)
-            result[j, i] = value if value == value else 0.0
-            squares += result[j, i] ** 2
+            values[j, i] = value if value == value else 0.0
+            squares += values[j, i] ** 2
         scale = 1.0 / np.sqrt(squares) if squares > 1e-24 * mean**2 * count else 0.0
         for i in range(root.size):
-            result[j, i] *= scale
-    return result
+            values[j, i] *= scale
+
+
+@kernel
+def weighted_powers(columns: Floats, weight: Floats, fourth: bool) -> Floats:
+    """Return each column's weighted sum of squares, or of fourth powers, with no copy of them."""
+    sums = np.empty(len(columns))
+    for j in range(len(columns)):
+        total = 0.0
+        for i in range(weight.size):
+            square = columns[j, i] * columns[j, i]
+            total += weight[i] * (square * square if fourth else square)
+        sums[j] = total
+    return sums
 
 
 class Forward:
@@ -42,13 +53,15 @@ class Forward:
         self.residuals, self.taken = self.unit(Y.T), np.empty((0, len(Y)))
         self.freedom = max(int(self.residuals.any(axis=1).sum()), 1)
 
-    def unit(self, values: Floats) -> Floats:
+    def unit(self, values: Floats, overwrite: bool = False) -> Floats:
         """Centre each row on its observed cells, with zeros for the others, and scale it."""
-        return _unit(np.ascontiguousarray(values), self.root)
+        values = np.array(values, order="C", copy=None if overwrite else True)
+        _unit(values, self.root)
+        return values
 
     def concentration(self, columns: Floats) -> Floats:
         """Return Σ u⁴, whose inverse counts the subjects that carry a column."""
-        return np.square(np.square(columns)) @ (1 / self.subjects)
+        return weighted_powers(columns, 1 / self.subjects, True)
 
     def whitened(self) -> tuple[Floats, Floats]:
         """Return uncorrelated residuals of unit variance, and each row's share of that variance."""
@@ -70,13 +83,13 @@ class Forward:
         The hurdles of its `term` then fall to `opened`. Returns each one's sum of z².
         """
         most = int(min(_MAX_COLUMNS, self.n / _ROWS_PER_COLUMN, len(columns)))
-        before, squares = len(self.taken), columns * columns
+        before = len(self.taken)
         links = np.empty((before + most, len(columns)))  # with each direction taken
         links[:before] = self.taken @ columns.T
-        left = squares.sum(axis=1) - (links[:before] ** 2).sum(axis=0)
+        left = np.vecdot(columns, columns) - (links[:before] ** 2).sum(axis=0)
         taken = np.concatenate((self.taken, np.empty((most, self.root.size))))
         # A column that is large where the errors are has a larger z by chance.
-        spread = np.maximum(squares @ self.whitened()[1], 1.0)
+        spread = np.maximum(weighted_powers(columns, self.whitened()[1], False), 1.0)
         self.residuals -= self.residuals @ self.taken.T @ self.taken
         products, chosen = columns @ self.residuals.T, {}
         for step in range(before, before + most):
@@ -108,6 +121,6 @@ class Forward:
 
 def normalised(values: Floats, least: float) -> Floats:
     """Scale each row to unit length in place, or to zero if it is no longer than `least`."""
-    length = np.sqrt(np.einsum("ji,ji->j", values, values))
+    length = np.sqrt(np.vecdot(values, values))
     values *= np.divide(1, length, out=0 * length, where=length > least)[:, None]
     return values

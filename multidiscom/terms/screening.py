@@ -5,6 +5,7 @@ among their spline columns then says which are offered, and how rough each may b
 """
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import product
 from typing import NamedTuple
 
@@ -12,8 +13,8 @@ import numpy as np
 
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.terms.basis import KNOT_SUBJECTS, LONG_TAILS, MIN_SUBJECTS, Basis
-from multidiscom.terms.expansion import Expansion, added_column
-from multidiscom.terms.forward import Forward, normalised
+from multidiscom.terms.expansion import Expansion, added_columns
+from multidiscom.terms.forward import Forward, normalised, weighted_powers
 
 _CURVES, _PAIRS = 20, 40  # the most candidates
 _LEADING = 40  # the most predictors that can have a lone trend, or a place in a pair
@@ -100,9 +101,10 @@ class _Screen:
         for count in range(1, 5):
             column = self.forward.unit(power)
             for other in earlier:
-                column -= other * np.einsum("ji,ji->j", other, column)[:, None]
+                column -= other * np.vecdot(other, column)[:, None]
             earlier.append(normalised(column, 1e-5))
-            squares += ((column @ errors.T) ** 2).sum(axis=1) / np.maximum(column**2 @ variance, 1)
+            spread = np.maximum(weighted_powers(column, variance, False), 1)
+            squares += ((column @ errors.T) ** 2).sum(axis=1) / spread
             evidence = np.maximum(evidence, self.forward.evidence(squares, count))
             power = power * self.scores
         hurdles = self._costs()
@@ -114,13 +116,14 @@ class _Screen:
 
     def trends(self, curved: set[int]) -> list[_Term]:
         """Return a trend for each leading predictor that has long tails and no curve."""
+        kurtosis = self.counts * self.forward.concentration(self.lines)
         return [
             _Term([_Column((self.source[j],), (j, -1), (0, 0), 0.0)], 0.0)
             for j in np.sort(self._leading()).tolist()
             if j not in curved
-            and self.counts[j] * self.forward.concentration(self.lines[j]) > LONG_TAILS
+            and kurtosis[j] > LONG_TAILS
             and len(self.splines(j)[1]) > 1
-            and self.forward.concentration(self.forward.unit(self.splines(j)[1][:1])[0])
+            and self.forward.concentration(self.forward.unit(self.splines(j)[1][:1]))[0]
             < 2 / KNOT_SUBJECTS
         ]
 
@@ -142,8 +145,9 @@ class _Screen:
         terms: dict[tuple[int, int], tuple[float, float]] = {}
         for i in _best(merit.ravel(), merit.size):
             a, b = divmod(i, owner.size)
-            if len(terms) < _PAIRS:
-                terms.setdefault((inputs[a], inputs[b]), (merit[a, b], hurdles[a, b]))
+            terms.setdefault((inputs[a], inputs[b]), (merit[a, b], hurdles[a, b]))
+            if len(terms) == _PAIRS:
+                break
         for term, (margin, hurdle) in sorted(terms.items()):
             sides = [np.flatnonzero((self.source == each) & self.usable).tolist() for each in term]
             for j, k in product(*sides):
@@ -154,10 +158,9 @@ class _Screen:
     def select(self, candidates: list[_Column]) -> list[_Term]:
         """Return the terms that forward selection opens, each as rough as the roughest it took."""
         forward = self.forward
-        values = np.empty((len(candidates), forward.root.size))
-        for row, (_, (j, k), (a, b), _) in zip(values, candidates, strict=True):
-            row[:] = added_column(self.splines(j)[1][a], self.splines(k)[1][b] if k >= 0 else None)
-        values = forward.unit(values)
+        places = [(c.parents, c.orders) for c in candidates]
+        values = added_columns(lambda j: self.splines(j)[1], places, forward.root.size)
+        values = forward.unit(values, overwrite=True)
         # A column that few subjects carry could fit any of their errors.
         concentration = forward.concentration(values)
         carried = (concentration > 0) & (concentration < 2 / KNOT_SUBJECTS)
@@ -188,18 +191,22 @@ class _Screen:
         """
         offered, added = {term.columns[0].term for term in terms}, []
         seen = (~np.isnan(self.scores)).astype(float)
+
+        @cache
+        def closest(j: int) -> tuple[int, float]:
+            both = np.maximum(seen @ (seen[j] * self.forward.subjects), MIN_SUBJECTS)
+            likeness = np.abs(self.lines @ self.lines[j]) / both
+            likeness *= np.sqrt(self.counts * self.counts[j])
+            likeness *= self.usable & (modality != modality[j])
+            return int(np.argmax(likeness)), likeness.max()
+
         for columns, _, margin in terms:
             parents = columns[0].parents
             for side in range(1 + (parents[1] >= 0)) if margin > _CLEAR else ():
-                j = parents[side]
-                both = np.maximum(seen @ (seen[j] * self.forward.subjects), MIN_SUBJECTS)
-                likeness = np.abs(self.lines @ self.lines[j]) / both
-                likeness *= np.sqrt(self.counts * self.counts[j])
-                likeness *= self.usable & (modality != modality[j])
-                twin, other = int(np.argmax(likeness)), parents[1 - side]
+                (twin, likeness), other = closest(parents[side]), parents[1 - side]
                 pair = (twin, other) if other < 0 or twin < other else (other, twin)
                 term = tuple(self.source[each] for each in pair if each >= 0)
-                if likeness[twin] < _ALIKE or term in offered or len(set(term)) < len(term):
+                if likeness < _ALIKE or term in offered or len(set(term)) < len(term):
                     continue
                 count = 1 if other >= 0 else min(len(self.splines(twin)[1]), _CURVE_ORDERS[0])
                 if other >= 0 or count > 1:
