@@ -5,6 +5,7 @@ line in `COMMANDS`. Only the one that is asked for is imported.
 """
 
 import argparse
+import gc
 import io
 import os
 import re
@@ -64,15 +65,27 @@ def say(kind: str, message: object) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
-    argv = sys.argv[1:] if argv is None else argv
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        return _run(_parser(argv).parse_args(argv))
+        return _run(_own_arguments() if argv is None else _parser(argv).parse_args(argv))
     except KeyboardInterrupt:
         say("error", "interrupted")
         return 130
+
+
+def _own_arguments() -> argparse.Namespace:
+    """Parse this process's arguments, and keep the collector off the libraries that this imports.
+
+    It would go through their objects again and again, for a quarter of a short run.
+    """
+    gc.disable()
+    try:
+        return _parser(sys.argv[1:]).parse_args()
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _run(args: argparse.Namespace) -> int:

@@ -68,7 +68,7 @@ def _read(args: argparse.Namespace, schema: Schema) -> tuple[pd.DataFrame, pd.Da
     for prefix in (f"{table}." for table in table_paths(args.tables)):
         short |= {name.removeprefix(prefix): name for name in needed if name.startswith(prefix)}
     # Level 01 must not become the number 1 just because no new subject has level 3a.
-    as_text = {name for name, full in short.items() if _are_text(levels.get(full, []))}
+    as_text = {name for name, full in short.items() if full in levels and _are_text(levels[full])}
     ids = [] if schema.id_column is None else [schema.id_column]
     visit = [] if args.visit is None else [args.visit]
     labels = [*ids, *visit]

@@ -63,15 +63,16 @@ def parse(
     tokens = {j: [*MISSING, *request.missing(name)] for j, name in columns.items()}
     # One list for all columns is much faster for a wide table.
     shared = next(iter(tokens.values()))
-    alike = not as_text and all(each == shared for each in tokens.values())
+    alike = all(each == shared for each in tokens.values())
     frame = pd.read_csv(
         io.StringIO(body),
         sep=separator,
         header=None,
         usecols=list(columns),
-        converters={j: str for j in as_text},
+        # The newline, which `_tidy` strips, keeps an id such as NA from being a missing value.
+        converters=dict.fromkeys(as_text, "\n".__add__),
         keep_default_na=False,
-        na_values=shared if alike else {j: [] if j in as_text else tokens[j] for j in columns},
+        na_values=shared if alike else tokens,
         decimal=decimal,
         skipinitialspace=True,
         low_memory=False,

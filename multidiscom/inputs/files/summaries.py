@@ -55,12 +55,15 @@ def refuse_by_value(frame: pd.DataFrame) -> None:
     if len(frame) <= first or numbers.shape[1] < 4:
         return
     # Some columns are evidence enough, and spare a wide table a copy.
-    numbers = numbers.iloc[:, :: numbers.shape[1] // 100 + 1].astype(float)
-    numbers = numbers.where(np.isfinite(numbers))
-    above, closing = numbers.iloc[:first], numbers.iloc[first:].to_numpy()
+    values = numbers.iloc[:, :: numbers.shape[1] // 100 + 1].to_numpy(float, na_value=np.nan)
+    seen = np.isfinite(values[:first])
+    above = np.where(seen, values[:first], 0.0)
+    closing = np.where(np.isfinite(values[first:]), values[first:], np.nan)
     with np.errstate(all="ignore"):
-        total, count = above.sum().to_numpy(), above.count().to_numpy()
-        tolerance = above.std().to_numpy() / 50
+        total, count = above.sum(axis=0), seen.sum(axis=0)
+        above -= total / count
+        above *= seen
+        tolerance = np.sqrt(np.einsum("ij,ij->j", above, above) / (count - 1)) / 50
         for start in range(len(closing)):
             rows = closing[start:]
             # Zeros say nothing: they are near the mean of any column that is mostly zero.

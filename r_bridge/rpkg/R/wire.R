@@ -76,7 +76,8 @@ table_to_python <- function(table, id = NULL, responses = FALSE) {
     is_flag <- vapply(columns, is.logical, NA)
     text <- lapply(columns[is_words], column_to_python, ordered = responses)
     columns[is_words] <- list(numeric(nrow(values)))
-    values <- doubles(unlist(lapply(columns, as.double)), dim(values))
+    # doubles() would copy every cell once more.
+    values <- `dim<-`(as.double(unlist(lapply(columns, as.double))), dim(values))
   } else if (!is.double(values) || is.object(values)) {
     values <- doubles(values, dim(values))
   }
