@@ -4,12 +4,17 @@ Leaving a predictor out biases an effect only if it explains both the response a
 in question. So both selections are joined: Belloni, Chernozhukov and Hansen's double selection.
 """
 
+from itertools import count
+from typing import Any
+
 import numpy as np
 from scipy.special import chdtri
 
+from multidiscom._typing import Ints
 from multidiscom.inference.table import NEGLIGIBLE, Table
 
 _MAX_CONTROLS = 80
+_CELLS_PER_BATCH = 2**17
 
 
 class Controls:
@@ -20,32 +25,61 @@ class Controls:
         # About one irrelevant predictor gets in, which costs far less than missing a relevant one.
         self.threshold = chdtri(1, 1 / max(table.usable[: table.p].sum(), 10))
 
-    def select(self, column: int, kept: list[int]) -> list[int] | None:
-        """Return `kept` and the predictors that explain a column, or None if they are too many."""
+    def select(self, kept: dict[int, list[int]]) -> dict[int, list[int] | None]:
+        """Add to each column's `kept` those that explain it, or give None if they are too many."""
+        chosen, columns = {c: list(given) for c, given in kept.items()}, np.array([*kept], np.intp)
+        room = np.minimum(self.table.counts[columns] / 3, _MAX_CONTROLS).astype(int)
+        limit = room + [len(given) for given in kept.values()]
+        size = max(_CELLS_PER_BATCH // sum(self.squares.shape), 1)
+        for first in range(0, columns.size, size):
+            self._extend(chosen, columns[first : first + size], limit[first : first + size])
+        return {c: chosen[c] if len(chosen[c]) <= limit[i] else None for i, c in enumerate(kept)}
+
+    def _extend(self, chosen: dict[int, list[int]], columns: Ints, limit: Ints) -> None:
+        """Select for some columns in step, so that one product with the predictors serves all."""
         table, features = self.table, self.table.values[: self.table.p]
-        weight = table.weight * table.observed[column]
-        weight /= weight.sum()
-        size = 1 / (weight**2 / table.subjects).sum()
-        allowed = table.usable[: table.p] & (np.arange(table.p) != column)
-        chosen, basis = list(kept), np.ones((1, weight.size))
-        residual = table.values[column].copy()
-        cross = features @ (weight * residual)
-        left = self.squares @ weight - (features @ weight) ** 2
-        for step in range(len(kept) + int(min(table.counts[column] / 3, _MAX_CONTROLS)) + 1):
-            if step == len(chosen):
-                gain = cross**2 / np.where(allowed & (left > NEGLIGIBLE), left, np.inf)
-                # Rounding lets position, and not the order of the rows, settle a tie.
-                best, error = int(gain.astype(np.float32).argmax()), weight @ residual**2
-                ratio = max(error, NEGLIGIBLE) / max(error - gain[best], NEGLIGIBLE)
-                if (size - step - 2) * np.log(ratio) <= self.threshold:
-                    return chosen
-                chosen.append(best)
-            if left[new := chosen[step]] > NEGLIGIBLE:
-                direction = features[new] - basis @ (weight * features[new]) @ basis
-                direction /= np.sqrt(left[new])
-                loadings, slope = features @ (weight * direction), cross[new] / np.sqrt(left[new])
-                residual -= slope * direction
-                cross -= slope * loadings
-                left -= loadings**2
-                basis = np.vstack((basis, direction))
-        return None
+        kinds, kind = np.unique(table.kind[columns], return_inverse=True)
+        weight = table.weight * table.masks[kinds]
+        weight /= weight.sum(axis=1, keepdims=True)
+        left = (weight @ self.squares.T - (weight @ features.T) ** 2)[kind]
+        weight, size = weight[kind], 1 / (weight**2 @ (1 / table.subjects))[kind]
+        left[:, ~table.usable[: table.p]] = left[columns[:, None] == np.arange(table.p)] = 0.0
+        residual, basis = table.values[columns], np.ones((columns.size, 1, weight.shape[1]))
+        cross = (weight * residual) @ features.T
+        for step in count():
+            gain = np.divide(cross**2, left, out=np.zeros_like(left), where=left > NEGLIGIBLE)
+            # Rounding lets position, and not the order of the rows, settle a tie.
+            best, error = gain.astype(np.float32).argmax(axis=1), (weight * residual**2).sum(axis=1)
+            after = error - gain[np.arange(best.size), best]
+            ratio = np.maximum(error, NEGLIGIBLE) / np.maximum(after, NEGLIGIBLE)
+            lists = [chosen[c] for c in columns.tolist()]
+            for i in np.flatnonzero((size - step - 2) * np.log(ratio) > self.threshold):
+                if len(lists[i]) == step:
+                    lists[i].append(int(best[i]))
+            going = np.flatnonzero(np.minimum([len(each) for each in lists], limit) > step)
+            if not going.size:
+                return
+            if going.size < columns.size:
+                state: tuple[Any, ...] = (
+                    columns,
+                    limit,
+                    size,
+                    weight,
+                    residual,
+                    basis,
+                    cross,
+                    left,
+                )
+                columns, limit, size, weight, residual, basis, cross, left = (
+                    each[going] for each in state
+                )
+            new = np.arange(going.size), [lists[i][step] for i in going]
+            scale = np.where(left[new] > NEGLIGIBLE, left[new], np.inf)[:, None] ** -0.5
+            direction = features[new[1]]
+            direction -= ((weight * direction)[:, None] @ basis.swapaxes(1, 2) @ basis)[:, 0]
+            direction *= scale
+            loadings, slope = (weight * direction) @ features.T, cross[new][:, None] * scale
+            residual -= slope * direction
+            cross -= slope * loadings
+            left -= loadings**2
+            basis = np.concatenate((basis, direction[:, None]), axis=1)

@@ -100,8 +100,9 @@ def infer(
         progress_bar(progress, "effects", numbers[0, wanted].size) as bar,
     ):
         for found in fits:
-            j, k = np.ix_(found.predictors, found.responses)
-            numbers[:3, j, k] = found.slopes, np.linalg.norm(found.influence, axis=0), found.freedom
+            j, k = found.predictors[:, None], found.responses
+            variance = np.einsum("ijk,ijk->jk", found.influence, found.influence)
+            numbers[:3, j, k] = found.slopes, np.sqrt(variance), found.freedom
             numbers[3, j, k], numbers[4, j, k] = found.risks, found.risk_errors
             method[j, k] = found.method
             bar.update(found.slopes.size)

@@ -1,5 +1,6 @@
 """What needs several of `infer`'s estimates at once: their covariance, and one test of them all."""
 
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -107,7 +108,9 @@ def joint_test(
     )
     numbers = (np.nan,) * 4
     if not reason:
-        blocks = [[_whitened(found, k) for found in every if k in found.responses] for k in tested]
+        # A large regression's estimates come in batches.
+        fitted = [list(batches) for _, batches in groupby(every, lambda found: id(found.precision))]
+        blocks = [[_whitened(each, k) for each in fitted if k in each[0].responses] for k in tested]
         numbers = _f_test([_stacked(block) for block in blocks], fits.table.copies)
     columns = ["statistic", "df", "df_denominator", "p_value", "reason"]
     return pd.DataFrame([(*numbers, reason)], columns=columns)
@@ -135,14 +138,17 @@ class _Block(NamedTuple):
     retained: Floats
 
 
-def _whitened(found: Estimates, response: np.intp) -> _Block:
+def _whitened(batches: list[Estimates], response: np.intp) -> _Block:
     """Return a response's estimates, turned so as to be uncorrelated under constant spread."""
-    k, turn = (
-        found.responses.tolist().index(response),
-        np.linalg.inv(np.linalg.cholesky(found.precision)),
+    k, places = (
+        batches[0].responses.tolist().index(response),
+        np.hstack([b.places for b in batches]),
     )
-    slopes, influence = found.slopes[:, k] @ turn.T, found.influence[..., k] @ turn.T
-    return _Block(slopes, influence, found.freedom[:, k], found.retained[:, k])
+    turn = np.linalg.inv(np.linalg.cholesky(batches[0].precision[np.ix_(places, places)]))
+    block = _stacked(
+        [_Block(*(getattr(found, name)[..., k] for name in _Block._fields)) for found in batches]
+    )
+    return block._replace(slopes=block.slopes @ turn.T, influence=block.influence @ turn.T)
 
 
 def _stacked(blocks: list[_Block]) -> _Block:

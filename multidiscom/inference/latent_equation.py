@@ -9,12 +9,15 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
-from multidiscom._typing import Floats, Mask
+from multidiscom._lazy import lazy
+from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.families import Cells
 from multidiscom.inference import reasons
 from multidiscom.inference.equation import Equation
+from multidiscom.inference.information import products
 from multidiscom.inference.likelihood import STEP, Filling, Likelihood
 from multidiscom.inference.outcomes import Outcome
+from multidiscom.inference.risk import Risk
 from multidiscom.inference.table import Table
 from multidiscom.moments.dense import DenseNormal
 
@@ -60,7 +63,7 @@ class LatentEquation:
         self.plain = not table.grouped and np.ptp((weight / table.subjects)[weight > 0]) < 1e-9
         events = outcome.events(weight, table.subjects)
         self._trust = (self.plain and not has_unit) * _PRIOR_EVENTS / (_PRIOR_EVENTS + events)
-        self._maximise()
+        self._maximise(debias)
         self.diverged = self._separation()
         # Holding a slope that has run off leaves the others as they would be without its rows.
         self._held = np.zeros(self.theta.size)
@@ -91,16 +94,27 @@ class LatentEquation:
         self._information += _RIDGE * np.eye(theta.size)
         return bool(np.isfinite(self._information).all())
 
-    def _maximise(self) -> None:
+    def _maximise(self, debias: bool) -> None:
         if not self._move(self._start()):
             raise reasons.NoEstimateError(reasons.UNSTABLE)
-        for _ in range(_MAX_STEPS):
+        likelihood = self.likelihood
+        for taken in range(_MAX_STEPS):
             score = self._local.total(self.weight, self._gradient) - _RIDGE * self.theta
             # Absent regressors can make the likelihood convex in places.
             spectrum, axes = np.linalg.eigh(self._information)
             step = axes @ (score @ axes / np.maximum(np.abs(spectrum), _RIDGE))
             if score @ step < 1e-10:
                 return
+            if debias and score @ step < 1e-6 and np.abs(step).max() < 1e-4:
+                self.theta = self.theta + step  # the derivatives are taken again after the bias
+                return
+            if not (taken or likelihood.has_unit):
+                # The first step's slopes are in units of the whole latent spread, not the error's.
+                slopes = step[likelihood.slopes]
+                signal = (slopes @ likelihood.filling.model.covariance * slopes).sum(axis=1).max()
+                stretched = (self.theta + step) / np.sqrt(1 - min(signal, 0.75))
+                if self._move(stretched, self._objective):
+                    continue
             step /= max(1.0, np.abs(step).max() / (1 + np.abs(self.theta).max()))
             start, floor = self.theta, self._objective - 1e-11 * abs(self._objective)
             if not any(self._move(start + step / 2**halved, floor) for halved in range(20)):
@@ -114,7 +128,8 @@ class LatentEquation:
         diverged = (variance > _DIVERGED * model.precision.diagonal()).any(axis=0)
         slopes = self.theta[likelihood.slopes] * ~diverged
         signal = (slopes @ model.covariance * slopes).sum(axis=1).max()
-        if signal > _DIVERGED or any(self._values(j).size > 2 for j in np.flatnonzero(diverged)):
+        levels = (likelihood.filling.levels(j, self.weight) for j in np.flatnonzero(diverged))
+        if signal > _DIVERGED or any(each.size > 2 for each in levels):
             raise reasons.NoEstimateError(reasons.SEPARATED)
         return diverged
 
@@ -127,10 +142,12 @@ class LatentEquation:
     def _debias(self, table: Table) -> None:
         """Take off the bias of order 1/n, which grows with the number of regressors."""
         likelihood, local, gradient = self.likelihood, self._local, self._gradient
-        scores = np.einsum("il,ilp->ip", gradient, local.jacobian)
-        shifts = (table.members * (self.weight / table.weight)) @ scores @ self._inverse
+        shifts = table.total(self._scores * (self.weight / table.weight)[:, None]) @ self._inverse
         variance = shifts.T @ shifts if table.grouped else self._inverse
-        noise = local.jacobian @ variance @ local.jacobian.swapaxes(1, 2)
+        spread = (local.jacobian.reshape(-1, len(variance)) @ variance).reshape(
+            local.jacobian.shape
+        )
+        noise = spread @ local.jacobian.swapaxes(1, 2)
         jitter = 1e-12 * (1 + np.einsum("ikk->i", noise))[:, None, None] * np.eye(noise.shape[1])
         axes = _NUDGE * np.linalg.cholesky(noise + jitter).transpose(2, 0, 1)
         third = sum(likelihood.evaluate(local.values + s * axes)[1] - gradient for s in (1, -1))
@@ -146,76 +163,73 @@ class LatentEquation:
             raise reasons.NoEstimateError(reasons.UNSTABLE)
         self._inverse = self._inverted()
 
-    def _values(self, regressor: int | np.integer) -> Floats:
-        """Return the values that a regressor is seen to take."""
-        filling = self.likelihood.filling
-        rows = filling.observed[filling.pattern, regressor] & (self.weight > 0)
-        return np.unique(self.filled[rows, regressor])
-
     @property
     def working_weight(self) -> Floats:
         """What each row tells about its latent means."""
         q = self.likelihood.q
         return np.maximum(-np.einsum("ikk->i", self._hessians[:, :q, :q]) / q, 0.0)
 
-    def effects(self, target: int, siblings: Mask, risks: bool) -> tuple[Floats, Floats]:
-        """Return a regressor's slopes and then any risk differences, with each row's influence.
+    def plan(self, targets: int) -> int:
+        """Prepare for some number of regressors' effects, and return the cells that each takes."""
+        count, (n, r) = 2 * self.likelihood.q, self.filled.shape
+        self.normal.plan(count * targets)
+        return count * (n if self.complete else self._gradient.size + r * r)
 
-        `siblings` marks the levels of its factor. A value is NaN if the rows do not decide it.
+    def effects(self, targets: Ints, source: Ints, risks: bool) -> tuple[Floats, Floats]:
+        """Return some regressors' slopes and then any risk differences, with each row's influence.
+
+        The levels of a factor share a `source`. A value is NaN if the rows do not decide it.
         """
-        likelihood, q = self.likelihood, self.likelihood.q
-        places, r = likelihood.slopes[:, target], self.filled.shape[1]
-        values = np.r_[self.theta[places], np.full(q * risks, np.nan)]
-        gradients = np.zeros((values.size, self.theta.size))
-        gradients[np.arange(q), places] = 1.0
-        influence, direct = (
-            np.zeros((len(self.filled), values.size)),
-            np.zeros((values.size, r, r + 1)),
-        )
-        for k in range(q * risks):
-            if event := self.outcome.event(k, self._threshold):
-                found = self._risk_difference(target, siblings, *event)
-                values[q + k], influence[:, q + k], gradients[q + k], direct[q + k] = found
+        likelihood, q, (n, r) = self.likelihood, self.likelihood.q, self.filled.shape
+        places, shape = likelihood.slopes[:, targets].T, (targets.size, q * (1 + risks))
+        values, gradients = np.full(shape, np.nan), np.zeros((*shape, self.theta.size))
+        values[:, :q] = self.theta[places]
+        gradients[np.arange(targets.size)[:, None], np.arange(q), places] = 1.0
+        influence: Floats = np.zeros((*shape, n))
+        direct: Floats = np.zeros((*shape, r * (not self.complete), r + 1))
+        for k, risk in self._risks.items() if risks else ():
+            for t, target in enumerate(targets.tolist()):
+                each, gradients[t, q + k], direct[t, q + k] = risk.difference(
+                    target, source == source[target]
+                )
+                values[t, q + k] = np.average(each, weights=self.weight)
+                influence[t, q + k] = (each - values[t, q + k]) / self.weight.sum()
+        gradients, influence = gradients.reshape(values.size, -1), influence.reshape(-1, n).T
         directions = gradients @ self._inverse
-        moves = self._local.jacobian @ directions.T
-        own = np.einsum("il,ilt->it", self._gradient, moves)
+        own = self._scores @ directions.T
         # With few events the scores' squares are too small and too noisy to go by alone.
         expected = np.maximum((directions * gradients).sum(axis=1), 1e-300)
         influence += own * (expected / (self.weight @ own**2 + 1e-300)) ** (self._trust / 2)
         if self.complete:
-            return values, influence
+            return values, influence.reshape(n, *shape)
         # How each effect follows the regressors' normal model, and that in turn each row.
-        changes = self._hessians @ moves
+        jacobian, unknown = self._local.jacobian.reshape(-1, self.theta.size), self._local.unknown
+        changes = self._hessians @ (jacobian @ directions.T).reshape(n, -1, values.size)
+        direct, sums = (
+            direct.reshape(-1, r, r + 1),
+            likelihood.by_pattern(self.weight, self._gradient),
+        )
         for t, direction in enumerate(directions):
-            unknown = likelihood.filling.times(direction[likelihood.slopes])
-            for nudge in (STEP, -STEP):
-                gradient = self._gradient + nudge * changes[..., t]
-                moved = self._local.unknown + nudge * unknown
-                direct[t] += likelihood.sensitivity(moved, self.weight, gradient) / (2 * nudge)
+            moved = products(direction[likelihood.slopes], likelihood.filling.spread)
+            direct[t] += likelihood.sensitivity(sums, moved, unknown)
+            change = likelihood.by_pattern(self.weight, changes[..., t])
+            direct[t] += likelihood.sensitivity(change, unknown)
         added, decided = self.normal.influence_through_regressors(direct)
-        return np.where(decided, values, np.nan), influence + added
+        values[~decided.reshape(shape)] = np.nan
+        return values, (influence + added).reshape(n, *shape)
 
-    def _risk_difference(
-        self, target: int, siblings: Mask, cells: Cells, edges: Floats
-    ) -> tuple[float, Floats, Floats, Floats]:
-        """Return it, the rows' own influences, and its gradients in the parameters and (μ, Σ)."""
-        base, levels = self.likelihood, self._values(target)
-        low, high, share = base.design.copy(), base.design.copy(), self.weight / self.weight.sum()
-        if levels.size == 2:
-            for j in np.flatnonzero(siblings):
-                low[:, j] = high[:, j] = self._values(j)[0]
-            high[:, target], gap, uncertain = levels[1], levels[1] - levels[0], ~siblings
-        else:
-            gap, uncertain = _NUDGE / 10, base.uncertain
-            low[:, target] -= gap / 2
-            high[:, target] += gap / 2
-        parts = []
-        for design in (high, low):
-            changed = replace(base, design=design, cells=cells, edges=edges, uncertain=uncertain)
-            local = changed.local(self.theta)
-            logs, gradient = changed.evaluate(local.values)
-            risk = np.exp(logs)
-            sensitivity = changed.sensitivity(local.unknown, share * risk, gradient)
-            parts.append((risk, local.total(share * risk, gradient), sensitivity))
-        each, slope, direct = ((a - b) / gap for a, b in zip(*parts, strict=True))
-        return share @ each, (each - share @ each) / self.weight.sum(), slope, direct
+    @property
+    def _scores(self) -> Floats:
+        return np.einsum("il,ilp->ip", self._gradient, self._local.jacobian)
+
+    @lazy
+    def _risks(self) -> dict[int, Risk]:
+        """The risk of each latent column that has one."""
+        events = {k: self.outcome.event(k, self._threshold) for k in range(self.likelihood.q)}
+        return {
+            k: Risk(
+                replace(self.likelihood, cells=event[0], edges=event[1]), self.theta, self.weight
+            )
+            for k, event in events.items()
+            if event
+        }

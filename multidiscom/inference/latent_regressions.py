@@ -36,7 +36,9 @@ class LatentRegressions(Regressions):
     ) -> None:
         super().__init__(table, wanted, unpenalised, schema.source)
         layout, self.outcomes, self.risks = schema.layout, outcomes, risks
-        self.reason, self._done = (a[:, : layout.owner.size] for a in (self.reason, self._done))
+        self.reason, self._pending = (
+            each[:, : layout.owner.size] for each in (self.reason, self._pending)
+        )
         self._latent: dict[int, tuple[list[int], Outcome]] = {}  # by first column
         for outcome, part in zip(outcomes, layout.columns, strict=True):
             if outcome.family.name != "continuous":
@@ -119,8 +121,7 @@ class LatentRegressions(Regressions):
             self.source[columns[columns < table.p]],
             self.risks and not fit.likelihood.has_unit,
         )
-        each = [fit.effects(j, source == source[j], risks) for j in places.tolist()]
-        values, by_row = np.stack([a for a, _ in each]), np.stack([b for _, b in each], axis=1)
+        values, by_row = fit.effects(places, source, risks)
         by_row *= fit.weight.sum() / (table.weight @ split.kept)
         design: Floats = (
             np.c_[fit.filled, np.ones(len(by_row))] * np.sqrt(fit.working_weight)[:, None]
@@ -137,7 +138,6 @@ class LatentRegressions(Regressions):
             np.full(values.shape, 0.5 * (not fit.complete) if fit.plain else 1.0),
         )
         self._withhold(targets, responses, reasons.SEPARATED, fit.diverged[places, None])
-        precision = fit.normal.contrasts[places][:, places]
         found = Estimates(
             targets,
             np.subtract(responses, table.p),
@@ -146,9 +146,10 @@ class LatentRegressions(Regressions):
             freedom[:, :q],
             influence[..., :q],
             retained[:, :q],
-            precision,
+            fit.normal.contrasts,
+            places,
         )
         if risks:
             errors = np.linalg.norm(influence[..., q:], axis=0)
-            found = replace(found, risks=values[:, q:], risk_errors=errors)
+            found = found._replace(risks=values[:, q:], risk_errors=errors)
         return self._noted(found, np.isnan(found.slopes))

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.families import Cells
 from multidiscom.families.intervals import Derivatives, condition
-from multidiscom.inference.information import traces
+from multidiscom.inference.information import products, traces
 from multidiscom.inputs.patterns import unique_rows
 from multidiscom.moments.dense import DenseNormal
 
@@ -26,16 +27,21 @@ class Filling:
 
     def __init__(self, cells: Floats, model: DenseNormal) -> None:
         self.observed, self.pattern = unique_rows(~np.isnan(cells))
-        self.model, self.values = model, np.nan_to_num(cells - model.mean)
+        self.model, self.values = model, np.where(np.isnan(cells), 0.0, cells - model.mean)
         self.spread = model.condition(self.values, self.pattern, self.observed)
         self.complete = bool(self.observed.all())
 
-    def times(self, coef: Floats) -> Floats:
-        """Return each row's conditional covariance V times some rows of coefficients."""
-        count, whole = len(self.observed), coef @ self.model.covariance
-        known = (self.observed[:, None] * whole).reshape(-1, coef.shape[1])
-        self.model.condition(known, np.repeat(np.arange(count), len(coef)), self.observed)
-        return (whole - known.reshape(count, *coef.shape))[self.pattern]
+    def levels(self, regressor: int | np.integer, weight: Floats) -> Floats:
+        """Return the values that a regressor is seen to take, in the rows with weight."""
+        return np.unique(
+            self.values[self.observed[self.pattern, regressor] & (weight > 0), regressor]
+        )
+
+    @lazy
+    def members(self) -> csc_array:
+        """Adds up rows by pattern."""
+        n = self.pattern.size
+        return csc_array((np.ones(n), self.pattern, np.arange(n + 1)), (len(self.observed), n))
 
 
 class Local(NamedTuple):
@@ -43,11 +49,11 @@ class Local(NamedTuple):
 
     values: Floats  # (n, local)
     jacobian: Floats  # (n, local, parameters)
-    unknown: Floats  # (n, q, regressors)
+    unknown: Floats  # (patterns, q, regressors)
 
     def total(self, weight: Floats, gradient: Floats) -> Floats:
         """Return the weighted sum of local gradients, as a gradient in the parameters."""
-        return np.tensordot(weight[:, None] * gradient, self.jacobian, 2)
+        return (weight[:, None] * gradient).ravel() @ self.jacobian.reshape(gradient.size, -1)
 
 
 @dataclass(frozen=True)
@@ -92,13 +98,13 @@ class Likelihood:
         for k in range(q):
             jacobian[:, k, k * width : (k + 1) * width] = self.design
         slopes = theta[self.slopes] * self.uncertain
-        unknown = self.filling.times(slopes)
+        unknown, pattern = products(slopes, self.filling.spread), self.filling.pattern
         variance = np.exp(2 * rest[0]) if self.has_unit else 1.0
         for place, (k, j) in enumerate(self._pairs, q):
-            values[:, place] = variance * (1 + (k == j)) / 2 + unknown[:, k] @ slopes[j]
+            values[:, place] = variance * (1 + (k == j)) / 2 + (unknown[:, k] @ slopes[j])[pattern]
             for one, other in ((k, j), (j, k)):
                 own = slice(one * width, one * width + self.uncertain.size)
-                jacobian[:, place, own] += unknown[:, other] * self.uncertain
+                jacobian[:, place, own] += (unknown[:, other] * self.uncertain)[pattern]
         if self.has_unit:
             jacobian[:, 1, -1] = 2 * variance
         elif rest.size:
@@ -158,15 +164,30 @@ class Likelihood:
         drift, filling = np.zeros_like(local.values), self.filling
         for place, (k, j) in enumerate(self._pairs, self.q):
             block = variance[np.ix_(self.slopes[k], self.slopes[j])]
-            drift[:, place] = traces(filling.spread, block[None])[filling.pattern, 0]
+            drift[:, place] = traces((block + block.T)[..., None] / 2, filling.spread)[
+                filling.pattern, 0
+            ]
         if self.has_unit:
             drift[:, 1] += 2 * np.exp(2 * theta[-1]) * variance[-1, -1]
         return drift
 
-    def sensitivity(self, unknown: Floats, weight: Floats, gradient: Floats) -> Floats:
-        """Return [Σ G Σ, Σ g], where G and g are a sum's gradients in the regressors' Σ and μ."""
-        pull = np.einsum("ik,ika->ai", weight[:, None] * gradient[:, : self.q], unknown)
-        total = np.c_[pull @ self.filling.values, pull.sum(axis=1)]
-        for place, (k, j) in enumerate(self._pairs, self.q):
-            total[:, :-1] += unknown[:, k].T * (weight * gradient[:, place]) @ unknown[:, j]
-        return total
+    def by_pattern(self, weight: Floats, gradient: Floats) -> Floats:
+        """Return the sums that `sensitivity` needs, of shape (patterns, q, regressors + 1 + q)."""
+        filling, q = self.filling, self.q
+        pulls = weight[:, None] * gradient
+        factors = np.zeros((weight.size, q, filling.values.shape[1] + 1 + q))
+        np.multiply(pulls[:, :q, None], filling.values[:, None], out=factors[..., : -1 - q])
+        factors[..., -1 - q] = pulls[:, :q]
+        for place, (k, j) in enumerate(self._pairs, q):
+            factors[:, k, j - q] += pulls[:, place] / 2
+            factors[:, j, k - q] += pulls[:, place] / 2
+        return (filling.members @ factors.reshape(weight.size, -1)).reshape(-1, *factors.shape[1:])
+
+    def sensitivity(self, sums: Floats, unknown: Floats, other: Floats | None = None) -> Floats:
+        """Return [Σ G Σ, Σ g], where G and g are a sum's gradients in the regressors' Σ and μ.
+
+        Given `other`, it is their change as V times the slopes moves from that by `unknown`.
+        """
+        right = sums[..., : -self.q].copy()
+        right[..., :-1] += sums[..., -self.q :] @ (unknown if other is None else 2 * other)
+        return unknown.reshape(-1, unknown.shape[2]).T @ right.reshape(-1, right.shape[2])

@@ -45,7 +45,8 @@ class Missingness:
     def __init__(self, table: Table) -> None:
         self.table, q = table, len(table.values) - table.p
         self._level = _FALSE_ALARM / np.repeat([table.p, q], [table.p, q])
-        self._drivers: dict[bytes, list[int]] = {}
+        self._drivers: dict[int, list[int]] = {}  # by kind of column
+        self._kind, self._threshold = table.kind.tolist(), chdtri(1, self._level / 3)
         self._chances: dict[tuple[bytes, ...], tuple[Floats, Floats]] = {}
         self._normal: dict[tuple[int, ...], bool] = {}
 
@@ -53,25 +54,39 @@ class Missingness:
     def _shapes(self) -> Floats:
         """Three centred Legendre polynomials of each column's ranks, zero where it is missing."""
         table = self.table
-        shapes = np.zeros((len(table.values), 3, table.weight.size))
+        observed, ranks = table.observed & table.usable[:, None], np.zeros_like(table.values)
         for column in np.flatnonzero(table.usable):
-            rows = table.observed[column]
+            rows = observed[column]
             place = np.unique(table.values[column, rows], return_inverse=True)[1]
-            mass = np.bincount(place, table.weight[rows] / table.weight[rows].sum())
-            cubic = np.polynomial.legendre.legvander(2 * mass.cumsum() - mass - 1, 3)[:, 1:]
-            shapes[column][:, rows] = (cubic - mass @ cubic)[place].T
+            mass = np.bincount(place, table.weight[rows])
+            ranks[column, rows] = ((2 * mass.cumsum() - mass) / mass.sum() - 1)[place]
+        shapes = np.empty((table.weight.size, len(ranks), 3))
+        for k, shape in enumerate((ranks, 1.5 * ranks**2, (2.5 * ranks**2 - 1.5) * ranks)):
+            mean = shape @ table.weight / (observed @ table.weight + 1e-300)
+            shapes[..., k] = (shape - mean[:, None] * observed).T
         return shapes
+
+    @lazy
+    def _variances(self) -> Floats:
+        """The variance of each shape's score with no driver in, over that of being observed."""
+        squares = self.table.weight**2 / self.table.subjects
+        shapes = self._shapes.reshape(squares.size, -1)
+        total = np.einsum("nf,nf,n->f", shapes, shapes, squares)
+        return total - (squares @ shapes) ** 2 / squares.sum()
+
+    def _shapes_of(self, columns: list[int]) -> Floats:
+        return self._shapes[:, columns].reshape(len(self._shapes), -1)
 
     def _logistic(self, outcome: Mask, rows: Mask, drivers: list[int]) -> tuple[Floats, Floats]:
         """Return features, which are zero outside `rows`, and each row's fitted chance."""
-        from sklearn.linear_model import LogisticRegression
-
         key = (outcome.tobytes(), rows.tobytes(), np.array(drivers).tobytes())
         if key not in self._chances:
             weight = self.table.weight * rows
-            features = np.vstack((np.ones(rows.size), *self._shapes[drivers])).T
+            features = np.column_stack((np.ones(rows.size), self._shapes_of(drivers)))
             chance = np.full(rows.size, weight @ outcome / max(weight.sum(), 1e-300))
             if drivers and outcome[rows].any() and not outcome[rows].all():
+                from sklearn.linear_model import LogisticRegression
+
                 # The weights lighten the default ridge, whose parameter scikit-learn has renamed.
                 fit = LogisticRegression(solver="newton-cholesky", tol=1e-8)
                 chance = fit.fit(features, outcome, 100 * weight).predict_proba(features)[:, 1]
@@ -82,28 +97,34 @@ class Missingness:
 
     def drivers_of(self, column: int) -> list[int]:
         """Return the columns that predict whether one is observed, by forward score tests."""
-        table, seen = self.table, self.table.observed[column]
-        if (key := seen.tobytes()) in self._drivers:
-            return self._drivers[key]
-        drivers = self._drivers[key] = []
+        if (kind := self._kind[column]) in self._drivers:
+            return self._drivers[kind]
+        table, seen, threshold = self.table, self.table.observed[column], self._threshold
+        drivers = self._drivers[kind] = []
         if table.subjects @ ~seen < max(5, 0.02 * table.subjects.sum()):
             return drivers
-        shapes = self._shapes.reshape(-1, seen.size)
-        threshold = chdtri(1, self._level / 3)
+        shapes, share = (
+            self._shapes.reshape(seen.size, -1),
+            table.weight @ seen / table.weight.sum(),
+        )
+        # Most columns have no driver, which the few rows that lack them are enough to show.
+        first = (table.weight[~seen] @ shapes[~seen]) ** 2
+        if (first / (share * (1 - share) * self._variances + 1) < threshold.repeat(3)).all():
+            return drivers
         while len(drivers) < _MAX_DRIVERS:
             rows = table.having(drivers)
             features, chance = self._logistic(seen, rows, drivers)
             residual = (seen - chance) * rows
             spread = chance * (1 - chance) * rows * table.weight**2 / table.subjects
-            cross = shapes @ (features * spread[:, None])
+            cross = shapes.T @ (features * spread[:, None])
             inverse = np.linalg.pinv(features.T * spread @ features, 1e-10, hermitian=True)
-            variance = np.einsum("fn,fn,n->f", shapes, shapes, spread)
+            variance = np.einsum("nf,nf,n->f", shapes, shapes, spread)
             variance -= (cross @ inverse * cross).sum(axis=1)
             if table.grouped:
-                totals = (table.members * residual) @ shapes.T
+                totals = (table.members * residual) @ shapes
                 variance = np.maximum(variance, len(totals) * totals.var(axis=0))
             # The one keeps a few rows, as in a rare level, from passing for evidence.
-            statistic = (shapes @ (table.weight * residual)) ** 2 / (variance + 1)
+            statistic = (table.weight * residual @ shapes) ** 2 / (variance + 1)
             sides = np.array([rows & seen, rows & ~seen]).T * table.subjects[:, None]
             allowed = (table.observed @ sides >= 0.5 * sides.sum(axis=0)).all(axis=1)
             allowed[drivers] = False
@@ -169,7 +190,7 @@ class Missingness:
         if key not in self._normal:
             rows = table.having(list(key))
             weight = table.weight[rows] / table.weight[rows].sum()
-            shapes = self._shapes[given][:, :, rows].reshape(-1, weight.size).T
+            shapes = self._shapes_of(given)[rows]
             design = np.vstack((np.ones(weight.size), table.values[given][:, rows])).T
             both, root = np.c_[table.values[column, rows], shapes], np.sqrt(weight)[:, None]
             both -= design @ np.linalg.lstsq(root * design, root * both)[0]

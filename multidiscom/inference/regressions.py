@@ -1,7 +1,6 @@
 """Which regression gives each effect, or why none can."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from math import inf
 from typing import Any, NamedTuple
 
@@ -15,7 +14,6 @@ from multidiscom.inference.equation import Equation
 from multidiscom.inference.missingness import Missingness, Split
 from multidiscom.inference.reasons import MIN_CARRIERS, MIN_ROWS, NoEstimateError
 from multidiscom.inference.table import Table
-from multidiscom.inputs.patterns import unique_rows
 
 _SPARSE = 20  # the most predictors that a response has if selection is to be preferred
 _MAX_FILLED = 200  # columns: the cost of using incomplete rows grows as their fourth power
@@ -34,8 +32,7 @@ class Room(NamedTuple):
 PLENTY, DENSE, SELECTED = Room(inf, 10), Room(1.5, 4), Room(3, 1.5)
 
 
-@dataclass(frozen=True)
-class Estimates:
+class Estimates(NamedTuple):
     """Standardised slopes from one regression. Arrays end in (predictors, responses)."""
 
     predictors: Ints
@@ -45,7 +42,8 @@ class Estimates:
     freedom: Floats
     influence: Floats  # of each unit: its squares add up to the variance
     retained: Floats  # the mean of one less the units' leverage
-    precision: Floats  # of the predictors, given the other regressors
+    precision: Floats  # of all the regressors: one array for all of a regression's estimates
+    places: Ints  # of the predictors in that
     risks: Floats | float = np.nan  # the average differences in risk, where they are asked for
     risk_errors: Floats | float = np.nan
 
@@ -58,26 +56,20 @@ class Regressions:
         self.missingness, self.predictors = Missingness(table), np.flatnonzero(table.usable[:p])
         self.wanted = wanted[table.usable[wanted]]
         self.unpenalised = unpenalised[table.usable[unpenalised]].tolist()
-        masks, kind = unique_rows(table.observed)
-        counted = masks * table.subjects
-        others = counted[np.unique(kind[self.predictors])]
-        apart = np.array([(others @ mask < MIN_ROWS).any() for mask in masks])
+        masks, kind, counted = table.masks, table.kind, table.masks * table.subjects
+        others = counted[np.unique(kind[self.predictors])].T
+        parts = np.array_split(masks, 1 + len(masks) ** 2 // _CELLS_PER_BATCH)
+        apart = np.concatenate([(part @ others < MIN_ROWS).any(axis=1) for part in parts])
         constant = ~table.varies & (table.counts >= MIN_ROWS)
         few = (masks @ counted[kind[p:]].T)[kind[:p]] < MIN_ROWS
         rare = np.zeros((p, 1), bool)
-        rare[self.wanted, 0] = [self._carriers(j) < MIN_CARRIERS for j in self.wanted.tolist()]
+        rare[self.wanted, 0] = table.carriers(self.wanted) < MIN_CARRIERS
         self.reason = np.select(
             [constant[:p, None] | constant[p:], few, apart[kind[:p], None], rare],
             [reasons.CONSTANT, reasons.FEW_ROWS, reasons.APART, reasons.FEW_CARRIERS],
             "",
         ).astype(object)
-        self._done, self._selecting = np.zeros(self.reason.shape, bool), False
-
-    def _carriers(self, column: int) -> float:
-        """Return the number of units that differ from a column's median."""
-        table, rows = self.table, self.table.observed[column]
-        differs = rows & (table.values[column] != np.median(table.values[column, rows]))
-        return float(table.copies @ (np.bincount(table.unit, differs) > 0))
+        self._pending, self._selecting = self.reason == "", False
 
     @lazy
     def _controls(self) -> Controls:
@@ -87,9 +79,9 @@ class Regressions:
     def _explaining(self) -> dict[int, list[int] | None]:
         """The predictors selected for each response."""
         responses = self.table.p + np.flatnonzero(self.table.usable[self.table.p :])
-        return {k: self._controls.select(k, self.unpenalised) for k in responses.tolist()}
+        return self._controls.select(dict.fromkeys(responses.tolist(), self.unpenalised))
 
-    @property
+    @lazy
     def _responses(self) -> list[int]:
         """The usable columns that have effects."""
         return [k for k in self._explaining if k < self.table.p + self.reason.shape[1]]
@@ -101,15 +93,24 @@ class Regressions:
             chosen = [self._explaining[k] for k in responses]
             dense = all(c is None or len(c) > _SPARSE + len(self.unpenalised) for c in chosen)
             try:
-                yield from self._fit(
-                    self.predictors, self.wanted, responses, DENSE if dense else PLENTY
-                )
+                if self._open(self.wanted, responses).any():
+                    every, room = self.predictors.tolist(), DENSE if dense else PLENTY
+                    yield from self._fit(every, self.wanted, responses, room)
             except NoEstimateError as error:
                 if alone and (None in chosen or str(error) in _FINAL):
                     self._withhold(self.wanted, responses, str(error))
         self._selecting = True
-        for source in np.unique(self.source[self.wanted]):
-            yield from self._with_selected(self.predictors[self.source[self.predictors] == source])
+        left = self.wanted[self._open(self.wanted, self._responses).any(axis=1)]
+        inputs: dict[int, list[int]] = {source: [] for source in self.source[left].tolist()}
+        for j in self.predictors[np.isin(self.source[self.predictors], list(inputs))].tolist():
+            inputs[self.source[j]].append(j)
+        own = self._controls.select(
+            {j: sorted({*each, *self.unpenalised} - {j}) for each in inputs.values() for j in each}
+        )
+        wanted = set(self.wanted.tolist())
+        for levels in inputs.values():
+            targets = np.array([j for j in levels if j in wanted])
+            yield from self._with_selected(targets, [levels, *(own[j] for j in levels)])
 
     def _attempts(self, responses: list[int]) -> list[tuple[list[int], bool]]:
         """List the responses together, which helps to place missing predictors, and then alone."""
@@ -117,24 +118,23 @@ class Regressions:
         together = [k for k in responses if not self.missingness.drivers_of(k)]
         return [(together, len(together) == 1), *(([k], True) for k in responses)]
 
-    def _with_selected(self, levels: Ints) -> Iterator[Estimates]:
+    def _with_selected(self, targets: Ints, own: list[list[int] | None]) -> Iterator[Estimates]:
         """Estimate the effects of one input column, adjusted for the predictors chosen for it."""
-        targets, explaining = np.intersect1d(levels, self.wanted), self._explaining
         left = np.compress(self._open(targets, self._responses).any(axis=0), self._responses)
-        kept = {*levels.tolist(), *self.unpenalised}
-        own = [self._controls.select(j, sorted(kept - {j})) for j in levels.tolist() if left.size]
         for responses, alone in self._attempts(left.tolist()):
-            chosen = [*own, *(explaining[k] for k in responses)]
+            if not self._open(targets, responses).any():
+                continue
+            chosen = [*own, *(self._explaining[k] for k in responses)]
             try:
                 if None in chosen:
                     raise NoEstimateError(reasons.DENSE)
-                columns = np.array(sorted(kept.union(*filter(None, chosen))))
+                columns = sorted(set(self.unpenalised).union(*filter(None, chosen)))
                 for found in self._fit(columns, targets, responses, SELECTED if alone else PLENTY):
                     # The predictor that got in by chance took this much of the residuals with it.
-                    rows = self.table.rarest_pair(np.r_[columns, responses])
-                    optimism = np.sqrt(1 + self._controls.threshold / rows)
+                    rows = self.table.rarest_pair(columns + responses)
+                    optimism = (1 + self._controls.threshold / rows) ** 0.5
                     errors = optimism * found.risk_errors
-                    yield replace(found, influence=optimism * found.influence, risk_errors=errors)
+                    yield found._replace(influence=optimism * found.influence, risk_errors=errors)
             except NoEstimateError as error:
                 self._withhold(targets, responses, str(error), alone)
 
@@ -153,32 +153,29 @@ class Regressions:
                         self._withhold(self.wanted, [k], str(error))
 
     def _open(self, targets: Ints, responses: list[int]) -> Mask:
-        cells = targets[:, None], np.array(responses, np.intp) - self.table.p
-        return (self.reason[cells] == "") & ~self._done[cells]
+        return self._pending[targets].take([k - self.table.p for k in responses], 1)
 
     def _withhold(self, targets: Ints, responses: list[int], why: str, where: Any = True) -> None:
-        j, k = np.nonzero(self._open(targets, responses) & where)
-        self.reason[targets[j], np.array(responses, np.intp)[k] - self.table.p] = why
+        j, k = (self._open(targets, responses) & where).nonzero()
+        if j.size:
+            cells = targets[j], np.array(responses)[k] - self.table.p
+            self.reason[cells], self._pending[cells] = why, False
 
     def _fit(
-        self, regressors: Ints, targets: Ints, responses: list[int], room: Room
+        self, regressors: list[int], targets: Ints, responses: list[int], room: Room
     ) -> Iterator[Estimates]:
-        """Fit one regression, if it has effects still to give."""
-        table = self.table
-        if not self._open(targets, responses).any():
-            return
-        drivers = self.missingness.drivers([*regressors.tolist(), *responses])
-        regressors = np.union1d(regressors, [c for c in drivers if c < table.p]).astype(np.intp)
+        """Fit one regression, and yield the effects that it still has to give."""
+        table, drivers = self.table, self.missingness.drivers(regressors + responses)
+        regressors = sorted({*regressors, *(c for c in drivers if c < table.p)})
         # Of collinear columns, the most often observed are kept.
-        regressors = regressors[np.argsort(-table.counts[regressors], kind="stable")]
-        columns = np.r_[
-            regressors, responses + [c for c in drivers if c >= table.p and c not in responses]
-        ]
+        regressors.sort(key=table.counts.item, reverse=True)
+        others = [c for c in drivers if c >= table.p and c not in responses]
+        columns = np.array(regressors + responses + others)
         split = self._split(columns, drivers, room)
         dependent, confounded = table.dependencies(columns, split.used)
         if not dependent.keys().isdisjoint(responses):
             raise NoEstimateError(reasons.EXACT)
-        columns = columns[~np.isin(columns, list(dependent))]
+        columns = np.array([c for c in columns.tolist() if c not in dependent])
         try:
             fit = self._solve(columns, responses, split)
         except np.linalg.LinAlgError:
@@ -188,17 +185,18 @@ class Regressions:
             (reasons.COLLINEAR, tangled),
             (reasons.CONFOUNDED, [*confounded, *dependent]),
         ):
-            self._withhold(targets, responses, why, np.isin(targets, lost)[:, None])
-        places = np.flatnonzero(np.isin(columns, targets[self._open(targets, responses).any(1)]))
-        width = len(responses) * (len(fit.filled) + (0 if fit.complete else 4 * columns.size**2))
-        step = max(1, _CELLS_PER_BATCH // width)
+            if lost:
+                self._withhold(targets, responses, why, np.isin(targets, lost)[:, None])
+        left = targets[self._open(targets, responses).any(axis=1)]
+        places = (columns[:, None] == left).any(axis=1).nonzero()[0]
+        step = max(1, _CELLS_PER_BATCH // fit.plan(places.size))
         for first in range(0, places.size, step):
             yield self._estimates(fit, split, columns, places[first : first + step], responses)
 
     def _split(self, columns: Ints, drivers: list[int], room: Room) -> Split:
         """Weigh the rows, if they leave room for the regression."""
         table, complete = self.table, self.table.having(columns)
-        rows = np.logical_or.reduce(table.observed[columns[columns >= table.p]])
+        rows = table.observed[columns[columns >= table.p]].any(axis=0)
         if columns.size > _MAX_FILLED and max(drivers, default=0) < table.p:
             rows = complete
         elif not table.having(columns[columns < table.p])[rows].all():
@@ -218,9 +216,10 @@ class Regressions:
         table, kept = self.table, split.kept > 0
         if (pair := table.rarest_pair(columns, kept)) < MIN_ROWS:
             raise NoEstimateError(reasons.APART)
-        mean, square = np.average([split.kept, split.kept**2], 1, table.weight * kept)
+        weight = table.weight * split.kept
+        unevenness = (weight @ split.kept) * (table.weight @ kept) / weight.sum() ** 2
         # Plenty is two effective rows a column with nothing missing, and up to five otherwise.
-        plenty = (5 - 3 * pair / (table.subjects @ rows)) * square / mean**2
+        plenty = (5 - 3 * pair / (table.subjects @ rows)) * unevenness
         if pair < min(plenty, room.rows) * columns.size:
             raise NoEstimateError(reasons.DENSE)
 
@@ -239,10 +238,12 @@ class Regressions:
     ) -> Estimates:
         table, filled, targets = self.table, fit.filled[: split.kept.size], columns[places]
         slopes, by_row, lost = fit.influence(places)
+        design = filled[:, : len(fit.contrasts) + 1].copy()
+        design[:, -1] = 1.0
         influence, freedom, retained = sandwich.by_unit(
             table,
             split.kept,
-            np.c_[np.ones(len(filled)), filled[:, columns < table.p]],
+            design,
             filled @ fit.contrasts[places].T,
             table.observed[responses].T,
             sandwich.by_subject(table, split, by_row),
@@ -250,16 +251,16 @@ class Regressions:
         )
         positions = np.subtract(responses, table.p)
         method = "least squares" if fit.complete else split.method
-        precision = fit.contrasts[places][:, places]
         found = Estimates(
-            targets, positions, method, slopes, freedom, influence, retained, precision
+            targets, positions, method, slopes, freedom, influence, retained, fit.contrasts, places
         )
         return self._noted(found, np.isnan(lost))
 
     def _noted(self, found: Estimates, unstable: Mask) -> Estimates:
         """Mark some effects as done, with the reason for any that has no number."""
         targets, responses = found.predictors, (found.responses + self.table.p).tolist()
-        self._withhold(targets, responses, reasons.UNSTABLE, unstable)
-        self._withhold(targets, responses, reasons.FEW_CARRIERS, np.isnan(found.freedom))
-        self._done[targets[:, None], found.responses] = True
+        if (unknown := np.isnan(found.freedom) | unstable).any():
+            self._withhold(targets, responses, reasons.UNSTABLE, unstable)
+            self._withhold(targets, responses, reasons.FEW_CARRIERS, unknown)
+        self._pending[targets[:, None], found.responses] = False
         return found

@@ -1,6 +1,7 @@
 """From each row's influence to each independent unit's, with degrees of freedom."""
 
 import numpy as np
+from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
 from multidiscom._typing import Floats, Mask
@@ -12,6 +13,8 @@ _EXACT_FIT = 1e-4
 
 def by_subject(table: Table, split: Split, influence: Floats) -> Floats:
     """Join the kept and the blanked share of each row, allowing for the shares being estimated."""
+    if split.blanked is None and not split.logistic:
+        return influence * split.kept[:, None, None]
     flat = influence.reshape(-1, split.kept.size, influence[0].size)
     joined = split.kept[:, None] * flat[0]
     if split.blanked is not None:
@@ -39,36 +42,41 @@ def by_unit(
     others leave. The degrees of freedom are NaN where a unit that matters is fitted exactly, so
     that its error cannot be seen.
     """
-    members, kept = table.members, kept * answered.any(axis=1)
+    kept, copies = kept * answered.any(axis=1), table.copies
     gram = design.T * (table.weight * kept) @ design
-    whitened = design @ np.linalg.inv(np.linalg.cholesky(gram + NEGLIGIBLE * np.eye(len(gram)))).T
+    gram.flat[:: len(gram) + 1] += NEGLIGIBLE
+    whitened = design @ lapack.dtrtri(np.linalg.cholesky(gram).T)[0]
     if table.grouped:
         lost = lost / 2  # the working model's shared errors already make room for some of it
-        retained = np.transpose([_retained(members * kept, whitened, u) for u in unexplained.T])
+        members = table.members * kept
+        retained = np.transpose([_retained(members, whitened, u) for u in unexplained.T])
     else:
-        retained = 1 - (members @ (kept * (whitened**2).sum(axis=1)))[:, None]
-    retained, copies = retained.clip(NEGLIGIBLE, 1)[..., None], table.copies[:, None, None]
+        retained = 1 - table.total(kept * np.einsum("ij,ij->i", whitened, whitened))[:, None]
+    retained = np.minimum(np.maximum(retained, NEGLIGIBLE), 1)[..., None]
 
     def total(values: Floats) -> Floats:
-        return (members @ values.reshape(kept.size, -1)).reshape(-1, *values.shape[1:])
-
-    def satterthwaite(shares: Floats, inflation: Floats | float = 1.0) -> Floats:
-        return (copies * shares).sum(0) ** 2 / ((copies * inflation * shares**2).sum(0) + 1e-300)
+        return (copies @ values.reshape(copies.size, -1)).reshape(values.shape[1:])
 
     # HC2 with nothing lost, and toward the jackknife as the information itself grows uncertain.
-    influence = total(influence) / retained ** ((1 + lost) / 2)
+    influence = table.total(influence) * np.exp(np.log(retained) * (-0.5 - lost / 2))
     squares = (kept**2 * table.weight / table.subjects)[:, None] * unexplained**2
-    shares = total(squares[..., None] * answered[:, None])
+    if answered[kept > 0].all():
+        answered = answered[:, :1]
+    shares = table.total(squares[..., None] * answered[:, None])
+    size = total(shares)
     if table.grouped:
-        freedom = satterthwaite(shares) - 1
+        freedom = size**2 / (total(shares**2) + 1e-300) - 1
     else:
-        # The design does not show what incomplete rows add, so the influences have a say.
-        freedom = satterthwaite(shares, 1 / retained)
-        freedom += lost / 4 * (3 * satterthwaite(influence**2) - freedom)
+        freedom = size**2 / (total(shares**2 / retained) + 1e-300)
+        if lost.any():  # the design does not show what incomplete rows add, but the influences do
+            own = influence**2
+            freedom = freedom + lost / 4 * (
+                3 * total(own) ** 2 / (total(own**2) + 1e-300) - freedom
+            )
     hidden = (shares * (retained < _EXACT_FIT)).sum(axis=0) > 0.01 * shares.sum(axis=0)
-    freedom = np.where(hidden, np.nan, np.maximum(freedom, 1))
-    mean_retained = (copies * shares * retained).sum(0) / ((copies * shares).sum(0) + 1e-300)
-    return influence * np.sqrt(copies), freedom, mean_retained
+    freedom, zeros = np.where(hidden, np.nan, np.maximum(freedom, 1)), np.zeros(lost.shape)
+    influence *= np.sqrt(copies)[:, None, None]
+    return influence, freedom + zeros, total(shares * retained) / (size + 1e-300) + zeros
 
 
 def _retained(members: csr_array, whitened: Floats, unexplained: Floats) -> Floats:

@@ -10,6 +10,7 @@ from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inference import reasons
 from multidiscom.inputs import Dataset
 from multidiscom.inputs.patterns import unique_rows
+from multidiscom.solver.inverse import invert
 
 NEGLIGIBLE = 1e-9  # the unexplained share of a column's variance that counts as none
 
@@ -45,21 +46,37 @@ class Table:
         y_scale = np.where(layout.has_unit, self.scale[responses], 1.0)
         self.units = np.outer(1 / self.scale[: self.p], y_scale)  # of the slopes
         self.counts = self.observed @ self.subjects
+        self.masks, self.kind = unique_rows(self.observed)  # columns of a kind share their gaps
         self.usable = self.varies & (self.counts >= reasons.MIN_ROWS)
 
         self.grouped, order = data.groups is not None, np.arange(rows.size)
         self.unit = order if data.groups is None else pd.factorize(data.groups[rows])[0]
         self.copies = np.ones(self.unit.max() + 1) if self.grouped else self.subjects
         self.members = csr_array((weight / self.copies[self.unit], (self.unit, order)))
+        self._unweighted = bool((self.members.data == 1).all())
+
+    def total(self, values: Floats) -> Floats:
+        """Add up weighted rows by unit."""
+        if self.grouped:
+            return (self.members @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
+        return values if self._unweighted else (values.T * self.members.data).T
 
     def having(self, columns: Ints | list[int]) -> Mask:
         """Return the rows that have all of some columns."""
         return np.logical_and.reduce(self.observed[columns])
 
-    def rarest_pair(self, columns: Ints, rows: Mask | bool = True) -> float:
+    def rarest_pair(self, columns: Ints | list[int], rows: Mask | bool = True) -> float:
         """Return the fewest subjects, among some rows, that have any two of some columns."""
-        observed = self.observed[columns].astype(float)
+        observed = self.masks[list({*self.kind[columns].tolist()})].astype(float)
         return float((observed * (self.subjects * rows) @ observed.T).min())
+
+    def carriers(self, columns: Ints) -> Floats:
+        """Return the number of units that differ from each of some columns' medians."""
+        values, observed = self.values[columns], self.observed[columns]
+        middles = (observed.sum(axis=1, keepdims=True) - [1, 0]) // 2
+        medians = np.take_along_axis(np.sort(np.where(observed, values, np.inf)), middles, 1)
+        differs = observed & (values != medians.mean(axis=1, keepdims=True))
+        return self.copies @ (self.members @ differs.T > 0)
 
     def dependencies(self, columns: Ints, rows: Mask) -> tuple[dict[int, Ints], set[int]]:
         """Find the columns that are linear functions of earlier ones, in some rows.
@@ -67,14 +84,18 @@ class Table:
         Returns a map from each to those it depends on, and the columns in relations that hold
         only where another column is observed, as when a site has no scans.
         """
-        values, observed = self.values[columns][:, rows], self.observed[columns][:, rows]
+        values, observed = self.values[columns], self.observed[columns]
+        if not rows.all():
+            values, observed = values.compress(rows, 1), observed.compress(rows, 1)
         shared, found, confounded = observed.all(axis=0), dict[int, Ints](), set[int]()
         for among in [shared] if shared.sum() > len(columns) + 2 else unique_rows(observed)[0]:
-            whole = np.flatnonzero(observed[:, among].all(axis=1))
-            centred = values[whole] - values[whole][:, among].mean(axis=1, keepdims=True)
-            for relation in _relations(centred[:, among] @ centred[:, among].T / among.sum()):
+            whole = np.flatnonzero((observed >= among).all(axis=1))
+            part = values[whole].compress(among, 1)
+            mean = part.sum(axis=1, keepdims=True) / part.shape[1]
+            part -= mean
+            for relation in _relations(part @ part.T / part.shape[1]):
                 involved = whole[np.abs(relation) > 1e-5]
-                misfit = (relation @ centred) ** 2 * observed[involved].all(axis=0)
+                misfit = (relation @ (values[whole] - mean)) ** 2 * observed[involved].all(axis=0)
                 if misfit.mean() <= 10 * NEGLIGIBLE:
                     found[int(columns[involved[-1]])] = columns[involved[:-1]]
                 elif (observed @ misfit).min() <= 10 * NEGLIGIBLE * misfit.size:
@@ -84,7 +105,7 @@ class Table:
 
 def _relations(gram: Floats) -> Iterator[Floats]:
     """Yield, for each column that depends on earlier ones, a combination that is zero."""
-    if np.linalg.eigvalsh(gram)[0] > NEGLIGIBLE:
+    if invert(gram - NEGLIGIBLE * np.eye(len(gram))):
         return
     inverse = np.zeros_like(gram)
     for c, products in enumerate(gram):

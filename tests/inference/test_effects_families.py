@@ -158,8 +158,8 @@ def test_influence_is_the_derivative_in_a_rows_weight(columns, monkeypatch):
 
     def effects(kept):
         fit = fits._solve(np.r_[:4, responses], responses, Split(kept))
-        each = [fit.effects(j, np.arange(4) == j, risks) for j in (0, 1, 3)]
-        return [np.hstack(part) for part in zip(*each, strict=True)]
+        values, influence = fit.effects(np.array([0, 1, 3]), np.arange(4), risks)
+        return values.ravel(), influence.reshape(len(X), -1)
 
     nudge = 1e-3 * rng.normal(size=len(X))
     change = (effects(1 + nudge)[0] - effects(1 - nudge)[0]) / 2

@@ -84,3 +84,14 @@ def test_withheld_effects_and_unknown_responses_are_named():
     assert np.isnan(np.diag(effect_covariance(model, X, y))).tolist() == [True, True, False, False]
     with pytest.raises(InputError, match="'mmse'"):
         joint_test(model, X, y, 2, "mmse")
+
+
+def test_the_test_does_not_depend_on_how_a_regression_is_batched(monkeypatch):
+    rng = np.random.default_rng(3)
+    X = rng.normal(size=(300, 6)) + 2 * rng.normal(size=(300, 1))
+    y = X[:, 0] / 10 + rng.normal(size=300)
+    X[:80, 3:] = np.nan
+    model = MultiDISCOM().fit(X, y)
+    whole = joint_test(model, X, y, [0, 1, 2, 3]).iloc[0, :4].astype(float)
+    monkeypatch.setattr("multidiscom.inference.regressions._CELLS_PER_BATCH", 600)
+    assert_allclose(joint_test(model, X, y, [0, 1, 2, 3]).iloc[0, :4].astype(float), whole)
