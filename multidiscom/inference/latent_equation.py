@@ -182,7 +182,8 @@ class LatentEquation:
         """
         likelihood, q, (n, r) = self.likelihood, self.likelihood.q, self.filled.shape
         places, shape = likelihood.slopes[:, targets].T, (targets.size, q * (1 + risks))
-        values, gradients = np.full(shape, np.nan), np.zeros((*shape, self.theta.size))
+        values = np.full(shape, np.nan)
+        gradients: Floats = np.zeros((*shape, self.theta.size))
         values[:, :q] = self.theta[places]
         gradients[np.arange(targets.size)[:, None], np.arange(q), places] = 1.0
         influence: Floats = np.zeros((*shape, n))

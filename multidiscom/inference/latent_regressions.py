@@ -86,10 +86,10 @@ class LatentRegressions(Regressions):
             if any(each is None or c in each for each in chosen):
                 # It is filled from the regressors that are seen where it is not.
                 seen = table.observed[regressors] @ (table.subjects * ~table.observed[c]) > 0
-                given = [c]
+                given, rows = [c], table.subjects * table.observed[c]
                 for other in np.sort(regressors[seen]).tolist():
-                    if table.subjects @ table.having([*given, other]) >= MIN_ROWS + 3 * len(given):
-                        given.append(other)
+                    if (fewer := rows * table.observed[other]).sum() >= MIN_ROWS + 3 * len(given):
+                        given, rows = [*given, other], fewer
                 if not self.missingness.looks_normal(c, given[1:]):
                     required.append(c)
         return required

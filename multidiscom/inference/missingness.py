@@ -74,15 +74,14 @@ class Missingness:
         total = np.einsum("nf,nf,n->f", shapes, shapes, squares)
         return total - (squares @ shapes) ** 2 / squares.sum()
 
-    def _shapes_of(self, columns: list[int]) -> Floats:
-        return self._shapes[:, columns].reshape(len(self._shapes), -1)
-
     def _logistic(self, outcome: Mask, rows: Mask, drivers: list[int]) -> tuple[Floats, Floats]:
         """Return features, which are zero outside `rows`, and each row's fitted chance."""
         key = (outcome.tobytes(), rows.tobytes(), np.array(drivers).tobytes())
         if key not in self._chances:
             weight = self.table.weight * rows
-            features = np.column_stack((np.ones(rows.size), self._shapes_of(drivers)))
+            features = np.column_stack(
+                (np.ones(rows.size), *self._shapes[:, drivers].swapaxes(0, 1))
+            )
             chance = np.full(rows.size, weight @ outcome / max(weight.sum(), 1e-300))
             if drivers and outcome[rows].any() and not outcome[rows].all():
                 from sklearn.linear_model import LogisticRegression
@@ -188,12 +187,14 @@ class Missingness:
         """Test a column's residuals for skew, tails, curvature and changing spread."""
         table, key = self.table, (column, *given)
         if key not in self._normal:
-            rows = table.having(list(key))
+            rows = np.flatnonzero(table.having(list(key)))
             weight = table.weight[rows] / table.weight[rows].sum()
-            shapes = self._shapes_of(given)[rows]
-            design = np.vstack((np.ones(weight.size), table.values[given][:, rows])).T
-            both, root = np.c_[table.values[column, rows], shapes], np.sqrt(weight)[:, None]
-            both -= design @ np.linalg.lstsq(root * design, root * both)[0]
+            cells = (rows[:, None] * len(table.values) + np.array(given, np.intp)).ravel()
+            shapes = self._shapes.reshape(-1, 3).take(cells, 0).reshape(rows.size, -1)
+            design = np.vstack((np.ones(rows.size), table.values[given].take(rows, 1)))
+            both = np.column_stack((table.values[column, rows], shapes))
+            gram = design * weight @ design.T + 1e-12 * np.eye(len(design))
+            both -= design.T @ np.linalg.solve(gram, design * weight @ both)
             r = both[:, :1] / np.sqrt(weight @ both[:, 0] ** 2 + NEGLIGIBLE)
             shapes = shapes - weight @ shapes
             terms = (np.sin(r), np.cos(r) - np.exp(-0.5), r * both[:, 1:], np.abs(r) * shapes)
