@@ -9,9 +9,11 @@ from multidiscom._typing import Floats, Ints
 from multidiscom.inputs.patterns import unique_rows
 from multidiscom.moments.conditional import Normal, Spread
 from multidiscom.moments.dense import DenseNormal
+from multidiscom.moments.factor import FactorNormal
+from multidiscom.moments.nested import Nesting
 from multidiscom.terms.expansion import Expansion
 
-_CELLS_PER_BATCH = 2**24
+_CELLS_PER_BATCH = 2**22
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,8 @@ class PredictorModel:
         mean = (self.columns(X)[:, used] - self.mean[used]) @ coef[:, used].T
         variance = np.zeros_like(mean)
         lacking = np.flatnonzero(np.isnan(mean).any(axis=1))
-        for rows, expected, forms, pattern in self.moments(X[lacking], coef):
+        part = X if lacking.size == len(X) else X[lacking]
+        for rows, expected, forms, pattern in self.moments(part, coef):
             mean[lacking[rows]] = expected
             variance[lacking[rows]] = np.einsum("gkk->gk", forms)[pattern]
         return mean, variance
@@ -77,21 +80,32 @@ class PredictorModel:
         """
         if not len(X):
             return
-        X = self.columns(X)
+        X, normal = self.columns(X), self.normal
         observed, pattern = unique_rows(~np.isnan(X))
         order = np.argsort(pattern, kind="stable")
         # Each new pattern costs a conditional covariance, and each row its own cells.
-        first = np.diff(pattern[order], prepend=-1) > 0
-        per_pattern = np.minimum((~observed).sum(axis=1), 2000) ** 2 + cost
-        batch = np.cumsum(X.shape[1] + first * per_pattern[pattern[order]]) // _CELLS_PER_BATCH
-        for rows in np.split(order, np.flatnonzero(np.diff(batch)) + 1):
-            values = (X[rows] - self.mean) / self.scale - self.normal.mean
-            missing = np.isnan(values)
-            values[missing] = 0.0
-            observed, pattern = unique_rows(~missing)
-            spread = self.normal.condition(values, pattern, observed)
-            values[missing] *= self.borrowing
-            yield rows, values + self.normal.mean, spread, pattern
+        first, unknown = np.diff(pattern[order], prepend=-1) > 0, (~observed).sum(axis=1)
+        if isinstance(normal, FactorNormal):
+            unknown[:] = len(normal.loadings)
+        cells = X.shape[1] + first * (unknown**2 + cost)[pattern[order]]
+        for rows in np.split(
+            order, np.flatnonzero(np.diff(cells.cumsum() // _CELLS_PER_BATCH)) + 1
+        ):
+            values, own = X[rows], pattern[rows] - pattern[rows[0]]
+            values -= self.mean
+            values /= self.scale
+            values -= normal.mean
+            missing, seen = np.isnan(values), observed[pattern[rows[0]] : pattern[rows[-1]] + 1]
+            np.copyto(values, 0.0, where=missing)
+            spread: Spread
+            if isinstance(normal, DenseNormal) and missing.any():
+                spread = Nesting(own, seen).condition(normal.precision, values)
+            else:
+                spread = normal.condition(values, own, seen)
+            if self.borrowing != 1:
+                np.multiply(values, self.borrowing, out=values, where=missing)
+            values += normal.mean
+            yield rows, values, spread, own
 
     def distance(self, X: Floats, coef: Floats) -> Floats:
         """Return how unusual each row is in each response's predictors. The average is one."""
@@ -99,14 +113,29 @@ class PredictorModel:
         supports, kind = unique_rows(coef != 0)
         for k, used in enumerate(map(np.flatnonzero, supports)):
             if used.size:
-                values = (X[:, used] - self.mean[used]) / self.scale[used] - self.normal.mean[used]
-                seen, normal = (
-                    ~np.isnan(values),
-                    DenseNormal(np.zeros(used.size), self.normal.block(used)),
-                )
-                values = np.ascontiguousarray(np.where(seen, values, 0.0))
+                normal, part, squares = _marginal(self.normal, used), X[:, used], np.empty(len(X))
+                model = PredictorModel(self.mean[used], self.scale[used], normal, 1.0)
                 # At their conditional means, absent predictors add nothing to the distance.
-                normal.condition(values, *unique_rows(seen)[::-1])
-                squares = (values @ normal.precision * values).sum(axis=1)
-                distance[:, kind == k] = ((1 + squares) / (1 + seen.sum(axis=1)))[:, None]
+                for rows, values, _, _ in model.expected(part):
+                    squares[rows] = _squared_length(normal, values - normal.mean)
+                distance[:, kind == k] = ((1 + squares) / (1 + (~np.isnan(part)).sum(axis=1)))[
+                    :, None
+                ]
         return distance
+
+
+def _marginal(normal: Normal, columns: Ints) -> DenseNormal | FactorNormal:
+    """Return the model of some columns, in factors if those are far fewer."""
+    mean = normal.mean[columns]
+    if isinstance(normal, FactorNormal) and columns.size > 2 * len(normal.loadings):
+        return FactorNormal(mean, normal.loadings.take(columns, 1), normal.uniqueness[columns])
+    return DenseNormal(mean, normal.block(columns))
+
+
+def _squared_length(normal: DenseNormal | FactorNormal, values: Floats) -> Floats:
+    """Return the squared Mahalanobis length of whole, centred rows."""
+    if isinstance(normal, DenseNormal):
+        return np.vecdot(values @ normal.precision, values)
+    weighted = normal.loadings / normal.uniqueness
+    scores, inner = values @ weighted.T, np.eye(len(weighted)) + weighted @ normal.loadings.T
+    return values**2 @ (1 / normal.uniqueness) - np.vecdot(scores @ np.linalg.inv(inner), scores)
