@@ -35,7 +35,9 @@ class _Refit(MultiDISCOM):
         schema = replace(data.schema, response_names=whole.response_names, families=whole.families)
         data = replace(data, Y=Y, schema=schema)
         splits = no_splits(data, self._needs_rows(vars(self)))
-        self.result_ = self._fit_splits(schema, splits, Census.of(data), data)
+        # Continuous responses need the rows only to shape prediction intervals, which go unused.
+        rows = data if schema.families else None
+        self.result_ = self._fit_splits(schema, splits, Census.of(data), rows)
         return self
 
     def _options(self, schema: Schema) -> Options:
