@@ -19,7 +19,7 @@ _USUAL_STEPS = 8
 _LITTLE_WORK = 1e9  # floating-point operations, below which the method does not matter
 _WELL_CONDITIONED = 1e3  # the condition number of Σ up to which single precision is enough
 _MAX_BYTES = 9e8  # of a formed matrix
-_CACHED_CELLS = 2**19
+_CELLS_PER_BATCH = 2**19
 _PATTERNS_PER_PASS = 1024
 
 
@@ -207,11 +207,6 @@ class Information:
         forming = size * (size**2 / 3 + 2 * size * count + 4 * d * lacks.sum())
         single = iterating > _LITTLE_WORK and np.linalg.cond(moments) < _WELL_CONDITIONED
         self.dtype = dtype = np.dtype(np.float32 if single else float)
-        fits = size**2 / 2 * dtype.itemsize < _MAX_BYTES
-        self._formed = fits and iterating > max(forming, _LITTLE_WORK)
-        cells = max(d * d, int(counts @ lacks) // 8)
-        self.batch = 256 if self._formed else 8 * max(_CACHED_CELLS // (8 * cells), 1)
-
         columns, lacking = np.nonzero(~filled.observed.T[:, filled.pattern])
         self._moments, self._freedom = moments, freedom
         self._root = (definite_inverse(moments) / np.sqrt(freedom)).astype(dtype)
@@ -222,6 +217,10 @@ class Information:
         )
         self._cells = np.ascontiguousarray(lacking), columns.searchsorted(np.arange(d + 1))
         self._spread = blocks.astype(dtype, copy=False), *layout
+        pays = iterating > max(forming, _LITTLE_WORK) and size**2 / 2 * dtype.itemsize < _MAX_BYTES
+        self._factor = self._factorise() if pays else None
+        cells = max(d * d, lacking.size // 8)
+        self.batch = 8 * max(_CELLS_PER_BATCH // (8 * cells), 1) if self._factor is None else 256
 
     def solve(self, gradients: Floats, tolerance: float) -> tuple[Floats, Floats]:
         """Return the Λ that give some symmetric matrices, and each one's share of lost information.
@@ -231,7 +230,7 @@ class Information:
         gradients = np.ascontiguousarray(gradients, self.dtype)
         guess = self._guess(gradients)
         first = _inner(guess, gradients)
-        if self._formed and self._factor is not None:
+        if self._factor is not None:
             forms, failed = self._divide(gradients), np.zeros(first.size, bool)
         else:
             forms, failed = self._iterate(gradients.copy(), guess, first, tolerance)
@@ -278,9 +277,8 @@ class Information:
         pair[cells] = pair.T[cells] = np.arange(cells[0].size)
         return cells, pair
 
-    @lazy
-    def _factor(self) -> Floats | None:
-        """Its Cholesky factor, over the lower triangle of Λ, or None if it is not definite."""
+    def _factorise(self) -> Floats | None:
+        """Return its Cholesky factor, over Λ's lower triangle, or None if it is not definite."""
         (rows, firsts, weight), (blocks, missing, starts, offsets) = self._rows, self._spread
         (cells, pair), d = self._pairs, len(self._root)
         size, patterns = cells[0].size, np.flatnonzero(np.diff(starts))

@@ -49,7 +49,7 @@ def test_solutions_are_those_of_the_whole_matrix(d, formed, single, monkeypatch)
 
     found = Information(covariance, freedom, rows, spread, 10**9)
     forms, lost = found.solve(gradients, 1e-6 if single else 1e-11)
-    assert (found._formed, forms.dtype) == (formed, np.float32 if single else float)
+    assert (found._factor is not None, forms.dtype) == (formed, np.float32 if single else float)
     error = 1e-5 if single else 1e-10
     assert_allclose(forms.reshape(d * d, -1), expected, atol=error * np.abs(expected).max())
     assert_allclose(lost, 1 - (known * flat).sum(0) / (expected * flat).sum(0), atol=error)
