@@ -47,7 +47,7 @@ def refitted_network(
     correlation = covariance / np.outer(root, root)
 
     # A row says less of the errors the more of its response its absent predictors hide.
-    hidden = np.einsum("gkk->gk", moments.spread.through(coef)[0])[moments.x_pattern]
+    hidden = moments.hidden_variance(coef)
     clarity = moments.seen * information * root**2 / (root**2 + hidden)
     counts = np.maximum((clarity.T * moments.data.weight) @ clarity, 1.0)
     chance = -ndtri(_FALSE_LINK_RATE / (q * (q - 1))) / np.sqrt(counts)

@@ -21,7 +21,6 @@ from multidiscom.inputs import Dataset, Schema
 from multidiscom.inputs.census import Census
 from multidiscom.inputs.messages import listing
 from multidiscom.inputs.patterns import any_by_modality, unique_rows
-from multidiscom.moments.likelihood import Conditioned
 from multidiscom.network import partial_correlations, refitted_network
 from multidiscom.prediction import PredictorModel
 from multidiscom.result import Result, Tuning
@@ -66,7 +65,7 @@ def assemble(
         warnings.warn(message, DataWarning, stacklevel=5)
 
     coef, moments = coefficients(training, solution), source.moments(setting.weights)
-    center = data.mean + (moments.center if center is None else center) * data.scale
+    center = data.mean + (source.center if center is None else center) * data.scale
     predictors = _predictor_model(training, np.asarray(coef.any(axis=0)), borrowing)
     at_mean = center[p:] - coef @ (center[:p] - predictors.mean)
     units = np.outer(data.scale[p:], data.scale[p:])
@@ -147,11 +146,10 @@ def _training_errors(
     intercept = center[p:] - coef @ center[:p]
     x, added = data.values[:, :p], np.zeros(has_y.shape)
     if not has_x[:, coef.any(axis=0)].all():
-        normal = training.likelihood.normal
-        rows = Conditioned(data, normal, p)
-        x = np.where(has_x[data.pattern], rows.x, chosen.borrowing * rows.x)
-        intercept = intercept + coef @ normal.mean[:p]
-        added = np.einsum("gkk->gk", rows.spread.through(coef)[0])[rows.x_pattern]
+        expected = training.likelihood.expected
+        x, added = expected.filled()[:, :p], expected.hidden_variance(coef)
+        np.multiply(x, chosen.borrowing, out=x, where=~has_x[data.pattern])
+        intercept = intercept + coef @ expected.center[:p]
     squares = (data.values[:, p:] - x @ coef.T - np.outer(data.ones, intercept)) ** 2
     errors = np.column_stack([np.bincount(data.pattern, s, len(has_y)) for s in squares.T])
 

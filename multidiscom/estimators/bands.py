@@ -4,7 +4,6 @@ import numpy as np
 
 from multidiscom._typing import Floats
 from multidiscom.inputs.census import Census
-from multidiscom.moments.likelihood import Conditioned
 from multidiscom.solver import Solution
 from multidiscom.solver.groups import group_norms
 from multidiscom.terms.expansion import column_inputs
@@ -30,8 +29,8 @@ def term_covariances(
     inputs = inputs[strength[inputs] > 0]
     kept = np.flatnonzero(np.isin(owner, [-1, *inputs]))
 
-    rows = Conditioned(data, training.likelihood.normal, p)
-    added = np.einsum("gkk->gk", rows.spread.through(coef)[0])[rows.x_pattern]
+    expected = training.likelihood.expected
+    filled, added = expected.filled(), expected.hidden_variance(coef)
     noise, told = np.maximum(solution.residual.diagonal(), 1e-12), np.ones(q)
     if isinstance(training, LatentTraining):
         told = training.information
@@ -48,7 +47,7 @@ def term_covariances(
     copies = census.n_rows / census.n_groups if census.grouped and census.n_groups else 1.0
     for k in range(q):
         active = kept[coef[k, kept] != 0]
-        x = np.column_stack((rows.x[:, active], data.ones))
+        x = np.column_stack((filled[:, active], data.ones))
         information = (x.T * weights[:, k]) @ x + np.diag(np.r_[ridge[k, active], 0] + 1e-9)
         unit = y_unit[k] / data.scale[active]
         covariance = copies * np.linalg.inv(information)[:-1, :-1] * np.outer(unit, unit)

@@ -8,7 +8,7 @@ import numpy as np
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.moments.nested import Nesting
-from multidiscom.moments.packed import DenseSpread, condition, definite_inverse
+from multidiscom.moments.packed import DenseSpread, Packing, condition, definite_inverse
 from multidiscom.moments.sample import Rows, Standardized
 from multidiscom.solver.acceleration import Anderson
 from multidiscom.solver.inverse import invert
@@ -35,7 +35,7 @@ class DenseNormal:
         """The regularised covariance."""
         if not self.raw_rows:
             return self.moments
-        pseudo_rows = _pseudo_rows(self.moments, self.raw_rows)
+        pseudo_rows = _pseudo_rows(np.linalg.eigvalsh(self.moments), self.raw_rows)
         return _shrink(self.moments, pseudo_rows / (self.raw_rows + pseudo_rows))
 
     @lazy
@@ -50,8 +50,15 @@ class DenseNormal:
 
     def leading(self, size: int) -> "DenseNormal":
         """Return the model of the first columns."""
-        block = np.ascontiguousarray(self.moments[:size, :size])
-        return DenseNormal(self.mean[:size].copy(), block, self.raw_rows)
+        if size not in self._leading:
+            block = np.ascontiguousarray(self.moments[:size, :size])
+            self._leading[size] = DenseNormal(self.mean[:size].copy(), block, self.raw_rows)
+        return self._leading[size]
+
+    @lazy
+    def _leading(self) -> "dict[int, DenseNormal]":
+        """Those models, kept so that each is inverted once."""
+        return {}
 
     def uncorrelated(self, columns: Mask) -> "DenseNormal":
         """Return the model in which some columns are independent of all others."""
@@ -65,7 +72,10 @@ class DenseNormal:
 
     def condition(self, values: Floats, pattern: Ints, observed: Mask) -> DenseSpread:
         """Write conditional means over the zeros of centred rows; return what stays unknown."""
-        return condition(self.precision, values, pattern, observed)
+        packing = Packing.of(~observed)
+        if not packing.missing.size:  # which spares the precision
+            return DenseSpread((np.empty(0), *packing), observed.shape[1])
+        return condition(self.precision, values, pattern, packing)
 
 
 def fit_dense(data: Standardized, rough: bool = False) -> DenseNormal:
@@ -74,19 +84,21 @@ def fit_dense(data: Standardized, rough: bool = False) -> DenseNormal:
     A `rough` fit of many columns stops early, as long as EM is converging fast.
     """
     size = data.mean.size
-    root = np.sqrt(np.where(data.column_weight > 0, data.column_weight, 1.0))
-    correlation = data.values.T @ data.values
     if data.complete:
-        return DenseNormal(np.zeros(size), correlation / data.size, data.size)
-    correlation /= np.outer(root, root)
+        return DenseNormal(np.zeros(size), data.values.T @ data.values / data.size, data.size)
+    scaled = data.values / np.sqrt(np.where(data.column_weight > 0, data.column_weight, 1.0))
+    correlation, eigenvalues = scaled.T @ scaled, np.zeros(size)
+    eigenvalues[: len(scaled)] = np.linalg.eigvalsh(
+        scaled @ scaled.T if len(scaled) < size else correlation
+    )
     typical = float(np.median(data.column_weight[data.varies]))
-    pseudo_rows = _pseudo_rows(correlation, typical)
+    pseudo_rows = _pseudo_rows(eigenvalues, typical)
     model = DenseNormal(np.zeros(size), _shrink(correlation, pseudo_rows / (typical + pseudo_rows)))
     share = pseudo_rows / (data.size + pseudo_rows)
     moves = [0.0]
 
     def converged(_: DenseNormal, step: Floats) -> bool:
-        moves.append(np.abs(step).max() * np.sqrt(data.size))
+        moves.append(max(step.max(), -step.min()) * np.sqrt(data.size))
         early = rough and size >= _MANY_COLUMNS and moves[-1] < moves[-2] / 3
         return moves[-1] < (_ROUGH_TOL if early else _TOL)
 
@@ -112,36 +124,40 @@ def maximise(
 
     `regularise` turns the expected covariance into the next one. `converged` sees a model and the
     step from it, the mean's above the covariance's. An extrapolated covariance is taken only if
-    its eigenvalues exceed `floor`.
+    it is definite, and leaves each column more variance than `floor`, given the others.
     """
     size = model.mean.size
-    anderson, least = Anderson(size * (size + 1)), floor * np.eye(size)
-    nesting = Nesting(data.pattern, data.observed)
+    anderson, nesting = Anderson(size * (size + 1)), Nesting(data.pattern, data.observed)
+    start, precision = np.concatenate((model.mean[None], model.covariance)), model.precision
     for _ in range(max_steps):
-        mean, covariance = _expected(data, model, nesting)
-        start = np.concatenate((model.mean[None], model.covariance))
+        mean, covariance = _expected(data, model.mean, precision, nesting)
         end = np.concatenate((mean[None], regularise(covariance)))
         if converged(model, end - start):
             return DenseNormal(end[0], end[1:]), True
-        proposal = anderson.propose(start.ravel(), end.ravel())
+        proposal, inverse = anderson.propose(start.ravel(), end.ravel()), None
         if proposal is not None:
-            guess = proposal.reshape(end.shape)
-            if invert(guess[1:] - least) is None:
+            start = proposal.reshape(end.shape)
+            inverse = invert(start[1:])
+            if inverse is None or floor * inverse.covariance.diagonal().max() > 1:
+                inverse = None
                 anderson.forget()
-            else:
-                end = guess
-        model = DenseNormal(end[0], end[1:])
+        start = start if inverse else end
+        model = DenseNormal(start[0], start[1:])
+        precision = inverse.covariance if inverse else model.precision
     return model, False
 
 
-def _expected(data: Rows, model: DenseNormal, nesting: Nesting) -> tuple[Floats, Floats]:
+def _expected(
+    data: Rows, mean: Floats, precision: Floats, nesting: Nesting
+) -> tuple[Floats, Floats]:
     """Return the expected mean and covariance of the complete rows."""
-    total = data.weight.sum()
-    values = data.shifted(model.mean)
-    unknown = nesting.condition(model.precision, values).whole(data.weight)
+    total, values = data.weight.sum(), data.shifted(mean)
+    covariance = nesting.condition(precision, values).whole(data.weight)
+    covariance += values.T @ values
+    covariance /= total
     step = data.ones @ values / total
-    covariance = (values.T @ values + 0.5 * (unknown + unknown.T)) / total - np.outer(step, step)
-    return model.mean + step, covariance
+    covariance -= np.outer(step, step)
+    return mean + step, covariance
 
 
 def _shrink(covariance: Floats, share: float) -> Floats:
@@ -150,9 +166,9 @@ def _shrink(covariance: Floats, share: float) -> Floats:
     return shrunk
 
 
-def _pseudo_rows(correlation: Floats, n: float) -> float:
+def _pseudo_rows(eigenvalues: Floats, n: float) -> float:
     """Choose the ridge by an approximate leave-one-out likelihood, which needs only eigenvalues."""
-    spectrum = n * np.maximum(np.linalg.eigvalsh(correlation), 0)
+    spectrum = n * np.maximum(eigenvalues, 0)
     ridge = np.geomspace(0.1, 20 * max(n, len(spectrum)), 60)[:, None]
     leverage = np.minimum((spectrum / (spectrum + ridge)).sum(axis=1) / max(n - 1, 1), 1 - 1e-9)
     log_det = np.log((spectrum + ridge) / (n + ridge)).sum(axis=1)

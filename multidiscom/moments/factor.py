@@ -7,45 +7,18 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.sparse.linalg import eigsh
 
-from multidiscom._jit import kernel
+from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints, Mask
-from multidiscom.inputs.patterns import unique_rows
 from multidiscom.moments.conditional import diagonal_of
+from multidiscom.moments.runs import Cover, Runs
 from multidiscom.moments.sample import Standardized
+from multidiscom.solver.inverse import invert_each
+from multidiscom.solver.products import inner, product
 
 _MAX_FACTORS = 40
 _MIN_UNIQUENESS = 0.05
 _ITERATIONS = 6
-_BATCH = 1000  # regressions solved at once
 _MAX_DIRECT = 1500  # larger eigenproblems are solved by iteration
-
-
-@kernel
-def _sum_by_block(coef: Floats, right: Floats, block: Ints, n_blocks: int) -> Floats:
-    """Return `coef` times `right`, over each block's predictors."""
-    sums = np.zeros((n_blocks, len(coef), right.shape[1]))
-    for j in range(block.size):
-        own = np.uint64(block[j])
-        for k in range(len(coef)):
-            value = coef[k, j]
-            if value != 0.0:
-                for r in range(right.shape[1]):
-                    sums[own, k, r] += value * right[j, r]
-    return sums
-
-
-@kernel
-def _apply_by_block(left: Floats, right: Floats, block: Ints) -> Floats:
-    """Return, as columns, each predictor's row of `right` times its block's matrix."""
-    result = np.empty((left.shape[1], block.size))
-    for j in range(block.size):
-        own = np.uint64(block[j])
-        for k in range(len(result)):
-            total = 0.0
-            for r in range(right.shape[1]):
-                total += left[own, k, r] * right[j, r]
-            result[k, j] = total
-    return result
 
 
 @dataclass(frozen=True)
@@ -54,25 +27,26 @@ class FactorSpread:
 
     loadings: Floats  # (r, p)
     uniqueness: Floats
-    missing: Floats  # (patterns, blocks), ones and zeros
-    block: Ints  # of each predictor: those of a block are missing together
+    missing: Cover
     factor_covariance: Floats  # (patterns, r, r)
 
     def through(self, coef: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
         """Return every B'V_g B, and the map from symmetric D_g to the sum of D_g B'V_g."""
-        q, r = len(coef), len(self.loadings)
-        right = np.concatenate((self.loadings, coef * self.uniqueness)).T.copy()
-        sums = _sum_by_block(coef, right, self.block, self.missing.shape[1])
-        hidden = self.missing @ sums.reshape(len(sums), q * (r + q))
-        hidden = hidden.reshape(-1, q, r + q)
-        loaded, own = hidden[:, :, :r], hidden[:, :, r:]
-        shared = loaded @ self.factor_covariance
+        missing, coef = self.missing, np.ascontiguousarray(coef)
+        (count, r, _), q = self.factor_covariance.shape, len(coef)
+        scaled, forms = coef * self.uniqueness, np.zeros((count, q, q))
+        if r:
+            loaded = missing.add_inner(coef, self.loadings, np.zeros((count, q, r)))
+            shared = loaded @ self.factor_covariance
+            np.matmul(shared, loaded.transpose(0, 2, 1), out=forms)
 
         def combine(matrices: Floats) -> Floats:
-            left = np.concatenate((matrices @ shared, matrices), axis=2).reshape(len(shared), -1)
-            return _apply_by_block((self.missing.T @ left).reshape(sums.shape), right, self.block)
+            total = missing.add_product(missing.runs.shared(matrices), scaled, np.zeros(coef.shape))
+            if r:
+                missing.add_product(missing.runs.shared(matrices @ shared), self.loadings, total)
+            return total
 
-        return shared @ loaded.transpose(0, 2, 1) + own, combine
+        return missing.add_inner(coef, scaled, forms), combine
 
     def total(self, weight: Floats, rows: Ints, columns: Ints) -> Floats:
         """Return a block of the weighted sum of the V_g, each P_g replaced by their mean.
@@ -80,26 +54,33 @@ class FactorSpread:
         It only sets the length of a step, and the exact sum costs a product per pattern.
         """
         missing = self.missing
-        together = (missing[:, self.block[rows]].T * weight) @ missing[:, self.block[columns]]
-        block = self.loadings[:, rows].T @ self._typical(weight) @ self.loadings[:, columns]
+        if len(self.loadings):
+            left, right = missing.on(rows), missing.on(columns)
+            together = (left.mask.T * weight) @ right.mask
+            block = self.loadings[:, rows].T @ self._typical(weight) @ self.loadings[:, columns]
+            block *= together[left.block].take(right.block, axis=1)
+        else:
+            block = np.zeros((rows.size, columns.size))
         in_rows, in_columns = diagonal_of(rows, columns)
-        block[in_rows, in_columns] += self.uniqueness[rows[in_rows]]
-        return np.multiply(block, together, out=block)
+        own = rows[in_rows]
+        block[in_rows, in_columns] += (
+            weight @ missing.mask[:, missing.block[own]] * self.uniqueness[own]
+        )
+        return block
 
     def diagonal(self, weight: Floats) -> Floats:
         """Return the diagonal of `total`."""
         shared = np.einsum("rj,rj->j", self._typical(weight) @ self.loadings, self.loadings)
-        return (weight @ self.missing)[self.block] * (shared + self.uniqueness)
+        return (weight @ self.missing.mask)[self.missing.block] * (shared + self.uniqueness)
 
     def _typical(self, weight: Floats) -> Floats:
-        share = weight * (self.missing @ np.bincount(self.block))
-        return np.tensordot(share / max(share.sum(), 1e-300), self.factor_covariance, axes=1)
+        share = weight * self.missing.counts
+        return np.einsum("g,grs->rs", share / max(share.sum(), 1e-300), self.factor_covariance)
 
     def on(self, index: Ints) -> "FactorSpread":
         """Restrict to some predictors."""
-        kept, block = np.unique(self.block[index], return_inverse=True)
-        parts = self.loadings[:, index], self.uniqueness[index], self.missing[:, kept]
-        return FactorSpread(*parts, block, self.factor_covariance)
+        parts = self.loadings.take(index, axis=1), self.uniqueness[index], self.missing.on(index)
+        return FactorSpread(*parts, self.factor_covariance)
 
 
 @dataclass(frozen=True)
@@ -128,22 +109,26 @@ class FactorNormal:
 
     def condition(self, values: Floats, pattern: Ints, observed: Mask) -> FactorSpread:
         """Write conditional means over the zeros of centred rows; return what stays unknown."""
-        scores, covariance = self.factors(values, pattern, observed)
-        if len(self.loadings):
-            np.copyto(values, scores @ self.loadings, where=~observed[pattern])
-        seen, block = unique_rows(observed.T)
-        missing = (~seen.T).astype(float)
-        return FactorSpread(self.loadings, self.uniqueness, missing, block, covariance)
+        missing, loadings = Cover.of(~observed), np.ascontiguousarray(self.loadings)
+        covariance = self.factor_covariance(Cover(~missing.mask, missing.block))
+        if len(loadings):
+            scores = np.einsum("irs,is->ir", covariance[pattern], values @ self.weighted.T)
+            np.copyto(values, scores @ loadings, where=~observed[pattern])
+        return FactorSpread(loadings, self.uniqueness, missing, covariance)
 
-    def factors(self, values: Floats, pattern: Ints, observed: Mask) -> tuple[Floats, Floats]:
-        """Return the factors' conditional mean in each row, and covariance in each pattern."""
-        weighted = self.loadings / self.uniqueness
-        seen, block = unique_rows(observed.T)
-        sums = _sum_by_block(weighted, self.loadings.T.copy(), block, len(seen))
-        information = np.eye(len(weighted)) + np.tensordot(seen.T, sums, axes=1)
-        covariance: Floats = np.linalg.inv(information).astype(float, copy=False)
-        scores = np.einsum("irs,is->ir", covariance[pattern], values @ weighted.T)
-        return scores, covariance
+    @lazy
+    def weighted(self) -> Floats:
+        """The loadings over the uniquenesses."""
+        return np.ascontiguousarray(self.loadings / self.uniqueness)
+
+    def factor_covariance(self, seen: Cover) -> Floats:
+        """Return the factors' conditional covariance in each pattern."""
+        rank = len(self.loadings)
+        covariance = np.zeros((len(seen.mask), rank, rank))
+        if rank:
+            seen.add_inner(self.weighted, np.ascontiguousarray(self.loadings), covariance)
+            invert_each(covariance, np.eye(rank))
+        return covariance
 
 
 def fit_factors(data: Standardized) -> FactorNormal:
@@ -151,24 +136,22 @@ def fit_factors(data: Standardized) -> FactorNormal:
     model = _principal_components(data)
     if data.complete or not len(model.loadings):
         return model
-    rank = len(model.loadings)
-    seen, alike = unique_rows(data.observed.T)
+    rank, count = len(model.loadings), len(data.observed)
+    seen, members = Cover.of(data.observed), Runs.single(data.pattern, count)
     squares = np.einsum("ij,ij->j", data.values, data.values)
+    # A ridge worth the factors' count in rows keeps rarely seen columns from overfitting.
+    ridge = np.diag(np.r_[1e-9, np.full(rank, float(rank))])
     for _ in range(_ITERATIONS):
-        scores, covariance = model.factors(data.shifted(model.mean), data.pattern, data.observed)
+        covariance = model.factor_covariance(seen)
+        at_mean = seen.add_inner(model.mean[None], model.weighted, np.zeros((count, 1, rank)))
+        pull = inner(model.weighted, data.values).T - data.ones[:, None] * at_mean[data.pattern, 0]
+        scores = np.einsum("irs,is->ir", covariance[data.pattern], pull)
         design = np.column_stack((data.ones, scores))
-        products = np.zeros((len(data.observed), rank + 1, rank + 1))
-        np.add.at(products, data.pattern, design[:, :, None] * design[:, None, :])
+        products = members.shared(design[:, :, None] * design[:, None, :])
         products[:, 1:, 1:] += data.weight[:, None, None] * covariance
-        targets = design.T @ data.values
-        solved = np.empty_like(targets)
-        # A ridge worth the factors' count in rows keeps rarely seen columns from overfitting.
-        ridge = np.diag(np.r_[1e-9, np.full(rank, float(rank))])
-        for first in range(0, len(seen), _BATCH):
-            grams = np.tensordot(seen[first : first + _BATCH], products, axes=1) + ridge
-            columns = np.flatnonzero(alike // _BATCH == first // _BATCH)
-            right, inverses = targets.T[columns], np.linalg.inv(grams)
-            solved[:, columns] = _apply_by_block(inverses, right, alike[columns] - first)
+        targets, grams = product(design.T.copy(), data.values), seen.runs.shared(products)
+        invert_each(grams, ridge)
+        solved = seen.add_product(grams, targets, np.zeros(targets.shape))
         left = (squares - np.einsum("rj,rj->j", solved, targets)) / data.column_weight.clip(1e-9)
         model = FactorNormal(solved[0], solved[1:], np.maximum(left, _MIN_UNIQUENESS))
     return model

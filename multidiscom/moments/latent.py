@@ -53,7 +53,7 @@ class LatentRows:
             # As a constant in every row, a measurement that does not vary holds up no other.
             ends[:, measured & ~data.varies[p:]] = 0.0
         rows = data.apply(Sample.of(X, np.zeros(cells.lower.shape)))
-        filled = Conditioned(rows, normal, p)
+        filled = Conditioned.of(rows, normal, p)
         law = filled.x_pattern[rows.pattern]
         self.order = order = np.lexsort((*(cells.lower == cells.upper).T, law))
         self.layout, self.cells, self.spread = layout, cells.take(order), filled.spread

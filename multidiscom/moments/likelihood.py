@@ -11,6 +11,7 @@ so no p × p matrix is ever updated.
 """
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,16 +24,17 @@ from multidiscom.moments.dense import DenseNormal, fit_dense
 from multidiscom.moments.factor import fit_factors
 from multidiscom.moments.nested import Nesting
 from multidiscom.moments.sample import Rows, Standardized
-from multidiscom.solver.inverse import invert_in_place
+from multidiscom.solver.inverse import invert_each
 from multidiscom.solver.precision import SMALLEST_FLOOR
 from multidiscom.solver.problem import Evaluator, Fit
+from multidiscom.solver.products import add_inner, add_product, product
 from multidiscom.solver.wide import Root
 
 _ALWAYS_DENSE = 600  # columns
 _MAX_DENSE = 2000
 _MAX_DENSE_WORK = 2e10  # multiply-adds in one pass over the patterns
 _EM_STEPS = 50
-_FEW = 4  # responses
+_FEW_ROWS = 4  # of a pattern, which are not worth taking together
 
 
 def fit_normal(data: Standardized, rough: bool = False) -> Normal:
@@ -49,98 +51,77 @@ def suits_full_covariance(data: Standardized) -> bool:
     return data.mean.size <= most and work <= _MAX_DENSE_WORK
 
 
-class Conditioned:
+class Conditioned(NamedTuple):
     """Rows, centred at a model's mean, with the conditional law of their missing predictors."""
 
-    def __init__(self, rows: Rows, normal: Normal, n_predictors: int) -> None:
+    x: Floats
+    y: Floats
+    x_pattern: Ints  # of each pattern
+    spread: Spread
+
+    @classmethod
+    def of(cls, rows: Rows, normal: Normal, n_predictors: int) -> "Conditioned":
+        """Condition some rows on their own predictors."""
         p = n_predictors
-        self.x, self.y = (rows.shifted(normal.mean, part) for part in (slice(p), slice(p, None)))
-        observed, self.x_pattern = unique_rows(rows.observed[:, :p])
-        pattern, normal = self.x_pattern[rows.pattern], normal.leading(p)
-        self.spread: Spread = (
-            Nesting(pattern, observed).condition(normal.precision, self.x)
-            if isinstance(normal, DenseNormal)
-            else normal.condition(self.x, pattern, observed)
-        )
-
-
-def fitted(x: Floats, coef: Floats) -> Floats:
-    """Return X B. `x` has a row per predictor."""
-    if 4 * np.count_nonzero(coef) > coef.size:
-        return x.T @ coef.T
-    return _sparse_fitted(x, coef).T.copy()
-
-
-@kernel
-def _sparse_fitted(x: Floats, coef: Floats) -> Floats:
-    result = np.zeros((len(coef), x.shape[1]))
-    for j in range(coef.shape[1]):
-        for k in range(len(coef)):
-            value = coef[k, j]
-            if value != 0.0:
-                for i in range(x.shape[1]):
-                    result[k, i] += value * x[j, i]
-    return result
-
-
-@kernel
-def _few_products(x: Floats, errors: Floats) -> Floats:
-    """Return `errors` times x'. For so few responses, BLAS takes longer to pack `x`."""
-    result = np.empty((len(errors), len(x)))
-    for j in range(len(x)):
-        for k in range(len(errors)):
-            total = 0.0
-            for i in range(x.shape[1]):
-                total += x[j, i] * errors[k, i]
-            result[k, j] = total
-    return result
+        x, y = (rows.shifted(normal.mean, part) for part in (slice(p), slice(p, None)))
+        observed, x_pattern = unique_rows(rows.observed[:, :p])
+        pattern, normal = x_pattern[rows.pattern], normal.leading(p)
+        if isinstance(normal, DenseNormal) and not observed.all():
+            return cls(x, y, x_pattern, Nesting(pattern, observed).condition(normal.precision, x))
+        return cls(x, y, x_pattern, normal.condition(x, pattern, observed))
 
 
 @kernel
 def _expectation(
     errors: Floats,
-    order: Ints,
-    pattern: Ints,
+    starts: Ints,
     seen: Mask,
     weight: Floats,
     x_pattern: Ints,
-    forms: Floats,
-    covariance: Floats,
+    precisions: Floats,
+    log_dets: Floats,
+    scores: Floats,
     excess: Floats,
     total: Floats,
 ) -> float:
-    """Turn each row's error r into u = Ω r in place, with Ω its pattern's precision.
+    """Write u = Ω r for each row's error r, with Ω its pattern's precision, over zeros.
 
-    Returns the deviance, and adds u u' - Ω to `total` and, by pattern of X, to `excess`. `order`
-    keeps each pattern's rows together, and patterns that differ only in Y.
+    Returns the deviance, and adds u u' - Ω to `total` and, by pattern of X, to `excess`. Rows are
+    columns here, and a pattern's are together from its start.
     """
-    q = covariance.shape[0]
-    full, precision, row = np.empty((q, q)), np.empty((q, q)), np.empty(q)
-    deviance = full_log_det = 0.0
-    g = h = -1
-    for i in order:
-        if x_pattern[pattern[i]] != h:
-            h = x_pattern[pattern[i]]
+    q, n = errors.shape
+    marginal, row, own = np.empty((q, q)), np.empty(q), np.empty(q)
+    deviance = 0.0
+    for g in range(weight.size):
+        h, start, end, known = x_pattern[g], starts[g], starts[g + 1], 0
+        precision, sums, log_det = precisions[h], excess[h], log_dets[h]
+        for k in range(q):
+            known += seen[g, k]
+        if known < q:
+            log_det += _marginalise(precision, seen, g, marginal, row)
+            precision = marginal
+        deviance += weight[g] * log_det
+        for k in range(q):
+            for j in range(q):
+                sums[k, j] -= weight[g] * precision[k, j]
+        if end - start >= _FEW_ROWS:
+            add_product(precision, errors, scores, start, end)
+            add_inner(scores, scores, sums, start, end)
+            continue
+        for i in range(start, end):
             for k in range(q):
-                for j in range(k + 1):
-                    full[k, j] = full[j, k] = covariance[k, j] + forms[h, k, j]
-            full_log_det = invert_in_place(full)
-        if pattern[i] != g:
-            g = pattern[i]
-            deviance += weight[g] * (full_log_det + _marginalise(full, seen, g, precision, row))
+                row[k] = errors[k, i]
+            for k in range(q):
+                value = 0.0
+                for j in range(q):
+                    value += precision[k, j] * row[j]
+                scores[k, i] = own[k] = value
             for k in range(q):
                 for j in range(q):
-                    excess[h, k, j] -= weight[g] * precision[k, j]
-        for k in range(q):
-            value = 0.0
-            for j in range(q):
-                value += precision[k, j] * errors[i, j]
-            row[k] = value
-            deviance += value * errors[i, k]
-        for k in range(q):
-            value = errors[i, k] = row[k]
-            for j in range(q):
-                excess[h, k, j] += value * row[j]
+                    sums[k, j] += own[k] * own[j]
+    for k in range(q):
+        for i in range(n):
+            deviance += scores[k, i] * errors[k, i]
     for h in range(len(excess)):
         for k in range(q):
             for j in range(q):
@@ -176,27 +157,40 @@ class LikelihoodMoments:
 
     expected = True
 
-    def __init__(self, data: Standardized, normal: Normal, rows: Conditioned | None = None) -> None:
+    def __init__(self, data: Standardized, normal: Normal, rows: Conditioned) -> None:
         p = data.n_predictors
         self.data, self.shape, self.center = data, data.shape, normal.mean
         self.narrow = isinstance(normal, DenseNormal)
-        self.rows = rows = rows or Conditioned(data, normal, p)
         self.seen = np.ascontiguousarray(data.observed[:, p:])
         labelled = np.asarray(self.seen.any(axis=1))
-        rows.x[~labelled[data.pattern]] = 0.0
-        self._x, self._y = np.ascontiguousarray(rows.x.T), rows.y
-        rows.x = self._x.T
+        # Rows with no response tell nothing here. The others are kept by pattern, as columns.
+        order = np.argsort(data.pattern, kind="stable")
+        self._order = order = order[labelled[data.pattern[order]]]
+        self._x, self._y = (np.ascontiguousarray(each[order].T) for each in (rows.x, rows.y))
         self.spread, self.x_pattern = rows.spread, rows.x_pattern
         self._x_weight = np.bincount(self.x_pattern, data.weight * labelled).astype(float)
-        order = np.lexsort((data.pattern, self.x_pattern[data.pattern]))
-        self._layout = order, data.pattern, self.seen, data.weight, self.x_pattern
+        starts = np.searchsorted(data.pattern[order], np.arange(labelled.size + 1))
+        self._layout = starts, self.seen, data.weight * labelled, self.x_pattern
         self._whole: Floats | None = None
+
+    def filled(self) -> Floats:
+        """Return [X, Y] about `center`, with absent predictors at their conditional means.
+
+        A row that has no response is zero.
+        """
+        values = np.zeros(self.data.values.shape)
+        values[self._order] = np.concatenate((self._x, self._y)).T
+        return values
+
+    def hidden_variance(self, coef: Floats) -> Floats:
+        """Return the variance that absent predictors add to each response, by pattern."""
+        return np.einsum("gkk->gk", self.spread.through(coef)[0])[self.x_pattern]
 
     def block(self, rows: Ints, columns: Ints) -> Floats:
         """Return a block of the expected Σ_XX at B = 0."""
         if self._whole is not None:
             return self._whole
-        block = self._x[rows] @ self._x[columns].T
+        block = self._x @ self._x.T if self.narrow else self._x[rows] @ self._x[columns].T
         block += self.spread.total(self._x_weight, rows, columns)
         block /= self.data.labelled_size
         # A predictor that is constant among the labelled rows has no slope to divide.
@@ -240,13 +234,14 @@ class LikelihoodMoments:
 
     def error_covariance(self, coef: Floats) -> Floats:
         """Return the errors' covariance about their own mean, by EM at fixed coefficients."""
-        ones, n, q = self.data.ones, self.data.labelled_size, len(coef)
-        errors, forms = self._y - fitted(self._x, coef), self.spread.through(coef)[0]
+        ones, n, q = self.data.ones[self._order], self.data.labelled_size, len(coef)
+        errors, forms = self._y - product(coef, self._x), self.spread.through(coef)[0]
         mean, covariance = np.zeros(q), np.eye(q)
         for _ in range(1 if self.data.complete else _EM_STEPS):
-            scores = errors - np.outer(ones, mean)
-            total = self._condition(scores, forms, covariance)[2]
-            shift = covariance @ (ones @ scores) / n
+            _, scores, _, total = self._condition(
+                errors - np.outer(mean, ones), forms.copy(), covariance
+            )
+            shift = covariance @ (scores @ ones) / n
             change = covariance @ total @ covariance / n - np.outer(shift, shift)
             mean, covariance = mean + shift, covariance + 0.5 * (change + change.T)
             covariance += SMALLEST_FLOOR * np.eye(q)
@@ -256,16 +251,17 @@ class LikelihoodMoments:
 
     def _condition(
         self, errors: Floats, forms: Floats, covariance: Floats
-    ) -> tuple[float, Floats, Floats]:
-        excess, total = np.zeros(forms.shape), np.zeros(covariance.shape)
-        return _expectation(errors, *self._layout, forms, covariance, excess, total), excess, total
+    ) -> tuple[float, Floats, Floats, Floats]:
+        """Return the deviance and the last three arguments of `_expectation`. `forms` is lost."""
+        log_dets = invert_each(forms, covariance)
+        found = np.zeros(errors.shape), np.zeros(forms.shape), np.zeros(covariance.shape)
+        return _expectation(errors, *self._layout, forms, log_dets, *found), *found
 
     def _expect(self, x: Floats, spread: Spread, coef: Floats, covariance: Floats) -> Fit:
-        errors = self._y - fitted(x, coef)
-        n = self.data.labelled_size
+        errors, n = self._y.copy(), self.data.labelled_size
+        add_product(-coef, x, errors, 0, x.shape[1])
         forms, combine = spread.through(coef)
-        deviance, excess, total = self._condition(errors, forms, covariance)
-        share = covariance / n
-        products = _few_products(x, errors.T.copy()) if len(coef) <= _FEW else (x @ errors).T
-        cross = share @ (products + combine(excess))
-        return Fit(cross, covariance + share @ total @ covariance, deviance / n)
+        deviance, scores, excess, total = self._condition(errors, forms, covariance)
+        slope, share = combine(excess), covariance / n
+        add_inner(scores, x, slope, 0, x.shape[1])
+        return Fit(share.dot(slope), covariance + share.dot(total).dot(covariance), deviance / n)

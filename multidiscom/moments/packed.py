@@ -2,20 +2,67 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from multidiscom._jit import kernel
 from multidiscom._typing import Floats, Ints, Mask
-from multidiscom.solver.inverse import PADDING, invert, mirror, negative_inverse
+from multidiscom.solver.inverse import LAPACK_SIZE, invert, invert_lower, mirror
+from multidiscom.solver.products import FIRST, add_inner, add_product
 
-_LARGE_BLOCK = 256  # smaller ones can number thousands, and are inverted in one kernel
-_BLAS_WORK = 1500  # multiply-adds, from which a call to BLAS pays
+
+class Packing(NamedTuple):
+    """Each pattern's missing columns end to end, where they start, and where its block starts."""
+
+    missing: Ints
+    starts: Ints
+    offsets: Ints
+
+    @classmethod
+    def of(cls, missing: Mask) -> "Packing":
+        """Lay out the true cells of a mask that has a row per pattern."""
+        cells, width = np.flatnonzero(missing), missing.shape[1]
+        starts = np.searchsorted(cells, width * np.arange(len(missing) + 1))
+        offsets = np.zeros_like(starts)
+        np.cumsum((starts[1:] - starts[:-1]) ** 2, out=offsets[1:])
+        return cls(cells % width, starts, offsets)
 
 
 @kernel
-def _condition(
-    precision: Floats,
+def gather(precision: Floats, blocks: Floats, missing: Ints, starts: Ints, offsets: Ints) -> None:
+    """Write the lower triangle of each pattern's block of the precision."""
+    for g in range(starts.size - 1):
+        first, size = starts[g], starts[g + 1] - starts[g]
+        for a in range(size):
+            j, row = np.uint64(missing[first + a]), offsets[g] + a * size
+            for b in range(a + 1):
+                column = np.uint64(missing[np.uint64(first + b)])
+                blocks[np.uint64(row + b)] = precision[j, column]
+
+
+@kernel
+def _invert_small(blocks: Floats, starts: Ints, offsets: Ints) -> None:
+    for g in range(starts.size - 1):
+        size = starts[g + 1] - starts[g]
+        if size == 1:
+            blocks[offsets[g]] = 1.0 / blocks[offsets[g]]
+        elif 0 < size < LAPACK_SIZE:
+            invert_lower(blocks[offsets[g] : offsets[g + 1]].reshape(size, size))
+
+
+def invert_blocks(blocks: Floats, starts: Ints, offsets: Ints) -> None:
+    """Overwrite each block with its inverse, given its lower triangle."""
+    _invert_small(blocks, starts, offsets)
+    sizes = starts[1:] - starts[:-1]
+    for g in np.flatnonzero(sizes >= LAPACK_SIZE):
+        block = blocks[offsets[g] : offsets[g + 1]].reshape(sizes[g], -1)
+        block[:] = definite_inverse(block)
+
+
+@kernel
+def fill(
     values: Floats,
     pull: Floats,
     pattern: Ints,
@@ -24,26 +71,7 @@ def _condition(
     starts: Ints,
     offsets: Ints,
 ) -> None:
-    """Write each small V_g, the inverse of a block of the precision, and fill the rows."""
-    room, work = np.empty(_LARGE_BLOCK**2), np.empty((12, _LARGE_BLOCK + 8))
-    for g in range(starts.size - 1):
-        first, size = starts[g], starts[g + 1] - starts[g]
-        if size == 1:
-            blocks[offsets[g]] = 1.0 / precision[missing[first], missing[first]]
-        elif 0 < size < _LARGE_BLOCK:
-            width = (size + PADDING - 1) // PADDING * PADDING
-            block, columns = room[: width * width].reshape(width, width), missing[first:]
-            for a in range(width):
-                for b in range(width):
-                    block[a, b] = a == b
-            for a in range(size):
-                for b in range(a + 1):
-                    block[a, b] = precision[np.uint64(columns[a]), np.uint64(columns[b])]
-            negative_inverse(block, size, work)
-            own = blocks[offsets[g] : offsets[g + 1]].reshape(size, size)
-            for a in range(size):
-                for b in range(a + 1):
-                    own[a, b] = own[b, a] = -block[a, b]
+    """Write each row's conditional means. `pull` is the rows times the precision."""
     packed = np.empty(values.shape[1])
     for i in range(pattern.size):
         g = pattern[i]
@@ -61,75 +89,62 @@ def _condition(
 def _through(
     blocks: Floats, missing: Ints, starts: Ints, offsets: Ints, coef: Floats, products: Floats
 ) -> Floats:
-    """Write every V_g B over the zeros of `products`, and return every B'V_g B.
+    """Return every B'V_g B, and write every V_g B over the zeros of `products`.
 
-    `coef` has a row per predictor, and `products` one per missing cell.
+    Each of those is held with its longer side as its rows, along which the loops vectorise.
     """
-    p, q = coef.shape
-    forms, used = np.zeros((starts.size - 1, q, q)), np.zeros(p, np.int64)
-    for column in range(p):
-        for k in range(q):
-            used[column] += coef[column, k] != 0.0
+    q, p = coef.shape
+    forms, room = np.zeros((starts.size - 1, q, q)), np.empty((2, q * min(p, missing.size)))
     for g in range(starts.size - 1):
-        first, size, count = starts[g], starts[g + 1] - starts[g], 0
-        for a in range(size):
-            count += used[missing[first + a]]
-        if 2 * count * (size + q) > _BLAS_WORK + size * size * q // 8:
-            hidden, across = np.empty((size, q)), np.empty((q, size))
+        first, size, total = starts[g], starts[g + 1] - starts[g], 0.0
+        for k in range(q):
             for a in range(size):
-                for k in range(q):
-                    hidden[a, k] = across[k, a] = coef[missing[first + a], k]
-            own = products[first : first + size]
-            np.dot(blocks[offsets[g] : offsets[g + 1]].reshape(size, size), hidden, own)
-            np.dot(across, own, forms[g])
-        elif count:
-            for a in range(size):
-                j, row = np.uint64(missing[first + a]), offsets[g] + a * size
-                for k in range(q if used[j] else 0):
-                    if coef[j, k] != 0.0:
-                        for b in range(size):
-                            entry = coef[j, k] * blocks[np.uint64(row + b)]
-                            products[np.uint64(first + b), k] += entry
-            for a in range(size):
-                j, cell = np.uint64(missing[first + a]), np.uint64(first + a)
-                for k in range(q if used[j] else 0):
-                    value = coef[j, k]
-                    if value != 0.0:
-                        for other in range(q):
-                            forms[g, k, other] += value * products[cell, other]
+                value = coef[k, np.uint64(missing[np.uint64(first + a)])]
+                room[0, np.uint64(k * size + a)] = room[1, np.uint64(a * q + k)] = value
+                total += abs(value)
+        if total == 0.0:
+            continue
+        hidden, own = room[0, : q * size].reshape(q, size), products[q * first : q * (first + size)]
+        block = blocks[offsets[g] : offsets[g + 1]].reshape(size, size)
+        if size >= q:
+            add_product(hidden, block, own.reshape(q, size), FIRST, size)
+            add_inner(hidden, own.reshape(q, size), forms[g], FIRST, size)
+        else:
+            add_product(block, room[1, : q * size].reshape(size, q), own.reshape(size, q), FIRST, q)
+            add_product(hidden, own.reshape(size, q), forms[g], FIRST, q)
     return forms
 
 
 @kernel
 def _combine(missing: Ints, starts: Ints, products: Floats, p: int, matrices: Floats) -> Floats:
-    """Return the sum of V_g B D_g, for symmetric D_g."""
-    q = products.shape[1]
-    total = np.zeros((p, q))
+    """Return the sum of D_g B'V_g, for symmetric D_g."""
+    q = matrices.shape[1]
+    total, room = np.zeros((q, p)), np.empty(q * min(p, missing.size))
     for g in range(starts.size - 1):
-        first, size = starts[g], starts[g + 1] - starts[g]
-        if size * q * q > _BLAS_WORK:
-            own = np.empty((size, q))
-            np.dot(products[first : first + size], matrices[g], own)
-            for a in range(size):
-                j = np.uint64(missing[first + a])
-                for k in range(q):
-                    total[j, k] += own[a, k]
+        first, size, length = starts[g], starts[g + 1] - starts[g], 0.0
+        own = products[q * first : q * (first + size)]
+        for a in range(own.size):
+            length, room[a] = length + abs(own[a]), 0.0
+        if length == 0.0:
             continue
-        for a in range(size):
-            j, cell = np.uint64(missing[first + a]), np.uint64(first + a)
-            for other in range(q):
-                value = products[cell, other]
-                if value != 0.0:
-                    for k in range(q):
-                        total[j, k] += value * matrices[g, other, k]
+        wide = size >= q
+        rows, columns = (q, size) if wide else (size, q)
+        block, out = own.reshape(rows, columns), room[: own.size].reshape(rows, columns)
+        left, right = (matrices[g], block) if wide else (block, matrices[g])
+        add_product(left, right, out, FIRST, columns)
+        down, across = (size, 1) if wide else (1, q)
+        for k in range(q):
+            for a in range(size):
+                column = np.uint64(missing[np.uint64(first + a)])
+                total[k, column] += room[np.uint64(k * down + a * across)]
     return total
 
 
 @kernel
-def _total(
-    blocks: Floats, missing: Ints, starts: Ints, offsets: Ints, weight: Floats, p: int
-) -> Floats:
-    total = np.zeros((p, p))
+def add_blocks(
+    total: Floats, weight: Floats, blocks: Floats, missing: Ints, starts: Ints, offsets: Ints
+) -> None:
+    """Add the weighted blocks to the lower triangle of `total`."""
     for g in range(starts.size - 1):
         first, size = starts[g], starts[g + 1] - starts[g]
         for a in range(size):
@@ -137,65 +152,67 @@ def _total(
             for b in range(a + 1):
                 entry = weight[g] * blocks[np.uint64(row + b)]
                 total[j, np.uint64(missing[np.uint64(first + b)])] += entry
-    mirror(total)
-    return total
+
+
+class FullSpread:
+    """What follows from the whole sum of the V_g, when the covariance is a full one."""
+
+    def whole(self, weight: Floats) -> Floats:
+        """Return the weighted sum of the V_g."""
+        raise NotImplementedError
+
+    def total(self, weight: Floats, rows: Ints, columns: Ints) -> Floats:
+        """Return it again: such problems are narrow, and keep every predictor in order."""
+        return self.whole(weight)
+
+    def diagonal(self, weight: Floats) -> Floats:
+        """Return its diagonal."""
+        return self.whole(weight).diagonal()
+
+    def on(self, index: Ints) -> Self:
+        """Return itself."""
+        return self
 
 
 @dataclass(frozen=True)
-class DenseSpread:
+class DenseSpread(FullSpread):
     """The V_g, each a square block over its pattern's missing columns, packed end to end."""
 
     packed: tuple[Floats, Ints, Ints, Ints]
     size: int
 
+    @classmethod
+    def of(cls, precision: Floats, packing: Packing) -> "DenseSpread":
+        """Invert each pattern's block of a precision."""
+        blocks = np.empty(packing.offsets[-1])
+        gather(precision, blocks, *packing)
+        invert_blocks(blocks, *packing[1:])
+        return cls((blocks, *packing), len(precision))
+
     def through(self, coef: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
-        """Return every B'V_g B, and the map from matrices D_g to the sum of D_g B'V_g."""
-        _, missing, starts, _ = self.packed
-        products = np.zeros((missing.size, len(coef)))
-        forms = _through(*self.packed, coef.T.copy(), products)
-
-        def combine(matrices: Floats) -> Floats:
-            return _combine(missing, starts, products, self.size, np.ascontiguousarray(matrices)).T
-
-        return forms, combine
+        """Return every B'V_g B, and the map from symmetric D_g to the sum of D_g B'V_g."""
+        blocks, missing, starts, offsets = self.packed
+        products = np.zeros(missing.size * len(coef))
+        forms = _through(blocks, missing, starts, offsets, np.ascontiguousarray(coef), products)
+        return forms, partial(_combine, missing, starts, products, self.size)
 
     def whole(self, weight: Floats) -> Floats:
         """Return the weighted sum of the V_g."""
-        return _total(*self.packed, weight, self.size)
-
-    def total(self, weight: Floats, rows: Ints, columns: Ints) -> Floats:
-        """Return a block of the weighted sum of the V_g."""
-        return self.whole(weight)[np.ix_(rows, columns)]
-
-    def diagonal(self, weight: Floats) -> Floats:
-        """Return the diagonal of the weighted sum of the V_g."""
-        return self.whole(weight).diagonal()
-
-    def on(self, index: Ints) -> "DenseSpread":
-        """Return itself: problems with a full covariance are narrow, and keep every predictor."""
-        return self
+        total = np.zeros((self.size, self.size))
+        add_blocks(total, weight, *self.packed)
+        mirror(total)
+        return total
 
 
-def condition(precision: Floats, values: Floats, pattern: Ints, observed: Mask) -> DenseSpread:
+def condition(precision: Floats, values: Floats, pattern: Ints, packing: Packing) -> DenseSpread:
     """Write conditional means over the zeros of centred rows; return what stays unknown."""
-    counts = (~observed).sum(axis=1)
-    layout = (
-        np.flatnonzero(~observed) % observed.shape[1],
-        np.concatenate(([0], np.cumsum(counts))),
-        np.concatenate(([0], np.cumsum(counts**2))),
-    )
-    offsets = layout[2]
-    blocks = np.empty(offsets[-1])
-    for g in np.flatnonzero(counts >= _LARGE_BLOCK):
-        block = precision.compress(~observed[g], 0).compress(~observed[g], 1)
-        blocks[offsets[g] : offsets[g + 1]] = definite_inverse(block).ravel()
-    if counts.any():
-        _condition(precision, values, values @ precision, pattern, blocks, *layout)
-    return DenseSpread((blocks, *layout), len(precision))
+    spread = DenseSpread.of(precision, packing)
+    fill(values, values @ precision, pattern, *spread.packed)
+    return spread
 
 
 def definite_inverse(matrix: Floats) -> Floats:
-    """Invert a covariance or a precision of the predictors."""
+    """Invert a covariance or a precision of the predictors, given its lower triangle."""
     inverse = invert(matrix)
     if inverse is None:
         raise np.linalg.LinAlgError("The predictors' covariance is not positive definite.")

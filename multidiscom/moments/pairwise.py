@@ -182,7 +182,7 @@ class WeightedMoments:
 
     def __init__(self, pairwise: Pairwise, weights: Weights) -> None:
         self.pairwise = pairwise
-        self.shape, self.narrow, self.center = pairwise.data.shape, pairwise.narrow, pairwise.center
+        self.shape, self.narrow = pairwise.data.shape, pairwise.narrow
         self.table = weights.table(pairwise.n_modalities)
         self.xy = weights.response * pairwise.with_responses[:, : pairwise.p]
         yy = pairwise.with_responses[:, pairwise.p :]

@@ -7,7 +7,6 @@ each absent modality adds the covariance that it would if it alone were absent.
 """
 
 from collections.abc import Callable
-from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,7 +16,9 @@ from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inputs.patterns import any_by_modality, unique_rows
 from multidiscom.moments.conditional import Normal, Spread, diagonal_of
 from multidiscom.moments.dense import DenseNormal
-from multidiscom.moments.likelihood import LikelihoodMoments
+from multidiscom.moments.factor import FactorSpread
+from multidiscom.moments.likelihood import Conditioned, LikelihoodMoments
+from multidiscom.moments.runs import Cover, Runs
 from multidiscom.moments.sample import Sample, Standardized
 
 _MANY_PATTERNS = 100  # of cells, with up to four responses and 100 predictors
@@ -27,61 +28,49 @@ _MOST_BIAS, _MOST_ERROR = 0.1, 0.5  # of pooling, relative to the variance of a 
 
 @dataclass(frozen=True)
 class PooledSpread:
-    """The V_g of absent modalities, plus the stray cells' `variance` on the rest's diagonal."""
+    """The V_g of absent modalities, plus the stray cells' variance on the rest's diagonal."""
 
     blocks: Spread  # by pattern, or else by modality
-    additive: bool  # whether it is by modality
-    present: Floats  # (patterns, modalities), ones and zeros
-    variance: Floats
-    modality: Ints
+    absent: Mask | None  # (patterns, modalities), if it is by modality
+    strays: FactorSpread  # with no factors
+
+    @lazy
+    def _runs(self) -> Runs | None:
+        return None if self.absent is None else Runs.of(self.absent)
 
     def through(self, coef: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
         """Return every B'V_g B, and the map from symmetric D_g to the sum of D_g B'V_g."""
-        forms, combine = self.blocks.through(coef)
-        (q, p), n_modalities = coef.shape, self.present.shape[1]
-        scaled = (self._variances * coef).reshape(n_modalities * q, p)
-        pooled = self.present @ (scaled @ coef.T).reshape(-1, q * q)
-        forms = forms.reshape(-1, q * q)
-        pooled += self._absent @ forms if self.additive else forms
+        (forms, combine_strays), runs = self.strays.through(coef), self._runs
+        own, combine_blocks = self.blocks.through(coef)
+        if runs is None:
+            forms += own
+        else:
+            runs.add_sums(own, forms)
 
-        def combined(matrices: Floats) -> Floats:
-            flat = matrices.reshape(-1, q * q)
-            own = (self._absent.T @ flat).reshape(-1, q, q) if self.additive else matrices
-            return combine(own) + (self.present.T @ flat).reshape(-1, q).T @ scaled
+        def combine(matrices: Floats) -> Floats:
+            total = combine_blocks(matrices if runs is None else runs.shared(matrices))
+            total += combine_strays(matrices)
+            return total
 
-        return pooled.reshape(-1, q, q), combined
+        return forms, combine
 
-    @lazy
-    def _absent(self) -> Floats:
-        return 1 - self.present
-
-    @lazy
-    def _variances(self) -> Floats:
-        members = self.modality == np.arange(self.present.shape[1])[:, None, None]
-        return members * self.variance
-
-    def _weights(self, weight: Floats) -> tuple[Floats, Floats]:
-        """Return the weights of `blocks`, and what stray cells add to the diagonal."""
-        added = (weight @ self.present)[self.modality] * self.variance
-        return weight @ self._absent if self.additive else weight, added
+    def _weights(self, weight: Floats) -> Floats:
+        return weight if self.absent is None else weight @ self.absent
 
     def total(self, weight: Floats, rows: Ints, columns: Ints) -> Floats:
         """Return a block of the weighted sum of the V_g."""
-        weight, added = self._weights(weight)
-        block = self.blocks.total(weight, rows, columns)
+        block = self.blocks.total(self._weights(weight), rows, columns)
         in_rows, in_columns = diagonal_of(rows, columns)
-        block[in_rows, in_columns] += added[rows[in_rows]]
+        block[in_rows, in_columns] += self.strays.diagonal(weight)[rows[in_rows]]
         return block
 
     def diagonal(self, weight: Floats) -> Floats:
         """Return the diagonal of the weighted sum of the V_g."""
-        weight, added = self._weights(weight)
-        return self.blocks.diagonal(weight) + added
+        return self.blocks.diagonal(self._weights(weight)) + self.strays.diagonal(weight)
 
     def on(self, index: Ints) -> "PooledSpread":
         """Restrict to some predictors."""
-        blocks, variance = self.blocks.on(index), self.variance[index]
-        return replace(self, blocks=blocks, variance=variance, modality=self.modality[index])
+        return PooledSpread(self.blocks.on(index), self.absent, self.strays.on(index))
 
 
 def _without_strays(data: Standardized, modality: Ints) -> Mask:
@@ -107,16 +96,14 @@ def is_costly(data: Standardized, normal: Normal, modality: Ints) -> bool:
     return merges or _has_many_combinations(present, normal, modality)
 
 
-def pooled_moments(exact: LikelihoodMoments, normal: Normal, modality: Ints) -> LikelihoodMoments:
-    """Return the expected moments under the pooled covariances."""
-    data, filled = exact.data, exact.rows
+def pooled_moments(
+    data: Standardized, normal: Normal, filled: Floats, modality: Ints
+) -> LikelihoodMoments:
+    """Return the expected moments under the pooled covariances, given the rows of `Conditioned`."""
     p, coarse = data.n_predictors, _without_strays(data, modality)
-    observed, place = unique_rows(coarse)
-    values, unused = np.hstack((filled.x, filled.y)), np.empty(0)
-    few = Sample(values, data.ones, place[data.pattern], observed, unused, 0.0, unused).compress()
-    rows = copy(filled)
-    rows.x, rows.y = few.values[:, :p], few.values[:, p:].copy()
-    present, rows.x_pattern = unique_rows(any_by_modality(observed, modality))
+    (observed, place), unused = unique_rows(coarse), np.empty(0)
+    few = Sample(filled, data.ones, place[data.pattern], observed, unused, 0.0, unused).compress()
+    present, x_pattern = unique_rows(any_by_modality(observed, modality))
 
     law, additive = normal.leading(p), _has_many_combinations(present, normal, modality)
     has = ~np.eye(present.shape[1], dtype=bool) if additive else present
@@ -124,7 +111,11 @@ def pooled_moments(exact: LikelihoodMoments, normal: Normal, modality: Ints) -> 
     weight = data.weight * data.observed[:, p:].any(axis=1)
     had, seen = (np.einsum("g,gj->j", weight, each[:, :p]) for each in (coarse, data.observed))
     variance = np.maximum(had - seen, 0) / np.maximum(had, 1e-300) * law.uniqueness
-    rows.spread = PooledSpread(blocks, additive, present.astype(float), variance, modality)
+    no_factors = np.empty((len(present), 0, 0))
+    strays = FactorSpread(np.empty((0, p)), variance, Cover(present, modality), no_factors)
+    spread = PooledSpread(blocks, ~present if additive else None, strays)
+    x, y = few.values[:, :p], few.values[:, p:]
+    rows = Conditioned(x, y, x_pattern, strays if present.all() else spread)
     merged = replace(data, values=few.values, ones=few.ones, pattern=few.pattern, observed=observed)
     return LikelihoodMoments(merged, normal, rows)
 
@@ -133,10 +124,7 @@ def are_close(
     exact: LikelihoodMoments, pooled: LikelihoodMoments, modality: Ints, coef: Floats, noise: Floats
 ) -> bool:
     """Whether pooling hardly changes the variance of the rows' errors, of which `noise` is part."""
-    hidden, instead = (
-        np.einsum("gkk->gk", each.spread.through(coef)[0])[each.x_pattern]
-        for each in (exact, pooled)
-    )
+    hidden, instead = exact.hidden_variance(coef), pooled.hidden_variance(coef)
     instead = instead[unique_rows(_without_strays(exact.data, modality))[1]]
     change = (hidden - instead) / (noise + instead)
     shares = exact.data.weight / exact.data.size

@@ -8,7 +8,12 @@ from multidiscom._lazy import lazy
 from multidiscom._typing import Floats
 from multidiscom.moments.conditional import Normal
 from multidiscom.moments.dense import DenseNormal
-from multidiscom.moments.likelihood import LikelihoodMoments, fit_normal, suits_full_covariance
+from multidiscom.moments.likelihood import (
+    Conditioned,
+    LikelihoodMoments,
+    fit_normal,
+    suits_full_covariance,
+)
 from multidiscom.moments.pairwise import Pairwise, WeightedMoments, Weights
 from multidiscom.moments.pooled import pooled_moments
 from multidiscom.moments.weights import frobenius, rates, rule_weights, with_margin
@@ -22,6 +27,10 @@ class Source(Protocol):
     @property
     def products(self) -> Pairwise | None:
         """The mean products that covariance weights shrink, or None if there are no weights."""
+
+    @property
+    def center(self) -> Floats:
+        """The means, of predictors then responses, that the moments are taken about."""
 
     @property
     def noise(self) -> float:
@@ -48,7 +57,7 @@ class Products:
     exposure = rarity = 1.0
 
     def __init__(self, products: Pairwise) -> None:
-        self.products = products
+        self.products, self.center = products, products.center
 
     @lazy
     def noise(self) -> float:
@@ -84,6 +93,10 @@ class Likelihood:
         """The normal model of [X, Y]."""
         return fit_normal(self.data, self.rough)
 
+    @property
+    def center(self) -> Floats:
+        return self.plain.center if self.data.complete else self.normal.mean
+
     def predictor_normal(self) -> Normal:
         """Return the normal model of X. Complete predictors have theirs in the moments already."""
         data, p = self.data, self.data.n_predictors
@@ -94,8 +107,10 @@ class Likelihood:
     @lazy
     def expected(self) -> LikelihoodMoments:
         """The expected moments."""
-        exact = LikelihoodMoments(self.data, self.normal)
-        return pooled_moments(exact, self.normal, self.plain.modality) if self.pooled else exact
+        rows = Conditioned.of(self.data, self.normal, self.plain.p)
+        if self.pooled:
+            return pooled_moments(self.data, self.normal, np.hstack(rows[:2]), self.plain.modality)
+        return LikelihoodMoments(self.data, self.normal, rows)
 
     @lazy
     def exposure(self) -> Floats:

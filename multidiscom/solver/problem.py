@@ -32,7 +32,6 @@ class Moments(Protocol):
     """A source of standardised moments."""
 
     shape: tuple[int, int]  # responses, predictors
-    center: Floats  # the means, of predictors then responses, that they are taken about
     narrow: bool  # Σ_XX is small enough to take whole
     expected: bool  # the moments move with B and C
 

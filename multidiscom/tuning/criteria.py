@@ -7,10 +7,12 @@ import numpy as np
 
 from multidiscom._jit import kernel
 from multidiscom._typing import Floats, Ints
-from multidiscom.moments.likelihood import Conditioned, fitted
+from multidiscom.moments.likelihood import Conditioned
 from multidiscom.moments.sample import Sample
 from multidiscom.solver import Solution
+from multidiscom.solver.inverse import invert_each
 from multidiscom.solver.precision import SMALLEST_FLOOR
+from multidiscom.solver.products import product
 from multidiscom.tuning.training import Training
 
 
@@ -33,8 +35,10 @@ def best_borrowing(squared_error: Floats) -> tuple[float, Floats]:
 
 @kernel
 def _verdict(
-    errors: Floats,
-    effect: Floats,
+    fitted: Floats,
+    y: Floats,
+    ones: Floats,
+    unit: Floats,
     discount: Floats,
     pattern: Ints,
     part: Ints,
@@ -43,25 +47,34 @@ def _verdict(
 ) -> None:
     """Sum the terms of |errors + s effect|², plain by response and discounted by part.
 
+    `fitted` has a column per row, then one for each incomplete row's effect, then the intercept.
     A complete row has the pattern -1, and no discount.
     """
-    q = errors.shape[1]
-    for i in range(part.size):
+    n, q = y.shape
+    error, change, place = np.empty(q), np.empty(q), n
+    for i in range(n):
         g = pattern[i]
         for k in range(q):
-            error, change = errors[i, k], effect[i, k]
-            squares[0, k] += error * error
-            squares[1, k] += 2.0 * error * change
-            squares[2, k] += change * change
-            kept_error, kept_change = error, change
+            error[k] = (y[i, k] - fitted[k, i] - ones[i] * fitted[k, -1]) * unit[i, k]
+            change[k] = fitted[k, place] * unit[i, k] if g >= 0 else 0.0
+        place += g >= 0
+        plain = cross = square = 0.0
+        for k in range(q):
+            squares[0, k] += error[k] * error[k]
+            squares[1, k] += 2.0 * error[k] * change[k]
+            squares[2, k] += change[k] * change[k]
+            kept_error, kept_change = error[k], 0.0
             if g >= 0:
-                kept_error = kept_change = 0.0
+                kept_error = 0.0
                 for j in range(q):
-                    kept_error += discount[g, k, j] * errors[i, j]
-                    kept_change += discount[g, k, j] * effect[i, j]
-            losses[0, part[i]] += error * kept_error
-            losses[1, part[i]] += 2.0 * error * kept_change
-            losses[2, part[i]] += change * kept_change
+                    kept_error += discount[g, k, j] * error[j]
+                    kept_change += discount[g, k, j] * change[j]
+            plain += error[k] * kept_error
+            cross += 2.0 * error[k] * kept_change
+            square += change[k] * kept_change
+        losses[0, part[i]] += plain
+        losses[1, part[i]] += cross
+        losses[2, part[i]] += square
 
 
 class HeldOut:
@@ -72,38 +85,38 @@ class HeldOut:
     observed, by their inverse covariance, taken at a rough fit so that all meet one standard.
     """
 
-    def __init__(self, training: Training, parts: Sequence[Sample], importance: Floats) -> None:
+    def __init__(
+        self, training: Training, parts: Sequence[Sample], importance: Floats, moments: str
+    ) -> None:
         data = training.data
         q, p = data.shape
         rows = data.apply(Sample.join(parts))
-        self.part = np.repeat(np.arange(len(parts)), [len(part.ones) for part in parts])
-        self.x, self.y, self.ones = rows.values[:, :p], rows.values[:, p:].copy(), rows.ones
+        part = np.repeat(np.arange(len(parts)), [len(part.ones) for part in parts])
         # Every fold has its own scale, and `importance` is in the data's units.
-        self.y_unit = rows.observed[rows.pattern, p:] * data.scale[p:] * np.sqrt(importance)
+        unit = rows.observed[rows.pattern, p:] * data.scale[p:] * np.sqrt(importance)
         missing = ~rows.observed[:, :p] & data.varies[:p]
-        self.x_mean = np.zeros(p)
-        self.discount, self.pattern = np.empty((0, q, q)), np.full(self.part.size, -1)
+        center = training.source(moments).center
+        x, offset = [rows.values[:, :p]], -center[:p]
+        discount, pattern = np.empty((0, q, q)), np.full(part.size, -1)
         if missing.any():
             normal, rough = training.likelihood.normal, training.rough_fit
-            filled = Conditioned(rows, normal, p)
+            filled = Conditioned.of(rows, normal, p)
             noise = np.sqrt(np.maximum(rough.residual.diagonal(), SMALLEST_FLOOR))
-            added = filled.spread.through(rough.dense(p) / noise[:, None])[0]
-            self.x, self.x_mean = filled.x, normal.mean[:p]
-            self.discount = np.linalg.inv(np.eye(q) + added).astype(float, copy=False)
-            self.pattern = np.where(missing.any(axis=1), filled.x_pattern, -1)[rows.pattern]
-            self.x = np.vstack((self.x, self.x * missing[rows.pattern]))  # and its absent part
-        self.x = np.ascontiguousarray(self.x.T)
+            discount = filled.spread.through(rough.dense(p) / noise[:, None])[0]
+            invert_each(discount, np.eye(q))
+            pattern = np.where(missing.any(axis=1), filled.x_pattern, -1)[rows.pattern]
+            lacking = np.flatnonzero(pattern >= 0)
+            x = [filled.x, filled.x[lacking] * missing[rows.pattern[lacking]]]
+            offset = offset + normal.mean[:p]
+        self._x = np.ascontiguousarray(np.vstack((*x, offset)).T)
+        y = rows.values[:, p:] - np.outer(rows.ones, center[p:])
+        self._rows, self._shapes = (y, rows.ones, unit, discount, pattern, part), (len(parts), q)
 
-    def __call__(self, solution: Solution, center: Floats) -> Verdict:
-        """Score a solution whose moments were taken about `center`."""
-        p, n = self.x_mean.size, self.part.size
-        coef = solution.coef if solution.whole else solution.dense(p)
-        intercept = center[p:] + coef @ (self.x_mean - center[:p])
-        predicted = fitted(self.x, coef)
-        errors = (self.y - predicted[:n] - self.ones[:, None] * intercept) * self.y_unit
-        effect = predicted[n:] * self.y_unit if self.discount.size else np.zeros(errors.shape)
-        verdict = Verdict(np.zeros((3, self.part[-1] + 1)), np.zeros((3, errors.shape[1])))
-        _verdict(errors, effect, self.discount, self.pattern, self.part, *verdict)
+    def __call__(self, solution: Solution) -> Verdict:
+        """Score a solution."""
+        x = self._x if solution.whole else self._x[solution.index]
+        verdict = Verdict(np.zeros((3, self._shapes[0])), np.zeros((3, self._shapes[1])))
+        _verdict(product(solution.coef, x), *self._rows, *verdict)
         return verdict
 
 
@@ -117,7 +130,7 @@ class InformationCriterion:
     def __init__(self, training: Training, extended: bool) -> None:
         self.training, self.extended = training, extended
 
-    def __call__(self, solution: Solution, center: Floats) -> Verdict:
+    def __call__(self, solution: Solution) -> Verdict:
         """Score a solution on the rows it was fitted to."""
         training = self.training
         n, (q, p) = training.data.labelled_size, training.data.shape

@@ -27,7 +27,7 @@ class Fold(NamedTuple):
     """A training set, and what scores its fits."""
 
     training: Training
-    judge: Callable[[Solution, Floats], Verdict]
+    judge: Callable[[Solution], Verdict]
 
 
 @dataclass
@@ -192,8 +192,7 @@ def trace(
 def _step(positions: range, task: tuple[Fold, Walk]) -> tuple[Walk, dict[int, Scored]]:
     # The walk goes back too, since another process may have moved it.
     fold, walk = task
-    center = walk.solver.moments.center
-    return walk, {i: (fit, fold.judge(fit, center)) for i, fit in walk.visit(positions).items()}
+    return walk, {i: (fit, fold.judge(fit)) for i, fit in walk.visit(positions).items()}
 
 
 def first_lowest(scores: Sequence[float] | Floats) -> int:

@@ -45,7 +45,7 @@ class HeldOutLikelihood:
         self.constant = (points * np.log(2 * np.pi * total[rows.law])).sum(axis=1)
         self._sites = np.zeros((*points.shape, 2))
 
-    def __call__(self, solution: Solution, center: Floats | None = None) -> Verdict:
+    def __call__(self, solution: Solution) -> Verdict:
         """Score a solution, as a parabola in one minus the borrowing."""
         rows = self.rows
         mean, effect, covariance, cuts = self._law(solution)

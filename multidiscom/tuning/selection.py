@@ -54,7 +54,9 @@ def select(
     q = whole.data.shape[0]
     guide, shortcut = shortcuts(whole, space, len(splits.folds) * (criterion == "cv"))
     if criterion == "cv":
-        folds, shares, total_squares = _held_out_folds(splits, whole, mapper, shortcut)
+        folds, shares, total_squares = _held_out_folds(
+            splits, whole, space.moments, mapper, shortcut
+        )
     else:
         folds = [Fold(whole, InformationCriterion(whole, criterion == "ebic"))]
         shares, total_squares = np.ones(1), np.full(q, np.nan)
@@ -84,7 +86,7 @@ def select(
     if space.tunes_rank:
         ranks = [rank for rank in _RANKS if rank < q]
         tasks = zip(folds, curve.best_fits, strict=True)
-        by_rank = zip(*mapper(partial(_scored_ranks, point.setting, ranks), tasks), strict=True)
+        by_rank = zip(*mapper(partial(_scored_ranks, ranks), tasks), strict=True)
         points = [
             Point.of(point.setting._replace(rank=rank), point.level, scored)
             for rank, scored in zip(ranks, by_rank, strict=True)
@@ -123,14 +125,13 @@ def _choose(curves: list[Curve], rule: str, shares: Floats) -> tuple[Curve, int]
     return curve, min(curve.best, int(np.argmax(curve.scores <= limit)))
 
 
-def _scored_ranks(setting: Setting, ranks: list[int], task: tuple[Fold, Solution]) -> list[Scored]:
+def _scored_ranks(ranks: list[int], task: tuple[Fold, Solution]) -> list[Scored]:
     (training, judge), fit = task
-    center = training.source(setting.moments).moments(setting.weights).center
-    return [(each, judge(each, center)) for each in reduced(training, fit, ranks)]
+    return [(each, judge(each)) for each in reduced(training, fit, ranks)]
 
 
 def _held_out_folds(
-    splits: Splits, whole: Training, mapper: Mapper, shortcut: Shortcut
+    splits: Splits, whole: Training, moments: str, mapper: Mapper, shortcut: Shortcut
 ) -> tuple[list[Fold], Floats, Floats]:
     """Return the folds, each held-out part's share of the score, and the responses' spread."""
     q, p = whole.data.shape
@@ -149,7 +150,7 @@ def _held_out_folds(
     per_row = np.divide(whole.data.varies[p:], counts, out=np.zeros(q), where=counts > 0)
     importance = per_row / (q * whole.data.scale[p:] ** 2)
     shares = np.array([part.column_weight @ (per_row + 1e-300) for part in responses])
-    fold = partial(_fold, splits, whole, shortcut, importance, 1 / counts.sum())
+    fold = partial(_fold, splits, whole, moments, shortcut, importance, 1 / counts.sum())
     folds = mapper(call, [partial(fold, *sides) for sides in usable])
     total_squares = importance * counts * held_out.scale**2 * held_out.varies
     return list(folds), shares / shares.sum(), total_squares
@@ -158,6 +159,7 @@ def _held_out_folds(
 def _fold(
     splits: Splits,
     whole: Training,
+    moments: str,
     shortcut: Shortcut,
     importance: Floats,
     per_cell: float,
@@ -168,7 +170,7 @@ def _fold(
     training = shortcut(training)
     if isinstance(training, LatentTraining):
         return Fold(training, HeldOutLikelihood(training, splits.pick(test), per_cell))
-    return Fold(training, HeldOut(training, splits.pick(test), importance))
+    return Fold(training, HeldOut(training, splits.pick(test), importance, moments))
 
 
 def _standard_error(point: Point | None, shares: Floats) -> float:

@@ -32,7 +32,9 @@ def _pooled(whole: Training) -> Training | None:
     if not is_costly(data, exact.normal, modality):
         return None
     guide = whole.for_scoring(pooled=True)
-    guide.likelihood.expected = pooled = pooled_moments(exact.expected, exact.normal, modality)
+    guide.likelihood.expected = pooled = pooled_moments(
+        data, exact.normal, exact.expected.filled(), modality
+    )
     first = whole.first_fit(Setting("likelihood"))
     # What the other responses leave of each one's errors. The ridge lets any R be inverted.
     ridge = np.diag(0.05 * first.residual.diagonal() + 1e-12)

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from multidiscom.moments.dense import DenseNormal
 from multidiscom.moments.factor import FactorNormal
-from multidiscom.moments.likelihood import Conditioned, LikelihoodMoments
+from multidiscom.moments.likelihood import Conditioned
 from multidiscom.moments.nested import NestedSpread
 from multidiscom.moments.pooled import pooled_moments
 from multidiscom.moments.sample import Sample, Standardized
@@ -47,7 +47,7 @@ def check_products(spread, unknown, density):
 @pytest.mark.parametrize(("n", "p", "n_modalities"), [(40, 7, 7), (120, 130, 3), (6, 300, 1)])
 def test_conditioning_is_exact(n, p, n_modalities, kind):
     data, normal, covariance, _ = problem(n, p, n_modalities, kind)
-    rows = Conditioned(data, normal, p)
+    rows = Conditioned.of(data, normal, p)
     assert isinstance(rows.spread, NestedSpread) == (kind == "dense" and p == 130)
     unknown = np.empty((rows.x_pattern.max() + 1, p, p))
     for i, g in enumerate(data.pattern):
@@ -67,8 +67,8 @@ def test_conditioning_is_exact(n, p, n_modalities, kind):
 def test_pooling_follows_its_formula(n_modalities):
     n, p = 500, 64
     data, normal, covariance, modality = problem(n, p, n_modalities, "dense")
-    exact = LikelihoodMoments(data, normal)
-    pooled = pooled_moments(exact, normal, modality)
+    rows = Conditioned.of(data, normal, p)
+    pooled = pooled_moments(data, normal, np.hstack(rows[:2]), modality)
     seen = data.observed[data.pattern, :p]
     has = np.array([seen[:, modality == k].any(axis=1) for k in range(n_modalities)]).T[:, modality]
     strays = (1 - seen.sum(axis=0) / has.sum(axis=0)) / np.linalg.inv(covariance).diagonal()
@@ -77,7 +77,7 @@ def test_pooling_follows_its_formula(n_modalities):
     rng = np.random.default_rng(1)
     coef, errors = 0.3 * rng.normal(size=(Q, p)), np.eye(Q) + 0.5
     deviance = 0.0
-    for x, y, present in zip(exact.rows.x, exact.rows.y, has, strict=True):
+    for x, y, present in zip(rows.x, rows.y, has, strict=True):
         if n_modalities == 2:
             unknown = conditional(covariance, present)[1]
         else:
