@@ -56,7 +56,7 @@ def refitted_network(
 
     def fit(penalty: Floats) -> Floats:
         penalty = penalty * (1 - identity)
-        start = diagonal_start(np.ones(q), penalty, floor)
+        start = diagonal_start(identity, penalty, floor)
         return partial_correlations(precision_step(correlation, penalty, floor, start, 1e-5).matrix)
 
     strength = np.abs(fit(chance))

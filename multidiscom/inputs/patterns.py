@@ -48,6 +48,22 @@ def any_by_modality(cells: Mask, modality: Ints) -> Mask:
     return found
 
 
+def absent_blocks(missing: Mask) -> tuple[Mask, Ints]:
+    """The distinct sets of blocks that rows wholly lack, by column, and each row's among them.
+
+    A block is a run of two or more columns that are mostly missing together.
+    """
+    by_column = pack_rows(missing.T)
+    left, right = by_column[:-1], by_column[1:]
+    both, either = (np.bitwise_count(bits).sum(axis=1) for bits in (left & right, left | right))
+    starts = np.concatenate(([True], 2 * both <= either))
+    block = np.cumsum(starts) - 1
+    lacks = np.bitwise_and.reduceat(by_column, np.flatnonzero(starts))
+    lacks[np.bincount(block) < 2] = 0
+    kinds, kind = unique_rows(np.unpackbits(lacks.view(np.uint8), 1, len(missing)).T.view(bool))
+    return kinds[:, block], kind
+
+
 def modality_presence(data: Dataset) -> Mask:
     """An (n, K) mask of the modalities of which each row has any cell."""
     return any_by_modality(~np.isnan(data.X), data.schema.modality)

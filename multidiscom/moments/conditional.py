@@ -1,7 +1,7 @@
 """What the observed cells of a row say about its missing ones, under a normal model."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -16,17 +16,23 @@ def diagonal_of(rows: Ints, columns: Ints) -> tuple[Ints, Ints]:
     return in_rows, place[rows[in_rows]]
 
 
+class Summed(NamedTuple):
+    """A sum of the V_g."""
+
+    add_to: Callable[
+        [Floats, Ints, Ints], object
+    ]  # a block's entries; any on the diagonal are lost
+    diagonal: Floats
+
+
 class Spread(Protocol):
     """The conditional covariances V_g of each pattern's missing cells, zero where observed."""
 
     def through(self, coef: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
         """Return every B'V_g B, and the map from symmetric D_g to the sum of D_g B'V_g."""
 
-    def total(self, weight: Floats, rows: Ints, columns: Ints) -> Floats:
-        """Return a block of the weighted sum of the V_g."""
-
-    def diagonal(self, weight: Floats) -> Floats:
-        """Return the diagonal of the weighted sum of the V_g."""
+    def summed(self, weight: Floats) -> Summed:
+        """Return the weighted sum of the V_g."""
 
     def on(self, index: Ints) -> "Spread":
         """Restrict to some predictors."""

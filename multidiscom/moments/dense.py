@@ -14,7 +14,7 @@ from multidiscom.solver.acceleration import Anderson
 from multidiscom.solver.inverse import invert
 
 _MAX_STEPS = 50
-_TOL, _ROUGH_TOL = 0.01, 0.3  # the last move of any moment, in standard errors
+_TOL, _ROUGH_TOL = 0.01, 1.0  # the last move of any moment, in standard errors
 _MANY_COLUMNS = 40
 
 
@@ -126,15 +126,14 @@ def maximise(
     step from it, the mean's above the covariance's. An extrapolated covariance is taken only if
     it is definite, and leaves each column more variance than `floor`, given the others.
     """
-    size = model.mean.size
-    anderson, nesting = Anderson(size * (size + 1)), Nesting(data.pattern, data.observed)
+    anderson, nesting = Anderson(), Nesting(data.pattern, data.observed)
     start, precision = np.concatenate((model.mean[None], model.covariance)), model.precision
     for _ in range(max_steps):
         mean, covariance = _expected(data, model.mean, precision, nesting)
         end = np.concatenate((mean[None], regularise(covariance)))
         if converged(model, end - start):
             return DenseNormal(end[0], end[1:]), True
-        proposal, inverse = anderson.propose(start.ravel(), end.ravel()), None
+        proposal, inverse = anderson.propose([start], [end]), None
         if proposal is not None:
             start = proposal.reshape(end.shape)
             inverse = invert(start[1:])

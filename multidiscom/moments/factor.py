@@ -9,7 +9,8 @@ from scipy.sparse.linalg import eigsh
 
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints, Mask
-from multidiscom.moments.conditional import diagonal_of
+from multidiscom.inputs.patterns import absent_blocks, unique_rows
+from multidiscom.moments.conditional import Summed
 from multidiscom.moments.runs import Cover, Runs
 from multidiscom.moments.sample import Standardized
 from multidiscom.solver.inverse import invert_each
@@ -18,6 +19,7 @@ from multidiscom.solver.products import inner, product
 _MAX_FACTORS = 40
 _MIN_UNIQUENESS = 0.05
 _ITERATIONS = 6
+_MOST_FILLED = 0.15  # of a column's cells; with more, filling them would slow EM
 _MAX_DIRECT = 1500  # larger eigenproblems are solved by iteration
 
 
@@ -48,34 +50,25 @@ class FactorSpread:
 
         return missing.add_inner(coef, scaled, forms), combine
 
-    def total(self, weight: Floats, rows: Ints, columns: Ints) -> Floats:
-        """Return a block of the weighted sum of the V_g, each P_g replaced by their mean.
+    def summed(self, weight: Floats) -> Summed:
+        """Return the weighted sum of the V_g, each P_g replaced by their mean.
 
         It only sets the length of a step, and the exact sum costs a product per pattern.
         """
-        missing = self.missing
-        if len(self.loadings):
-            left, right = missing.on(rows), missing.on(columns)
-            together = (left.mask.T * weight) @ right.mask
-            block = self.loadings[:, rows].T @ self._typical(weight) @ self.loadings[:, columns]
-            block *= together[left.block].take(right.block, axis=1)
-        else:
-            block = np.zeros((rows.size, columns.size))
-        in_rows, in_columns = diagonal_of(rows, columns)
-        own = rows[in_rows]
-        block[in_rows, in_columns] += (
-            weight @ missing.mask[:, missing.block[own]] * self.uniqueness[own]
-        )
-        return block
+        mask, block, loadings = self.missing.mask, self.missing.block, self.loadings
+        share = weight * (mask @ np.bincount(block, minlength=mask.shape[1]))
+        typical = np.einsum("g,grs->rs", share / max(share.sum(), 1e-300), self.factor_covariance)
+        pulled = typical @ loadings
 
-    def diagonal(self, weight: Floats) -> Floats:
-        """Return the diagonal of `total`."""
-        shared = np.einsum("rj,rj->j", self._typical(weight) @ self.loadings, self.loadings)
-        return (weight @ self.missing.mask)[self.missing.block] * (shared + self.uniqueness)
+        def add_to(total: Floats, rows: Ints, columns: Ints) -> None:
+            if len(loadings):
+                shared = pulled.take(rows, axis=1).T @ loadings.take(columns, axis=1)
+                left, right = mask.take(block[rows], axis=1), mask.take(block[columns], axis=1)
+                shared *= (left.T * weight) @ right.astype(float)
+                total += shared
 
-    def _typical(self, weight: Floats) -> Floats:
-        share = weight * self.missing.counts
-        return np.einsum("g,grs->rs", share / max(share.sum(), 1e-300), self.factor_covariance)
+        variance = np.einsum("rj,rj->j", pulled, loadings) + self.uniqueness
+        return Summed(add_to, (weight @ mask)[block] * variance)
 
     def on(self, index: Ints) -> "FactorSpread":
         """Restrict to some predictors."""
@@ -110,7 +103,7 @@ class FactorNormal:
     def condition(self, values: Floats, pattern: Ints, observed: Mask) -> FactorSpread:
         """Write conditional means over the zeros of centred rows; return what stays unknown."""
         missing, loadings = Cover.of(~observed), np.ascontiguousarray(self.loadings)
-        covariance = self.factor_covariance(Cover(~missing.mask, missing.block))
+        covariance = self.factor_covariance(Cover.by_block(~missing.mask, missing.block))
         if len(loadings):
             scores = np.einsum("irs,is->ir", covariance[pattern], values @ self.weighted.T)
             np.copyto(values, scores @ loadings, where=~observed[pattern])
@@ -136,25 +129,38 @@ def fit_factors(data: Standardized) -> FactorNormal:
     model = _principal_components(data)
     if data.complete or not len(model.loadings):
         return model
-    rank, count = len(model.loadings), len(data.observed)
-    seen, members = Cover.of(data.observed), Runs.single(data.pattern, count)
-    squares = np.einsum("ij,ij->j", data.values, data.values)
+    observed, pattern, rows, columns = _merge_strays(data)
+    rank, count, values = len(model.loadings), len(observed), data.values.copy()
+    seen, members = Cover.of(observed), Runs.single(pattern, count)
+    weight = np.bincount(pattern, data.ones**2, count)
     # A ridge worth the factors' count in rows keeps rarely seen columns from overfitting.
     ridge = np.diag(np.r_[1e-9, np.full(rank, float(rank))])
     for _ in range(_ITERATIONS):
         covariance = model.factor_covariance(seen)
         at_mean = seen.add_inner(model.mean[None], model.weighted, np.zeros((count, 1, rank)))
-        pull = inner(model.weighted, data.values).T - data.ones[:, None] * at_mean[data.pattern, 0]
-        scores = np.einsum("irs,is->ir", covariance[data.pattern], pull)
+        pull = inner(model.weighted, values).T - data.ones[:, None] * at_mean[pattern, 0]
+        scores = np.einsum("irs,is->ir", covariance[pattern], pull)
+        filled = np.einsum("cr,cr->c", scores[rows], model.loadings.T[columns])
+        values[rows, columns] = filled + data.ones[rows] * model.mean[columns]
         design = np.column_stack((data.ones, scores))
         products = members.shared(design[:, :, None] * design[:, None, :])
-        products[:, 1:, 1:] += data.weight[:, None, None] * covariance
-        targets, grams = product(design.T.copy(), data.values), seen.runs.shared(products)
+        products[:, 1:, 1:] += weight[:, None, None] * covariance
+        targets, grams = product(design.T.copy(), values), seen.runs.shared(products)
         invert_each(grams, ridge)
         solved = seen.add_product(grams, targets, np.zeros(targets.shape))
-        left = (squares - np.einsum("rj,rj->j", solved, targets)) / data.column_weight.clip(1e-9)
+        left = np.einsum("ij,ij->j", values, values) - np.einsum("rj,rj->j", solved, targets)
+        left /= data.column_weight.clip(1e-9)
         model = FactorNormal(solved[0], solved[1:], np.maximum(left, _MIN_UNIQUENESS))
     return model
+
+
+def _merge_strays(data: Standardized) -> tuple[Mask, Ints, Ints, Ints]:
+    """Return the patterns and each row's, with stray cells taken as seen, and where those are."""
+    absent, group = absent_blocks(~data.observed)
+    stray = ~(data.observed | absent[group])
+    stray &= np.einsum("g,gj->j", data.weight, stray) <= _MOST_FILLED * data.column_weight
+    observed, place = unique_rows(data.observed | stray)
+    return observed, place[data.pattern], *np.nonzero(stray[data.pattern])
 
 
 def _principal_components(data: Standardized) -> FactorNormal:

@@ -19,7 +19,7 @@ from multidiscom._jit import kernel
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inputs.patterns import unique_rows
-from multidiscom.moments.conditional import Normal, Spread, diagonal_of
+from multidiscom.moments.conditional import Normal, Spread, Summed, diagonal_of
 from multidiscom.moments.dense import DenseNormal, fit_dense
 from multidiscom.moments.factor import fit_factors
 from multidiscom.moments.nested import Nesting
@@ -34,7 +34,7 @@ _ALWAYS_DENSE = 600  # columns
 _MAX_DENSE = 2000
 _MAX_DENSE_WORK = 2e10  # multiply-adds in one pass over the patterns
 _EM_STEPS = 50
-_FEW_ROWS = 4  # of a pattern, which are not worth taking together
+_FEW_ROWS, _FEW_CELLS = 4, 16  # of a pattern, which are not worth taking together
 
 
 def fit_normal(data: Standardized, rough: bool = False) -> Normal:
@@ -78,37 +78,40 @@ def _expectation(
     seen: Mask,
     weight: Floats,
     x_pattern: Ints,
-    precisions: Floats,
+    stack: Floats,
     log_dets: Floats,
     scores: Floats,
-    excess: Floats,
     total: Floats,
 ) -> float:
-    """Write u = Ω r for each row's error r, with Ω its pattern's precision, over zeros.
+    """Write u = Ω r for each row's error r, with Ω its pattern's precision. Return the deviance.
 
-    Returns the deviance, and adds u u' - Ω to `total` and, by pattern of X, to `excess`. Rows are
-    columns here, and a pattern's are together from its start.
+    `stack` has the Ω of each pattern of X, and gets its sum of u u' - Ω in place of that. `total`
+    gets the sum of those. Rows are columns here, in order of pattern, as patterns are in that of X.
     """
     q, n = errors.shape
-    marginal, row, own = np.empty((q, q)), np.empty(q), np.empty(q)
+    full, marginal, row, own = np.empty((q, q)), np.empty((q, q)), np.empty(q), np.empty(q)
+    flat, flat_total = stack.reshape(len(stack), q * q), total.reshape(q * q)
+    flat_full, flat_marginal = full.reshape(q * q), marginal.reshape(q * q)
     deviance = 0.0
     for g in range(weight.size):
         h, start, end, known = x_pattern[g], starts[g], starts[g + 1], 0
-        precision, sums, log_det = precisions[h], excess[h], log_dets[h]
+        if g == 0 or h != x_pattern[g - 1]:
+            for j in range(q * q):
+                flat_full[j], flat[h, j] = flat[h, j], 0.0
         for k in range(q):
             known += seen[g, k]
+        deviance += weight[g] * log_dets[h]
+        precision, flat_precision = full, flat_full
         if known < q:
-            log_det += _marginalise(precision, seen, g, marginal, row)
-            precision = marginal
-        deviance += weight[g] * log_det
-        for k in range(q):
-            for j in range(q):
-                sums[k, j] -= weight[g] * precision[k, j]
-        if end - start >= _FEW_ROWS:
+            deviance += weight[g] * _marginalise(full, seen, g, marginal, row)
+            precision, flat_precision = marginal, flat_marginal
+        for j in range(q * q):
+            flat[h, j] -= weight[g] * flat_precision[j]
+        if (end - start) * q >= _FEW_CELLS and end - start >= _FEW_ROWS:
             add_product(precision, errors, scores, start, end)
-            add_inner(scores, scores, sums, start, end)
-            continue
-        for i in range(start, end):
+            add_inner(scores, scores, stack[h], start, end)
+            start = end
+        for i in range(np.uint64(start), np.uint64(end)):
             for k in range(q):
                 row[k] = errors[k, i]
             for k in range(q):
@@ -118,14 +121,13 @@ def _expectation(
                 scores[k, i] = own[k] = value
             for k in range(q):
                 for j in range(q):
-                    sums[k, j] += own[k] * own[j]
+                    stack[h, k, j] += own[k] * own[j]
+        if g == weight.size - 1 or h != x_pattern[g + 1]:
+            for j in range(q * q):
+                flat_total[j] += flat[h, j]
     for k in range(q):
         for i in range(n):
             deviance += scores[k, i] * errors[k, i]
-    for h in range(len(excess)):
-        for k in range(q):
-            for j in range(q):
-                total[k, j] += excess[h, k, j]
     return deviance
 
 
@@ -164,13 +166,16 @@ class LikelihoodMoments:
         self.seen = np.ascontiguousarray(data.observed[:, p:])
         labelled = np.asarray(self.seen.any(axis=1))
         # Rows with no response tell nothing here. The others are kept by pattern, as columns.
-        order = np.argsort(data.pattern, kind="stable")
+        patterns = np.argsort(rows.x_pattern, kind="stable")
+        place = np.argsort(patterns)[data.pattern]
+        order = np.argsort(place, kind="stable")
         self._order = order = order[labelled[data.pattern[order]]]
         self._x, self._y = (np.ascontiguousarray(each[order].T) for each in (rows.x, rows.y))
         self.spread, self.x_pattern = rows.spread, rows.x_pattern
         self._x_weight = np.bincount(self.x_pattern, data.weight * labelled).astype(float)
-        starts = np.searchsorted(data.pattern[order], np.arange(labelled.size + 1))
-        self._layout = starts, self.seen, data.weight * labelled, self.x_pattern
+        starts = np.searchsorted(place[order], np.arange(patterns.size + 1))
+        parts = self.seen, data.weight * labelled, self.x_pattern
+        self._layout = starts, *(part[patterns] for part in parts)
         self._whole: Floats | None = None
 
     def filled(self) -> Floats:
@@ -191,12 +196,10 @@ class LikelihoodMoments:
         if self._whole is not None:
             return self._whole
         block = self._x @ self._x.T if self.narrow else self._x[rows] @ self._x[columns].T
-        block += self.spread.total(self._x_weight, rows, columns)
+        self._hidden.add_to(block, rows, columns)
         block /= self.data.labelled_size
-        # A predictor that is constant among the labelled rows has no slope to divide.
         in_rows, in_columns = diagonal_of(rows, columns)
-        flat = block[in_rows, in_columns] < 1e-12
-        block[in_rows[flat], in_columns[flat]] = 1.0
+        block[in_rows, in_columns] = self._root.diagonal[rows[in_rows]]
         if self.narrow:
             self._whole = block
         return block
@@ -208,13 +211,17 @@ class LikelihoodMoments:
 
     def on_rows(self, index: Ints) -> tuple[Evaluator, Root]:
         """Restrict to some predictors. Of the V_g, the root has only the diagonal."""
-        x, n = self._x[index], self.data.labelled_size
-        root = Root.of(x / np.sqrt(n), self._hidden[index] / n)
-        return partial(self._expect, x, self.spread.on(index)), root
+        root = self._root if self.narrow else self._root.on(index)
+        return partial(self._expect, root.columns, self.spread.on(index)), root
 
     @lazy
-    def _hidden(self) -> Floats:
-        return self.spread.diagonal(self._x_weight)
+    def _hidden(self) -> Summed:
+        return self.spread.summed(self._x_weight)
+
+    @lazy
+    def _root(self) -> Root:
+        n = self.data.labelled_size
+        return Root.of(self._x, n, self._hidden.diagonal / n)
 
     def evaluator(self, index: Ints, gram: Floats) -> Evaluator:
         """Restrict to the predictors in `index`."""
@@ -238,9 +245,8 @@ class LikelihoodMoments:
         errors, forms = self._y - product(coef, self._x), self.spread.through(coef)[0]
         mean, covariance = np.zeros(q), np.eye(q)
         for _ in range(1 if self.data.complete else _EM_STEPS):
-            _, scores, _, total = self._condition(
-                errors - np.outer(mean, ones), forms.copy(), covariance
-            )
+            centred = errors - np.outer(mean, ones)
+            _, scores, total = self._condition(centred, forms.copy(), covariance)
             shift = covariance @ (scores @ ones) / n
             change = covariance @ total @ covariance / n - np.outer(shift, shift)
             mean, covariance = mean + shift, covariance + 0.5 * (change + change.T)
@@ -251,17 +257,17 @@ class LikelihoodMoments:
 
     def _condition(
         self, errors: Floats, forms: Floats, covariance: Floats
-    ) -> tuple[float, Floats, Floats, Floats]:
-        """Return the deviance and the last three arguments of `_expectation`. `forms` is lost."""
+    ) -> tuple[float, Floats, Floats]:
+        """Return the deviance, every u and the total of `_expectation`, whose stack is `forms`."""
         log_dets = invert_each(forms, covariance)
-        found = np.zeros(errors.shape), np.zeros(forms.shape), np.zeros(covariance.shape)
-        return _expectation(errors, *self._layout, forms, log_dets, *found), *found
+        scores, total = np.zeros(errors.shape), np.zeros(covariance.shape)
+        return _expectation(errors, *self._layout, forms, log_dets, scores, total), scores, total
 
     def _expect(self, x: Floats, spread: Spread, coef: Floats, covariance: Floats) -> Fit:
         errors, n = self._y.copy(), self.data.labelled_size
         add_product(-coef, x, errors, 0, x.shape[1])
         forms, combine = spread.through(coef)
-        deviance, scores, excess, total = self._condition(errors, forms, covariance)
-        slope, share = combine(excess), covariance / n
+        deviance, scores, total = self._condition(errors, forms, covariance)
+        slope, share = combine(forms), covariance / n
         add_inner(scores, x, slope, 0, x.shape[1])
         return Fit(share.dot(slope), covariance + share.dot(total).dot(covariance), deviance / n)

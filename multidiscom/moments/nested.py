@@ -17,7 +17,7 @@ import numpy as np
 from multidiscom._jit import kernel
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints, Mask
-from multidiscom.inputs.patterns import unique_rows
+from multidiscom.inputs.patterns import absent_blocks
 from multidiscom.moments.packed import (
     DenseSpread,
     FullSpread,
@@ -30,29 +30,28 @@ from multidiscom.moments.packed import (
 )
 from multidiscom.moments.runs import Runs
 from multidiscom.solver.inverse import mirror
-from multidiscom.solver.products import FIRST, add_inner, add_product
+from multidiscom.solver.products import FIRST, add_product
 
 _LEAST_WORK = 1e6  # multiply-adds, for an inverse of every pattern's own
 _MOST_GROUPS = 0.8  # for each pattern
 
 
 class Links(NamedTuple):
-    """Each group's links end to end, and its absent columns. Its block of A has a row per link."""
+    """Each group's links end to end, and its absent columns. A has a row for each link."""
 
     columns: Ints
+    rows: Ints  # where each link's row starts, and the last one ends
     starts: Ints
-    offsets: Ints  # of the blocks
     absent: Ints
     absent_starts: Ints
 
 
 @kernel
 def _block(flat: Floats, links: Links, k: int) -> Floats:
-    shape = (
-        links.starts[k + 1] - links.starts[k],
-        links.absent_starts[k + 1] - links.absent_starts[k],
-    )
-    return flat[links.offsets[k] : links.offsets[k + 1]].reshape(shape)
+    """Return group k's rows of an array that is laid out as A."""
+    first, last = links.starts[k], links.starts[k + 1]
+    shape = last - first, links.absent_starts[k + 1] - links.absent_starts[k]
+    return flat[links.rows[first] : links.rows[last]].reshape(shape)
 
 
 @kernel
@@ -75,23 +74,24 @@ def _regress(
 
 @kernel
 def _marginalise(
-    blocks: Floats, strays: Packing, group: Ints, links: Links, slopes: Floats, couplings: Floats
+    blocks: Floats, strays: Packing, rows: Ints, slopes: Floats, couplings: Floats
 ) -> None:
     """Turn the stray cells' blocks of the precision into those of the model that lacks M."""
-    for g in range(group.size):
-        k, cells = group[g], strays.missing[strays.starts[g] : strays.starts[g + 1]]
-        left, right = _block(slopes, links, k), _block(couplings, links, k)
-        for a in range(cells.size):
+    cells, starts, offsets = strays
+    for g in range(starts.size - 1):
+        first, count = starts[g], starts[g + 1] - starts[g]
+        for a in range(count):
+            v, size = rows[cells[first + a]], rows[cells[first + a] + 1] - rows[cells[first + a]]
             for b in range(a + 1):
-                v, w, total = cells[a] - links.starts[k], cells[b] - links.starts[k], 0.0
-                for j in range(left.shape[1]):
-                    total += left[v, j] * right[w, j]
-                blocks[strays.offsets[g] + a * cells.size + b] -= total
+                w, total = rows[cells[first + b]], 0.0
+                for j in range(size):
+                    total += slopes[np.uint64(v + j)] * couplings[np.uint64(w + j)]
+                blocks[offsets[g] + a * count + b] -= total
 
 
 @kernel
 def _carry_rows(
-    source: Floats,
+    table: Floats,
     pattern: Ints,
     strays: Packing,
     group: Ints,
@@ -100,82 +100,80 @@ def _carry_rows(
     to_strays: bool,
 ) -> None:
     """In each row, add A_S times its absent cells to its stray ones, or else the reverse."""
-    packed = np.empty(source.shape[1])
+    (cells, starts, _), (columns, rows, _, absent, absent_starts) = strays, links
+    packed = np.empty(table.shape[1])
     for i in range(pattern.size):
         g = pattern[i]
-        k, cells = group[g], strays.missing[strays.starts[g] : strays.starts[g + 1]]
-        own, columns = _block(slopes, links, k), links.absent[links.absent_starts[k] :]
-        size = own.shape[1] if cells.size else 0
+        first = absent_starts[group[g]]
+        size = absent_starts[group[g] + 1] - first if starts[g + 1] > starts[g] else 0
         for a in range(size):
-            packed[a] = source[i, np.uint64(columns[a])]
-        for link in cells:
-            v, j = link - links.starts[k], links.columns[link]
-            value = source[i, j]
+            packed[a] = table[i, np.uint64(absent[np.uint64(first + a)])]
+        for c in range(starts[g], starts[g + 1]):
+            row, j = rows[cells[c]], columns[cells[c]]
+            value = table[i, j]
             if to_strays:
                 for a in range(size):
-                    value += own[v, a] * packed[a]
-                source[i, j] = value
+                    value += slopes[np.uint64(row + a)] * packed[a]
+                table[i, j] = value
             else:
                 for a in range(size):
-                    packed[a] += own[v, a] * value
-        for a in range(size):
-            source[i, np.uint64(columns[a])] = packed[a]
+                    packed[a] += slopes[np.uint64(row + a)] * value
+        for a in range(0 if to_strays else size):
+            table[i, np.uint64(absent[np.uint64(first + a)])] = packed[a]
 
 
 @kernel
 def _carry(coef: Floats, links: Links, slopes: Floats) -> Floats:
     """Return each link's coefficients, with what it moves through the absent columns."""
-    q = len(coef)
-    carried = np.empty((q, links.columns.size))
-    for k in range(links.starts.size - 1):
-        own, columns = _block(slopes, links, k), links.absent[links.absent_starts[k] :]
-        count, size = own.shape
-        hidden, moved = np.empty((q, size)), np.zeros((q, count))
-        for r in range(q):
+    (columns, rows, starts, absent, absent_starts), q = links, len(coef)
+    carried, hidden = np.empty((q, columns.size)), np.empty(coef.shape)
+    for k in range(starts.size - 1):
+        first, size = absent_starts[k], absent_starts[k + 1] - absent_starts[k]
+        for r in range(q if starts[k + 1] > starts[k] else 0):
             for a in range(size):
-                hidden[r, a] = coef[r, np.uint64(columns[a])]
-        add_inner(hidden, own, moved, FIRST, size)
-        for r in range(q):
-            for v in range(count):
-                link = np.uint64(links.starts[k] + v)
-                carried[r, link] = moved[r, v] + coef[r, np.uint64(links.columns[link])]
+                hidden[r, a] = coef[r, np.uint64(absent[np.uint64(first + a)])]
+        for link in range(np.uint64(starts[k]), np.uint64(starts[k + 1])):
+            for r in range(q):
+                value, row = coef[r, np.uint64(columns[link])], rows[link]
+                for a in range(size):
+                    value += slopes[np.uint64(row + a)] * hidden[r, a]
+                carried[r, link] = value
     return carried
 
 
 @kernel
 def _carry_back(by_link: Floats, links: Links, slopes: Floats, total: Floats) -> None:
     """Add the transpose of `_carry`, applied to `by_link`, to `total`."""
-    q = len(total)
-    for k in range(links.starts.size - 1):
-        own, columns = _block(slopes, links, k), links.absent[links.absent_starts[k] :]
-        count, size = own.shape
-        part, moved = np.empty((q, count)), np.zeros((q, size))
-        for r in range(q):
-            for v in range(count):
-                link = np.uint64(links.starts[k] + v)
-                part[r, v] = by_link[r, link]
-                total[r, np.uint64(links.columns[link])] += part[r, v]
-        add_product(part, own, moved, FIRST, size)
-        for r in range(q):
+    (columns, rows, starts, absent, absent_starts), q = links, len(total)
+    moved = np.zeros(total.shape)
+    for k in range(starts.size - 1):
+        first, size = absent_starts[k], absent_starts[k + 1] - absent_starts[k]
+        for link in range(np.uint64(starts[k]), np.uint64(starts[k + 1])):
+            for r in range(q):
+                value, row = by_link[r, link], rows[link]
+                total[r, np.uint64(columns[link])] += value
+                for a in range(size):
+                    moved[r, a] += slopes[np.uint64(row + a)] * value
+        for r in range(q if starts[k + 1] > starts[k] else 0):
             for a in range(size):
-                total[r, np.uint64(columns[a])] += moved[r, a]
+                total[r, np.uint64(absent[np.uint64(first + a)])] += moved[r, a]
+                moved[r, a] = 0.0
 
 
 @kernel
 def _weigh_slopes(
-    blocks: Floats, strays: Packing, weight: Floats, group: Ints, links: Links, slopes: Floats
+    blocks: Floats, strays: Packing, weight: Floats, rows: Ints, slopes: Floats
 ) -> Floats:
     """Return the weighted sum of V_S A_S, laid out as A."""
-    weighted = np.zeros(slopes.size)
-    for g in range(group.size):
-        k, cells = group[g], strays.missing[strays.starts[g] : strays.starts[g + 1]]
-        own, out = _block(slopes, links, k), _block(weighted, links, k)
-        for a in range(cells.size):
-            for b in range(cells.size):
-                v, w = cells[a] - links.starts[k], cells[b] - links.starts[k]
-                entry = weight[g] * blocks[strays.offsets[g] + a * cells.size + b]
-                for j in range(own.shape[1]):
-                    out[v, j] += entry * own[w, j]
+    (cells, starts, offsets), weighted = strays, np.zeros(slopes.size)
+    for g in range(weight.size):
+        first, count = starts[g], starts[g + 1] - starts[g]
+        for a in range(count):
+            v, size = rows[cells[first + a]], rows[cells[first + a] + 1] - rows[cells[first + a]]
+            for b in range(count):
+                w, entry = rows[cells[first + b]], weight[g] * blocks[offsets[g] + a * count + b]
+                for j in range(size):
+                    weighted[np.uint64(v + j)] += entry * slopes[np.uint64(w + j)]
     return weighted
 
 
@@ -190,11 +188,11 @@ def _add_carried(total: Floats, weighted: Floats, links: Links, slopes: Floats) 
             j = links.columns[links.starts[k] + v]
             for a in range(size):
                 across[a, v] = own[v, a]
-                total[max(j, columns[a]), min(j, columns[a])] += own[v, a]
+                total[np.uint64(max(j, columns[a])), np.uint64(min(j, columns[a]))] += own[v, a]
         add_product(across, _block(slopes, links, k), square, FIRST, size)
-        for a in range(size):
+        for a in range(size if count else 0):
             for b in range(a + 1):
-                total[columns[a], np.uint64(columns[b])] += square[a, b]
+                total[np.uint64(columns[a]), np.uint64(columns[b])] += square[a, b]
 
 
 @dataclass(frozen=True)
@@ -231,7 +229,7 @@ class NestedSpread(FullSpread):
         total = np.zeros((self.absent.size,) * 2)
         add_blocks(total, np.bincount(self.group, weight), *self.absent.packed)
         add_blocks(total, weight, blocks, links.columns[packing[0]], *packing[1:])
-        weighted = _weigh_slopes(blocks, Packing(*packing), weight, self.group, links, self.slopes)
+        weighted = _weigh_slopes(blocks, Packing(*packing), weight, links.rows, self.slopes)
         _add_carried(total, weighted, links, self.slopes)
         mirror(total)
         return total
@@ -245,7 +243,7 @@ class Nesting:
         self.packing, self.links = Packing.of(missing), None
         if (np.diff(self.packing.starts) ** 3.0).sum() < _LEAST_WORK:
             return
-        absent, self.group = _absent_blocks(missing)
+        absent, self.group = absent_blocks(missing)
         if len(absent) > _MOST_GROUPS * len(missing) or not absent.any():
             return
         self.absent, self.packing = Packing.of(absent), Packing.of(missing & ~absent[self.group])
@@ -253,8 +251,8 @@ class Nesting:
         linked = np.zeros_like(absent)
         linked[cell_group, self.packing.missing] = True
         columns, starts, _ = Packing.of(linked)
-        offsets = np.r_[0, np.cumsum(np.diff(starts) * np.diff(self.absent.starts))]
-        self.links = Links(columns, starts, offsets, *self.absent[:2])
+        rows = np.r_[0, np.cumsum(np.repeat(np.diff(self.absent.starts), np.diff(starts)))]
+        self.links = Links(columns, rows, starts, *self.absent[:2])
         place = np.cumsum(linked).reshape(linked.shape) - 1
         self.strays = self.packing._replace(missing=place[cell_group, self.packing.missing])
 
@@ -262,11 +260,11 @@ class Nesting:
         """Write conditional means over the zeros of centred rows; return what stays unknown."""
         if (links := self.links) is None:
             return condition(precision, values, self.pattern, self.packing)
-        absent, couplings = DenseSpread.of(precision, self.absent), np.empty(links.offsets[-1])
+        absent, couplings = DenseSpread.of(precision, self.absent), np.empty(links.rows[-1])
         slopes = _regress(precision, absent.packed[0], self.absent.offsets, links, couplings)
         blocks, nest = np.empty(self.packing.offsets[-1]), (self.strays, self.group, links, slopes)
         gather(precision, blocks, *self.packing)
-        _marginalise(blocks, *nest, couplings)
+        _marginalise(blocks, self.strays, links.rows, slopes, couplings)
         invert_blocks(blocks, *self.packing[1:])
 
         pull = values @ precision
@@ -276,14 +274,3 @@ class Nesting:
         _carry_rows(values, self.pattern, *nest, False)
         strays = DenseSpread((blocks, *self.strays), links.columns.size)
         return NestedSpread(absent, strays, slopes, self.group, links)
-
-
-def _absent_blocks(missing: Mask) -> tuple[Mask, Ints]:
-    """Return the groups' absent columns, and each pattern's group."""
-    # A block is a run of columns that are mostly missing together.
-    left, right = missing[:, :-1], missing[:, 1:]
-    starts = np.r_[True, 2 * (left & right).sum(axis=0) <= (left | right).sum(axis=0)]
-    block = np.cumsum(starts) - 1
-    lacks = np.logical_and.reduceat(missing, np.flatnonzero(starts), axis=1)
-    kinds, group = unique_rows(lacks & (np.bincount(block) > 1))
-    return kinds[:, block], group

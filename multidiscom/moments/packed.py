@@ -9,8 +9,11 @@ import numpy as np
 
 from multidiscom._jit import kernel
 from multidiscom._typing import Floats, Ints, Mask
+from multidiscom.moments.conditional import Summed
 from multidiscom.solver.inverse import LAPACK_SIZE, invert, invert_lower, mirror
 from multidiscom.solver.products import FIRST, add_inner, add_product
+
+_TINY = 200  # multiply-adds, which take less time than setting up a product
 
 
 class Packing(NamedTuple):
@@ -91,7 +94,7 @@ def _through(
 ) -> Floats:
     """Return every B'V_g B, and write every V_g B over the zeros of `products`.
 
-    Each of those is held with its longer side as its rows, along which the loops vectorise.
+    Unless it is tiny, each is held with its longer side as its rows, along which loops vectorise.
     """
     q, p = coef.shape
     forms, room = np.zeros((starts.size - 1, q, q)), np.empty((2, q * min(p, missing.size)))
@@ -103,6 +106,16 @@ def _through(
                 room[0, np.uint64(k * size + a)] = room[1, np.uint64(a * q + k)] = value
                 total += abs(value)
         if total == 0.0:
+            continue
+        if q * size * (q + size) <= _TINY:
+            for a in range(size):
+                for k in range(q):
+                    value, row = 0.0, offsets[g] + a * size
+                    for b in range(size):
+                        value += blocks[np.uint64(row + b)] * room[0, np.uint64(k * size + b)]
+                    products[np.uint64(q * (first + a) + k)] = value
+                    for j in range(q):
+                        forms[g, k, j] += value * room[1, np.uint64(a * q + j)]
             continue
         hidden, own = room[0, : q * size].reshape(q, size), products[q * first : q * (first + size)]
         block = blocks[offsets[g] : offsets[g + 1]].reshape(size, size)
@@ -122,6 +135,14 @@ def _combine(missing: Ints, starts: Ints, products: Floats, p: int, matrices: Fl
     total, room = np.zeros((q, p)), np.empty(q * min(p, missing.size))
     for g in range(starts.size - 1):
         first, size, length = starts[g], starts[g + 1] - starts[g], 0.0
+        if q * size * (q + size) <= _TINY:
+            for a in range(size):
+                for k in range(q):
+                    value = 0.0
+                    for j in range(q):
+                        value += matrices[g, k, j] * products[np.uint64(q * (first + a) + j)]
+                    total[k, np.uint64(missing[np.uint64(first + a)])] += value
+            continue
         own = products[q * first : q * (first + size)]
         for a in range(own.size):
             length, room[a] = length + abs(own[a]), 0.0
@@ -161,13 +182,10 @@ class FullSpread:
         """Return the weighted sum of the V_g."""
         raise NotImplementedError
 
-    def total(self, weight: Floats, rows: Ints, columns: Ints) -> Floats:
-        """Return it again: such problems are narrow, and keep every predictor in order."""
-        return self.whole(weight)
-
-    def diagonal(self, weight: Floats) -> Floats:
-        """Return its diagonal."""
-        return self.whole(weight).diagonal()
+    def summed(self, weight: Floats) -> Summed:
+        """Return it again. Such problems are narrow, so a block is every predictor, in order."""
+        whole = self.whole(weight)
+        return Summed(lambda block, *_: np.add(block, whole, block), whole.diagonal().copy())
 
     def on(self, index: Ints) -> Self:
         """Return itself."""

@@ -14,6 +14,7 @@ from multidiscom.moments.sample import Standardized
 from multidiscom.solver.coefficients import residual_moments
 from multidiscom.solver.path import MAX_WORKING_SET
 from multidiscom.solver.problem import Evaluator, Fit
+from multidiscom.solver.products import inner, product
 from multidiscom.solver.wide import Root
 
 _ALWAYS_NARROW = 1000  # predictors
@@ -202,7 +203,7 @@ class WeightedMoments:
     def on_rows(self, index: Ints) -> tuple[Evaluator, Root]:
         """Restrict to some predictors, with Σ_XX as a cross-product."""
         data = self.pairwise.data
-        root = Root.of(data.values.T[index] / np.sqrt(data.size), np.zeros(index.size))
+        root = Root.of(data.values.T[index], data.size, np.zeros(index.size))
         return partial(_evaluate_root, root, self.xy.take(index, axis=1), self.yy), root
 
     def response(self, k: int) -> "WeightedMoments":
@@ -223,7 +224,7 @@ class WeightedMoments:
 
 
 def _evaluate_root(root: Root, xy: Floats, yy: Floats, coef: Floats, covariance: Floats) -> Fit:
-    cross = xy - coef @ root.columns @ root.columns.T - coef * root.extra
+    cross = xy - inner(product(coef / root.n, root.columns), root.columns) - coef * root.extra
     explained = coef @ (xy + cross).T
     return Fit(cross, yy - 0.5 * (explained + explained.T))
 

@@ -14,7 +14,7 @@ import numpy as np
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inputs.patterns import any_by_modality, unique_rows
-from multidiscom.moments.conditional import Normal, Spread, diagonal_of
+from multidiscom.moments.conditional import Normal, Spread, Summed
 from multidiscom.moments.dense import DenseNormal
 from multidiscom.moments.factor import FactorSpread
 from multidiscom.moments.likelihood import Conditioned, LikelihoodMoments
@@ -54,19 +54,10 @@ class PooledSpread:
 
         return forms, combine
 
-    def _weights(self, weight: Floats) -> Floats:
-        return weight if self.absent is None else weight @ self.absent
-
-    def total(self, weight: Floats, rows: Ints, columns: Ints) -> Floats:
-        """Return a block of the weighted sum of the V_g."""
-        block = self.blocks.total(self._weights(weight), rows, columns)
-        in_rows, in_columns = diagonal_of(rows, columns)
-        block[in_rows, in_columns] += self.strays.diagonal(weight)[rows[in_rows]]
-        return block
-
-    def diagonal(self, weight: Floats) -> Floats:
-        """Return the diagonal of the weighted sum of the V_g."""
-        return self.blocks.diagonal(self._weights(weight)) + self.strays.diagonal(weight)
+    def summed(self, weight: Floats) -> Summed:
+        """Return the weighted sum of the V_g."""
+        blocks = self.blocks.summed(weight if self.absent is None else weight @ self.absent)
+        return Summed(blocks.add_to, blocks.diagonal + self.strays.summed(weight).diagonal)
 
     def on(self, index: Ints) -> "PooledSpread":
         """Restrict to some predictors."""
@@ -112,7 +103,7 @@ def pooled_moments(
     had, seen = (np.einsum("g,gj->j", weight, each[:, :p]) for each in (coarse, data.observed))
     variance = np.maximum(had - seen, 0) / np.maximum(had, 1e-300) * law.uniqueness
     no_factors = np.empty((len(present), 0, 0))
-    strays = FactorSpread(np.empty((0, p)), variance, Cover(present, modality), no_factors)
+    strays = FactorSpread(np.empty((0, p)), variance, Cover.by_block(present, modality), no_factors)
     spread = PooledSpread(blocks, ~present if additive else None, strays)
     x, y = few.values[:, :p], few.values[:, p:]
     rows = Conditioned(x, y, x_pattern, strays if present.all() else spread)

@@ -14,6 +14,8 @@ from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inputs.patterns import unique_rows
 from multidiscom.solver.products import add_inner, add_product
 
+_FEW_BLOCKS = 32  # dropping those that no column is in would cost more than it saves
+
 
 @kernel
 def _accumulate(stack: Floats) -> None:
@@ -50,17 +52,47 @@ def _shared(runs: Ints, by_pattern: Floats, n_blocks: int) -> Floats:
 
 
 @kernel
+def _segments(block: Ints) -> Ints:
+    segments, count = np.empty((block.size, 3), np.int64), 0
+    for j in range(block.size):
+        if j == 0 or block[j] != block[j - 1]:
+            segments[count, 0], segments[count, 1], count = block[j], j, count + 1
+        segments[count - 1, 2] = j + 1
+    return segments[:count]
+
+
+@kernel
 def _inner_by_block(left: Floats, right: Floats, segments: Ints, n_blocks: int) -> Floats:
-    sums = np.zeros((n_blocks, len(left), len(right)))
+    sums, column = np.zeros((n_blocks, len(left), len(right))), np.empty(len(right))
     for s in range(len(segments)):
-        add_inner(left, right, sums[segments[s, 0]], segments[s, 1], segments[s, 2])
+        b, start, end = segments[s, 0], segments[s, 1], segments[s, 2]
+        if end - start > 1:
+            add_inner(left, right, sums[b], start, end)
+            continue
+        for j in range(column.size):
+            column[j] = right[j, start]
+        for k in range(len(left)):
+            value = left[k, start]
+            for j in range(column.size if value != 0.0 else 0):
+                sums[b, k, j] += value * column[j]
     return sums
 
 
 @kernel
 def _add_by_block(matrices: Floats, right: Floats, segments: Ints, out: Floats) -> None:
+    column = np.empty(len(right))
     for s in range(len(segments)):
-        add_product(matrices[segments[s, 0]], right, out, segments[s, 1], segments[s, 2])
+        b, start, end = segments[s, 0], segments[s, 1], segments[s, 2]
+        if end - start > 1:
+            add_product(matrices[b], right, out, start, end)
+            continue
+        for j in range(column.size):
+            column[j] = right[j, start]
+        for k in range(len(out)):
+            value = out[k, start]
+            for j in range(column.size):
+                value += matrices[b, k, j] * column[j]
+            out[k, start] = value
 
 
 @dataclass(frozen=True)
@@ -99,28 +131,23 @@ class Cover:
 
     mask: Mask  # (patterns, blocks)
     block: Ints  # of each column
+    runs: Runs
 
     @classmethod
     def of(cls, mask: Mask) -> "Cover":
         """Find the blocks in a mask of patterns by columns."""
         distinct, block = unique_rows(mask.T)
-        return cls(distinct.T, block)
+        return cls.by_block(distinct.T, block)
 
-    @lazy
-    def runs(self) -> Runs:
-        """The runs of blocks."""
-        return Runs.of(self.mask)
-
-    @lazy
-    def counts(self) -> Ints:
-        """The number of columns that each pattern covers."""
-        return self.mask @ np.bincount(self.block, minlength=self.mask.shape[1])
+    @classmethod
+    def by_block(cls, mask: Mask, block: Ints) -> "Cover":
+        """Take a mask of patterns by blocks, and each column's block."""
+        return cls(mask, block, Runs.of(mask))
 
     @lazy
     def _segments(self) -> Ints:
         """Adjacent columns of one block: the block, the first column and the one after the last."""
-        edges = np.flatnonzero(np.diff(self.block, prepend=-1, append=-1))
-        return np.column_stack((self.block[edges[:-1]], edges[:-1], edges[1:]))
+        return _segments(self.block)
 
     def add_inner(self, left: Floats, right: Floats, by_pattern: Floats) -> Floats:
         """Add `left @ right.T`, over each pattern's columns, to `by_pattern`, and return that."""
@@ -135,5 +162,7 @@ class Cover:
 
     def on(self, index: Ints) -> "Cover":
         """Restrict to some columns."""
+        if self.mask.shape[1] <= _FEW_BLOCKS:
+            return Cover(self.mask, self.block[index], self.runs)
         kept, block = np.unique(self.block[index], return_inverse=True)
-        return Cover(self.mask[:, kept], block)
+        return Cover.by_block(self.mask[:, kept], block)

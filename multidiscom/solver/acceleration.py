@@ -1,4 +1,6 @@
-"""Anderson extrapolation of a fixed-point iteration."""
+"""Extrapolation: Anderson's of a fixed-point iteration, and a straight line's along a path."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -43,24 +45,59 @@ def _mix(steps: Floats, ends: Floats, count: int) -> Floats:
     return mixed
 
 
-class Anderson:
-    """Proposes a better iterate from the last few steps."""
+@kernel
+def beyond(older: Floats, newer: Floats, ratio: float) -> Floats:
+    """Go on by a share of the step between two matrices, stopping each entry at zero."""
+    guess = np.empty(newer.shape)
+    for k in range(len(newer)):
+        for j in range(newer.shape[1]):
+            value = newer[k, j] + ratio * (newer[k, j] - older[k, j])
+            guess[k, j] = value if value * newer[k, j] > 0.0 else 0.0
+    return guess
 
-    def __init__(self, size: int) -> None:
-        self.ends = np.empty((_MEMORY, size))
-        self.steps = np.empty((_MEMORY, size))
+
+@kernel
+def with_signs(guess: Floats, signs: Floats) -> Floats:
+    """Return a guessed vector as a matrix like `signs`, zeroing what has left those signs."""
+    matrix = np.empty(signs.shape)
+    for k in range(len(signs)):
+        for j in range(signs.shape[1]):
+            value = guess[np.uint64(k * signs.shape[1] + j)]
+            matrix[k, j] = value if value * signs[k, j] > 0.0 else 0.0
+    return matrix
+
+
+class Anderson:
+    """Proposes a better iterate from the last few steps. An iterate is some arrays."""
+
+    def __init__(self) -> None:
         self.count = 0
 
-    def propose(self, start: Floats, end: Floats) -> Floats | None:
-        """Record a step. Return the extrapolated iterate, or None after a first step."""
-        slot = self.count % _MEMORY
-        self.ends[slot] = end
-        np.subtract(end, start, out=self.steps[slot])
+    def propose(self, start: Sequence[Floats], end: Sequence[Floats]) -> Floats | None:
+        """Record a step. Return the extrapolated iterate as one vector, or None after a first."""
         self.count += 1
-        if self.count == 1:
+        if self.count == 1:  # often the last too, so nothing is copied yet
+            self._first = start, end
             return None
-        return _mix(self.steps, self.ends, min(self.count, _MEMORY))
+        if self.count == 2:
+            self._steps, self._ends = np.empty((2, _MEMORY, sum([part.size for part in end])))
+            self._record(0, *self._first)
+        self._record((self.count - 1) % _MEMORY, start, end)
+        return _mix(self._steps, self._ends, min(self.count, _MEMORY))
 
     def forget(self) -> None:
         """Drop the history, after a proposal that failed."""
         self.count = 0
+
+    def _record(self, slot: int, start: Sequence[Floats], end: Sequence[Floats]) -> None:
+        place = 0
+        for before, after in zip(start, end, strict=True):
+            place = _write(before.ravel(), after.ravel(), self._steps, self._ends, slot, place)
+
+
+@kernel
+def _write(start: Floats, end: Floats, steps: Floats, ends: Floats, slot: int, place: int) -> int:
+    for j in range(end.size):
+        ends[slot, np.uint64(place + j)] = end[j]
+        steps[slot, np.uint64(place + j)] = end[j] - start[j]
+    return place + end.size

@@ -6,6 +6,7 @@ from multidiscom._jit import kernel
 from multidiscom._typing import Floats, Ints
 from multidiscom.solver.groups import assess_groups, group_lasso
 from multidiscom.solver.lasso import lasso, violation
+from multidiscom.solver.products import FIRST, add_inner
 
 
 @kernel
@@ -29,7 +30,8 @@ def coefficient_step(
     level: float,
     factor: Floats,
     ridge: Floats,
-    tol: Floats,
+    tol: float,
+    unit: Floats,
     reduction: float,
     passes: int,
     max_sweeps: int,
@@ -47,7 +49,7 @@ def coefficient_step(
                 threshold[j] = 0.5 * scale * level * factor[k, j]
                 curvature[j] = scale * ridge[k, j]
                 cross[k, j] -= slope[j]
-            goal = 0.5 * scale * tol[k]
+            goal = 0.5 * scale * tol * unit[k]
             own = coef[k]
             if groups is None:
                 first = lasso(gram, own, slope, threshold, curvature, goal, reduction, max_sweeps)
@@ -60,6 +62,23 @@ def coefficient_step(
                 cross[k, j] += slope[j]
         if settled:
             return
+
+
+@kernel
+def moved_residual(
+    residual: Floats, coef: Floats, cross: Floats, new_coef: Floats, new_cross: Floats
+) -> Floats:
+    """Return R at new coefficients, from the mean of the gradients at both ends."""
+    q, size = coef.shape
+    step, total, drop = np.empty((q, size)), np.empty((q, size)), np.zeros((q, q))
+    for k in range(q):
+        for j in range(size):
+            step[k, j], total[k, j] = new_coef[k, j] - coef[k, j], new_cross[k, j] + cross[k, j]
+    add_inner(step, total, drop, FIRST, size)
+    for k in range(q):
+        for j in range(k + 1):
+            drop[k, j] = drop[j, k] = residual[k, j] - 0.5 * (drop[k, j] + drop[j, k])
+    return drop
 
 
 @kernel

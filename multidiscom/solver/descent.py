@@ -6,11 +6,17 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from multidiscom._typing import Floats
-from multidiscom.solver.acceleration import Anderson
-from multidiscom.solver.coefficients import assess_coefficients, coefficient_step
+from multidiscom.solver.acceleration import Anderson, with_signs
+from multidiscom.solver.coefficients import assess_coefficients, coefficient_step, moved_residual
 from multidiscom.solver.inverse import Precision, invert
 from multidiscom.solver.lasso import MAX_SWEEPS
-from multidiscom.solver.precision import SMALLEST_FLOOR, assess_precision, precision_step, rounding
+from multidiscom.solver.precision import (
+    SMALLEST_FLOOR,
+    assess_precision,
+    precision_step,
+    rounding,
+    touches_bound,
+)
 from multidiscom.solver.problem import Evaluator, Fit, Penalty
 from multidiscom.solver.wide import Root, wide_step
 
@@ -47,7 +53,7 @@ class Descent:
         # R(B), and the fit is a fixed point with no objective behind it.
         self.follows_residual = expected and role == "weights"
         self.level = 0.0
-        self._ones, self._bound = np.ones(len(penalty.floor)), 1 / penalty.floor
+        self._ones = np.ones(len(penalty.floor))
 
     def point(self, coef: Floats, precision: Precision, fit: Fit | None = None) -> Point:
         """Assess B and C at the current level."""
@@ -80,7 +86,7 @@ class Descent:
 
     def iterates(self, point: Point, tol: float, patient: bool) -> Iterator[Point]:
         """Yield ever lower points, until one meets `tol` or no step helps."""
-        anderson = Anderson(point.coef.size + point.precision.matrix.size)
+        anderson = Anderson()
         self._failures = 0  # precision steps in a row that found no lower C
         while tol < point.violation < np.inf:
             coef, precision, fit = self._step(point, tol, patient)
@@ -101,8 +107,8 @@ class Descent:
         """Return the point at a guessed B and C, if it improves on `point`."""
         precision: Precision | None = point.precision
         if self.free:
-            diagonal = matrix.reshape(-1)[:: len(matrix) + 1]
-            np.minimum(diagonal, self._bound, out=diagonal)
+            if touches_bound(matrix, self.penalty.floor):
+                np.fill_diagonal(matrix, np.minimum(matrix.diagonal(), 1 / self.penalty.floor))
             precision = invert(matrix)
         if precision is None:
             return None
@@ -123,15 +129,14 @@ class Descent:
         goal = 0.5 * tol if separate else max(0.5 * tol, 0.1 * point.violation)
         coef, cross = point.coef.copy(), point.fit.cross.copy()
         state = coef, cross, precision.matrix, self.level, penalty.factor, penalty.ridge
-        accuracy = goal * self.unit(precision), 0.0 if separate else 0.3
+        accuracy = goal, self.unit(precision), 0.0 if separate else 0.3
         if isinstance(self.gram, Root):
             wide_step(self.gram, *state, *accuracy)
         else:
             passes = 1 if separate else 3
             coefficient_step(self.gram, *state, *accuracy, passes, MAX_SWEEPS, penalty.groups)
-        drop = (coef - point.coef) @ (cross + point.fit.cross).T
-        residual = point.fit.residual - 0.5 * (drop + drop.T)
-        if self.free and np.abs(drop).max() < 1e50:
+        residual = moved_residual(point.fit.residual, point.coef, point.fit.cross, coef, cross)
+        if self.free and abs(sum(residual.diagonal().tolist())) < 1e50:
             problem = residual, penalty.precision, penalty.floor
             precision = precision_step(*problem, precision, goal, patient)
             same = precision is point.precision
@@ -144,11 +149,11 @@ class Descent:
     def _extrapolate(
         self, anderson: Anderson, point: Point, coef: Floats, precision: Precision
     ) -> Point | None:
-        end = flatten(coef, precision)
-        proposal = anderson.propose(flatten(point.coef, point.precision), end)
+        proposal = anderson.propose((point.coef, point.precision.matrix), (coef, precision.matrix))
         if proposal is None:
             return None
-        lower = self.lower_of(point, *unflatten(proposal, end, coef.shape))
+        guesses = proposal[: coef.size], proposal[coef.size :]
+        lower = self.lower_of(point, *map(with_signs, guesses, (coef, precision.matrix)))
         if lower is None:
             anderson.forget()
         return lower
@@ -165,18 +170,6 @@ class Descent:
             coef, fit = 0.5 * (coef + point.coef), None
             precision = invert(0.5 * (precision.matrix + point.precision.matrix)) or point.precision
         return None
-
-
-def flatten(coef: Floats, precision: Precision) -> Floats:
-    """Return B and C as one vector."""
-    return np.concatenate((coef, precision.matrix), axis=None)
-
-
-def unflatten(guess: Floats, signs: Floats, shape: tuple[int, ...]) -> tuple[Floats, Floats]:
-    """Split a guessed vector into B and C, zeroing what has left the signs of `signs`."""
-    guess[guess * signs <= 0] = 0.0
-    q, size = shape
-    return guess[: q * size].reshape(shape), guess[q * size :].reshape(q, q)
 
 
 def _definite(residual: Floats) -> Floats:

@@ -7,7 +7,8 @@ import numpy as np
 
 from multidiscom._typing import Floats, Ints
 from multidiscom.exceptions import InputError
-from multidiscom.solver.descent import Descent, Point, Role, flatten, unflatten
+from multidiscom.solver.acceleration import beyond
+from multidiscom.solver.descent import Descent, Point, Role
 from multidiscom.solver.groups import group_slopes
 from multidiscom.solver.inverse import Precision, invert
 from multidiscom.solver.precision import diagonal_start, precision_step, touches_bound
@@ -69,18 +70,18 @@ class Solver:
         q, p = moments.shape
         coef = np.zeros((q, p)) if initial is None else initial.dense(p)
         if initial is not None:
-            start = diagonal_start(initial.residual.diagonal(), penalty.precision, penalty.floor)
+            start = diagonal_start(initial.residual, penalty.precision, penalty.floor)
             start = precision_step(initial.residual, penalty.precision, penalty.floor, start, 0.03)
             # With little noise the separate lassos can diverge, and end far worse than B = 0.
-            diverged = initial.residual.diagonal().max() > _DIVERGED
+            diverged = max(initial.residual.diagonal().tolist()) > _DIVERGED
             if diverged or touches_bound(start.matrix, penalty.floor):
-                coef, start = 0 * coef, diagonal_start(np.ones(q), penalty.precision, penalty.floor)
+                coef, start = 0 * coef, diagonal_start(np.eye(q), penalty.precision, penalty.floor)
         else:
             start = _definite(np.eye(q) if precision is None else precision)
             if role == "weights":
                 start = start._replace(covariance=np.eye(q))
-        used = np.flatnonzero(moments.narrow | coef.any(axis=0))
-        self._start = used, coef[:, used], start
+        used = np.arange(p) if moments.narrow else np.flatnonzero(coef.any(axis=0))
+        self._start = used, coef.take(used, axis=1), start
         self._most_in_gram = most_in_gram(moments, penalty, start.matrix)
         self.index, self.gram = np.empty(0, np.intp), np.empty((0, 0))
         self.resume()
@@ -144,7 +145,7 @@ class Solver:
     def begin(self, level: float, tol: float) -> Ints:
         """Move to a level, and return the predictors that should join the working set."""
         self.descent.level = level
-        self.point = self.descent.point(*self.point[:3])
+        self.point = self.descent.point(self.point.coef, self.point.precision, self.point.fit)
         outside = self.screen(tol)
         self._look_ahead(level)
         return outside
@@ -213,12 +214,10 @@ class Solver:
         (before, older), (last, newer) = self._trail
         if (before - last) * (last - level) <= 0:
             return
-        size = self.index.size
-        signs = flatten(_widen(newer.coef, size), newer.precision)
-        step = signs - flatten(_widen(older.coef, size), older.precision)
-        guess = signs + step * ((last - level) / (before - last))
-        shape = self.point.coef.shape
-        if lower := self.descent.lower_of(self.point, *unflatten(guess, signs, shape)):
+        size, ratio = self.index.size, (last - level) / (before - last)
+        coef = beyond(_widen(older.coef, size), _widen(newer.coef, size), ratio)
+        matrix = beyond(older.precision.matrix, newer.precision.matrix, ratio)
+        if lower := self.descent.lower_of(self.point, coef, matrix):
             self.point, self.cross = lower, None
 
     def _slope(self, precision: Precision) -> Floats:
@@ -290,4 +289,6 @@ def _definite(precision: Floats) -> Precision:
 def _widen(coef: Floats, size: int) -> Floats:
     if coef.shape[1] == size:
         return coef
-    return np.hstack((coef, np.zeros((len(coef), size - coef.shape[1]))))
+    wider = np.zeros((len(coef), size))
+    wider[:, : coef.shape[1]] = coef
+    return wider

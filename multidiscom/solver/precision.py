@@ -160,6 +160,8 @@ def precision_step(
     trace, cost, worst = assess_precision(start.matrix, start.covariance, residual, penalty, floor)
     if worst <= tol:
         return start
+    if _links_none(residual, penalty):
+        return diagonal_start(residual, penalty, floor)
     best, lowest = start, trace + cost - start.log_det
     betas = np.empty(residual.shape)
     dual = _dual_start(start.matrix, start.covariance, residual, penalty, floor, betas)
@@ -167,7 +169,7 @@ def precision_step(
         lift = 0.1 * np.abs(dual.diagonal()).mean() + floor.max() - eigvalsh(dual)[0]
         dual += lift * np.eye(len(dual))
     diagonal = start.matrix.diagonal().copy()
-    step = tol * min(dual.diagonal().min(), 1.0)
+    step = tol * min(*dual.diagonal().tolist(), 1.0)
     sweep = partial(_sweep_columns, dual, betas, diagonal, residual, penalty, floor)
     for attempt in range(6):
         # A second attempt is ordinary. At the bound, a third means that the sweeps crawl.
@@ -221,9 +223,23 @@ def _settle(sweep: Callable[[float, int], float], tol: float) -> bool:
     return False
 
 
+@kernel
 def touches_bound(precision: Floats, floor: Floats) -> bool:
     """Whether C is held by its bound."""
-    return bool((precision.diagonal() * floor).max() > AT_BOUND)
+    touches = False
+    for k in range(floor.size):
+        touches |= precision[k, k] * floor[k] > AT_BOUND
+    return touches
+
+
+@kernel
+def _links_none(residual: Floats, penalty: Floats) -> bool:
+    """Whether the penalty outweighs every covariance, so that the best C is diagonal."""
+    none = True
+    for k in range(len(residual)):
+        for j in range(k):
+            none &= abs(residual[k, j]) <= penalty[k, j]
+    return none
 
 
 def rounding(objective: float, precision: Floats) -> float:
@@ -231,13 +247,26 @@ def rounding(objective: float, precision: Floats) -> float:
 
     Inverting a nearly singular covariance loses digits: with no noise, up to 1e-12 of tr C.
     """
-    return 1e-14 * abs(objective) + 1e-11 * precision.trace()
+    return 1e-14 * abs(objective) + 1e-11 * sum(precision.diagonal().tolist())
 
 
-def diagonal_start(variance: Floats, penalty: Floats, floor: Floats) -> Precision:
+def diagonal_start(residual: Floats, penalty: Floats, floor: Floats) -> Precision:
     """Return the best diagonal C."""
-    left = np.maximum(variance + penalty.diagonal(), floor)
-    return Precision(np.diag(1 / left), np.diag(left), -float(np.log(left).sum()))
+    matrix, covariance = np.zeros(residual.shape), np.zeros(residual.shape)
+    return Precision(matrix, covariance, _diagonal(residual, penalty, floor, matrix, covariance))
+
+
+@kernel
+def _diagonal(
+    residual: Floats, penalty: Floats, floor: Floats, matrix: Floats, covariance: Floats
+) -> float:
+    log_det = 0.0
+    for k in range(floor.size):
+        left = residual[k, k] + penalty[k, k]
+        covariance[k, k] = floor[k] if left < floor[k] else left
+        matrix[k, k] = 1.0 / covariance[k, k]
+        log_det -= np.log(covariance[k, k])
+    return log_det
 
 
 def precision_penalty(
@@ -282,7 +311,7 @@ def graphical_lasso(
     units = np.outer(scale, scale)
     residual = S / units
     weights, floor = precision_penalty(penalty, scale, penalize_diagonal)
-    found = diagonal_start(residual.diagonal(), weights, floor)
+    found = diagonal_start(residual, weights, floor)
     for _ in range(100):
         found = precision_step(residual, weights, floor, found, tol, final=True)
         worst = assess_precision(found.matrix, found.covariance, residual, weights, floor)[2]

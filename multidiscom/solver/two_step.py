@@ -25,7 +25,7 @@ class TwoStepSolver:
         self.moments, self.penalty = moments, penalty
         self.first = Solver(moments, penalty, "weights", weights)
         self.second = Solver(moments, penalty, "fixed", weights)
-        self.precision = diagonal_start(np.ones(len(weights)), penalty.precision, penalty.floor)
+        self.precision = diagonal_start(np.eye(len(weights)), penalty.precision, penalty.floor)
 
     def resume(self, solution: Solution | None = None) -> None:
         """Go back to an earlier solution, or to the start."""

@@ -1,6 +1,6 @@
 """The coefficient step when a ridge lets far more predictors in than there are rows.
 
-With Σ_XX = Z Z' + diag(d), a coefficient's update costs two passes over its column of the data.
+With Σ_XX = Z Z' / n + diag(d), a coefficient's update costs two passes over its column of the data.
 On the Gram matrix it would cost one over every predictor.
 """
 
@@ -19,18 +19,23 @@ _CLEAR_RIDGE = 0.1  # of a predictor's variance; with less, sweeps alone would c
 
 
 class Root(NamedTuple):
-    """Σ_XX, or a stand-in that sets the length of a step, as Z Z' + diag(d)."""
+    """Σ_XX, or a stand-in that sets the length of a step, as Z Z' / n + diag(d)."""
 
     columns: Floats  # Z, with a row per predictor
+    n: float
     extra: Floats  # d
     diagonal: Floats
 
     @classmethod
-    def of(cls, columns: Floats, extra: Floats) -> "Root":
+    def of(cls, columns: Floats, n: float, extra: Floats) -> "Root":
         """Give a predictor that does not vary a unit diagonal: it has no slope to divide."""
-        diagonal = np.einsum("ji,ji->j", columns, columns) + extra
+        diagonal = np.einsum("ji,ji->j", columns, columns) / n + extra
         flat = diagonal < 1e-12
-        return cls(columns, extra + flat, diagonal + flat)
+        return cls(columns, n, extra + flat, diagonal + flat)
+
+    def on(self, index: Ints) -> "Root":
+        """Restrict to some predictors."""
+        return Root(self.columns[index], self.n, self.extra[index], self.diagonal[index])
 
 
 @runtime_checkable
@@ -49,8 +54,8 @@ def most_in_gram(moments: Moments, penalty: Penalty, precision: Floats) -> float
     """Return the size of working set beyond which to solve on the rows."""
     if moments.shape[1] <= _FEWEST or penalty.groups is not None or not penalty.ridge.any():
         return np.inf
-    clear = np.mean(penalty.ridge > _CLEAR_RIDGE * precision.diagonal()[:, None]) > 0.5
-    if clear and isinstance(moments, RowMoments):
+    clear = np.count_nonzero(penalty.ridge > _CLEAR_RIDGE * precision.diagonal()[:, None])
+    if 2 * clear > penalty.ridge.size and isinstance(moments, RowMoments):
         return max(_PER_ROW * moments.n_rows, _FEWEST)
     return np.inf
 
@@ -58,6 +63,7 @@ def most_in_gram(moments: Moments, penalty: Penalty, precision: Floats) -> float
 @kernel
 def _descend(
     columns: Floats,
+    n: float,
     extra: Floats,
     diagonal: Floats,
     beta: Floats,
@@ -67,7 +73,7 @@ def _descend(
     tol: float,
     reduction: float,
 ) -> Floats:
-    """Lower the objective of `lasso` in `beta`, and return the change in the fitted values."""
+    """Lower the objective of `lasso` in `beta`, and return Z' times its change, over n."""
     fitted, change = np.zeros(columns.shape[1]), np.zeros(beta.size)
     order, count = np.empty(beta.size, np.uint64), 0
     for j in range(beta.size):
@@ -90,6 +96,7 @@ def _descend(
                 beta[j] = new
                 change[j] += step
                 largest = largest if largest > abs(step) * curvature else abs(step) * curvature
+                step /= n
                 for i in range(fitted.size):
                     fitted[i] += step * columns[j, i]
         if largest <= tol:
@@ -107,13 +114,14 @@ def wide_step(
     level: float,
     factor: Floats,
     ridge: Floats,
-    tol: Floats,
+    tol: float,
+    unit: Floats,
     reduction: float,
 ) -> None:
     """Lower the objective in `coef`, a response at a time, keeping `cross` in step with it."""
     for k, beta in enumerate(coef):
         scale, before = 1 / precision[k, k], beta.copy()
         slope, threshold = scale * precision[k] @ cross, 0.5 * scale * level * factor[k]
-        goal = 0.5 * scale * tol[k]
+        goal = 0.5 * scale * tol * unit[k]
         fitted = _descend(*root, beta, slope, threshold, scale * ridge[k], goal, reduction)
         cross[k] -= root.columns @ fitted + root.extra * (beta - before)

@@ -28,7 +28,7 @@ class Verdict(NamedTuple):
 
 def best_borrowing(squared_error: Floats) -> tuple[float, Floats]:
     """Return the borrowing with the least total error, and its powers of s."""
-    _, slope, curvature = squared_error.sum(axis=1)
+    _, slope, curvature = map(sum, squared_error.tolist())
     s = min(max(-0.5 * slope / curvature, 0.0), 1.0) if curvature > 1e-12 else 0.0
     return 1 - s, np.array([1.0, s, s * s])
 

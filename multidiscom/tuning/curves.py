@@ -1,5 +1,6 @@
 """Scores a setting along its λ_B path, on every fold in step."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -20,6 +21,7 @@ from multidiscom.tuning.workers import Mapper
 _STRIDE = 10  # levels of a given grid that each fold takes at a time
 _PATIENCE = 2  # levels of steady rise before an end of the curve is left
 _SEARCH_MAX_ITER = 200  # a scored fit that needs more is close to interpolating
+_TRIAL_ITER = 8  # after so many, a rough fit goes on only while it leads its curve
 _SEARCH_WORKING_SET = 3000  # predictors; every fold holds their Gram matrix at once
 
 
@@ -39,21 +41,29 @@ class Walk:
     max_iter: int
     at_anchor: Solution | None = None
     failed: set[int] = field(default_factory=set)
+    position: int = -1  # of the last fit
+    spent: int = 0  # iterations there
 
-    def visit(self, positions: Sequence[int]) -> dict[int, Solution]:
-        """Fit at some positions. Going down, the first failure ends the walk."""
+    def visit(self, positions: Sequence[int], budget: float = math.inf) -> dict[int, Solution]:
+        """Fit at some positions. Going down, the first failure ends the walk.
+
+        A fit that spends the `budget` of iterations is returned as it is, and can be visited again.
+        """
         grid, solver, fits = self.grid, self.solver, {}
         limit = _SEARCH_WORKING_SET if grid.automatic else MAX_WORKING_SET
+        most = min(self.max_iter, _SEARCH_MAX_ITER)
         for i in positions:
             if i in self.failed:
                 continue
-            if i == grid.anchor - 1:
-                solver.resume(self.at_anchor)
-            tol = grid.tolerances[i]
-            fit = solver.solve(
-                grid.levels[i], tol, min(self.max_iter, _SEARCH_MAX_ITER), True, limit
-            )
-            if fit.at_bound or fit.too_dense or not fit.violation <= tol:
+            if i != self.position:
+                if i < grid.anchor <= self.position:
+                    solver.resume(self.at_anchor)
+                self.position, self.spent = i, 0
+            tol, allowed = grid.tolerances[i], int(min(most, budget))
+            fit = solver.solve(grid.levels[i], tol, allowed - self.spent, True, limit)
+            self.spent += fit.n_iter
+            paused = allowed <= self.spent < most and fit.violation < math.inf
+            if fit.at_bound or fit.too_dense or not (fit.violation <= tol or paused):
                 self.failed.update(range(i, grid.levels.size) if i >= grid.anchor else [i])
                 solver.resume()
                 continue
@@ -72,15 +82,21 @@ class Point(NamedTuple):
     squared_error: Floats  # by response
     borrowing: float
     n_nonzero: float
+    converged: bool
 
     @classmethod
-    def of(cls, setting: Setting, level: float, scored: Sequence["Scored"]) -> "Point":
+    def of(
+        cls, setting: Setting, level: float, scored: Sequence["Scored"], tol: float = math.inf
+    ) -> "Point":
         """Pool the folds, at the borrowing that suits them all."""
-        total = np.sum([verdict.squared_error for _, verdict in scored], axis=0)
+        fits, verdicts = zip(*scored, strict=True)
+        losses, errors = zip(*verdicts, strict=True)
+        total = np.add.reduce(errors)
         borrowing, powers = best_borrowing(total)
-        losses = powers @ np.concatenate([verdict.losses for _, verdict in scored], axis=1)
-        size = sum(np.count_nonzero(fit.coef) for fit, _ in scored) / len(scored)
-        return cls(setting, float(level), losses, powers @ total, borrowing, size)
+        size = sum([np.count_nonzero(fit.coef) for fit in fits]) / len(fits)
+        parts = powers.dot(np.concatenate(losses, axis=1)), powers.dot(total)
+        converged = max([fit.violation for fit in fits]) <= tol
+        return cls(setting, float(level), *parts, borrowing, size, converged)
 
 
 Scored = tuple[Solution, Verdict]
@@ -92,7 +108,7 @@ class Curve:
     def __init__(self, setting: Setting, grid: Grid, lead: float, n_values: float | None) -> None:
         """`lead` is the score to beat. Given the count of responses' values, it skips levels."""
         self.setting, self.grid, self.lead, self.n_values = setting, grid, lead, n_values
-        self.scores = np.full(grid.levels.size, np.inf)
+        self.scores = [math.inf] * grid.levels.size
         self.points: dict[int, Point | None] = {}  # None where a fit failed
         self.best_fits: list[Solution] = []  # in each fold
         self.visited: list[int] = []  # positions, rising
@@ -100,7 +116,7 @@ class Curve:
     @property
     def score(self) -> float:
         """The best score."""
-        return float(self.scores.min())
+        return min(self.scores)
 
     @property
     def best(self) -> int:
@@ -109,30 +125,34 @@ class Curve:
 
     def fail(self, positions: set[int]) -> None:
         """Rule out some positions."""
-        self.points.update(dict.fromkeys(positions))
-        self.scores[list(positions)] = np.inf
+        for i in positions:
+            self.points[i], self.scores[i] = None, math.inf
 
-    def record(self, positions: range, by_fold: list[dict[int, Scored]]) -> None:
-        """Pool the folds' verdicts at some positions."""
-        self.visited = sorted({*self.visited, *positions})
+    def record(self, positions: range, by_fold: list[dict[int, Scored]], tol: Floats) -> bool:
+        """Pool the folds' verdicts at some positions. Return whether the best needs more work."""
+        self.visited, unfinished = sorted({*self.visited, *positions}), False
         for i in positions:
             if all(i in scored for scored in by_fold):
                 scored = [each[i] for each in by_fold]
-                point = self.points[i] = Point.of(self.setting, self.grid.levels[i], scored)
-                self.scores[i] = point.losses.sum()
+                point = self.points[i] = Point.of(self.setting, self.grid.levels[i], scored, tol[i])
+                self.scores[i] = sum(point.losses.tolist())
                 if i == self.best:
-                    self.best_fits = [fit for fit, _ in scored]
+                    unfinished = not point.converged
+                    if point.converged:
+                        self.best_fits = [fit for fit, _ in scored]
+        return unfinished
 
     def next_positions(self) -> range:
         """Return where to fit next: further down while that may pay, then further up."""
-        anchor, size = self.grid.anchor, self.scores.size
+        anchor, size = self.grid.anchor, len(self.scores)
         if not self.visited:
             return range(anchor, min(anchor + (1 if self.grid.automatic else _STRIDE), size))
-        first, last, seen = self.visited[0], self.visited[-1], self.scores[self.visited]
+        first, last = self.visited[0], self.visited[-1]
         going_down = first == anchor and size - 1 not in self.points
         if not self.grid.automatic:
             down = range(last + 1, min(last + 1 + _STRIDE, size))
             return down if going_down else range(first - 1, max(first - 1 - _STRIDE, -1), -1)
+        seen = [self.scores[i] for i in self.visited]
         if going_down and not self._is_done(seen, last - anchor):
             position = min(last + self._stride(last - anchor), size - 1)
         elif first > 0 and not self._is_done(seen[::-1], anchor - first):
@@ -141,13 +161,23 @@ class Curve:
             return range(0)
         return range(position, position + 1)
 
+    def path(self) -> list[int]:
+        """Return the positions to refit at: down from the anchor, and then up to the top."""
+        anchor, kept = self.grid.anchor, self.visited
+        if self.n_values is not None:  # what the folds gave up on would be as slow again
+            kept = [i for i in kept if (point := self.points.get(i)) and point.converged]
+        up = [anchor]
+        while up[-1] > 0:
+            up.append(max(up[-1] - self._stride(anchor - up[-1]), 0))
+        return [anchor, *(i for i in kept if i > anchor), *up[1:]]
+
     def _stride(self, distance: int) -> int:
         return 1 if self.n_values is None else 1 + (distance >= 3) + (distance >= 9)
 
-    def _is_done(self, scores: Floats, distance: int) -> bool:
+    def _is_done(self, scores: list[float], distance: int) -> bool:
         """Whether a curve's end is far above its best, has risen steadily, or has levelled off."""
-        last, lowest = scores[-_PATIENCE - 1 :].tolist(), self.score
-        if max(last) == np.inf:
+        last, lowest = scores[-_PATIENCE - 1 :], self.score
+        if max(last) == math.inf:
             return False
         unit = max(abs(lowest), 1e-300)
         steps = [(after - before) / unit for before, after in pairwise(last)]
@@ -181,21 +211,28 @@ def trace(
     solvers = mapper(call, [partial(fold.training.solver, setting) for fold in folds])
     walks = [Walk(solver, grid, training.options.max_iter) for solver in solvers]
     while positions := curve.next_positions():
-        steps = list(mapper(partial(_step, positions), zip(folds, walks, strict=True)))
-        walks = [walk for walk, _ in steps]
-        curve.fail({i for walk in walks for i in walk.failed})
-        curve.record(positions, [scored for _, scored in steps])
+        budget, unfinished = _TRIAL_ITER if training.rough else math.inf, True
+        while unfinished:
+            step = partial(_step, positions, budget)
+            steps = list(mapper(step, zip(folds, walks, strict=True)))
+            walks = [walk for walk, _ in steps]
+            curve.fail({i for walk in walks for i in walk.failed})
+            unfinished = curve.record(positions, [scored for _, scored in steps], grid.tolerances)
+            budget *= 2
         report(len(positions) * len(folds))
     return curve
 
 
-def _step(positions: range, task: tuple[Fold, Walk]) -> tuple[Walk, dict[int, Scored]]:
+def _step(
+    positions: range, budget: float, task: tuple[Fold, Walk]
+) -> tuple[Walk, dict[int, Scored]]:
     # The walk goes back too, since another process may have moved it.
     fold, walk = task
-    return walk, {i: (fit, fold.judge(fit)) for i, fit in walk.visit(positions).items()}
+    return walk, {i: (fit, fold.judge(fit)) for i, fit in walk.visit(positions, budget).items()}
 
 
 def first_lowest(scores: Sequence[float] | Floats) -> int:
     """Return the position of the first score that is the lowest, to rounding."""
     lowest = min(scores)
-    return next(i for i, score in enumerate(scores) if score <= lowest + 1e-10 * abs(lowest))
+    limit = lowest + 1e-10 * abs(lowest)
+    return [score <= limit for score in scores].index(True)

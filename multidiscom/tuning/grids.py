@@ -1,5 +1,6 @@
 """The penalties that a search tries."""
 
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -40,15 +41,15 @@ def lambda_b_grid(whole: Training, given: int | Floats, tol: float, setting: Set
             span /= 30
         elif data.n_predictors > data.labelled_size and not setting.ridge:
             span = 1e-2
-        levels = np.geomspace(top, min(top * span, natural / 30), given)
+        levels = top * min(span, natural / 30 / top) ** (np.arange(given) / max(given - 1, 1))
     else:
         levels = np.asarray(given, float)
     # A fit that is only scored needs no more than a small share of its penalty in accuracy.
-    curvature = 1.0 if joint else np.median(whole.y_unit**2)
-    pull = levels * _typical_factor(whole) / curvature
-    tolerances = np.clip(0.01 * pull, tol, options.tol)
+    curvature = 1.0 if joint else whole.typical_units[1]
+    pull = levels * whole.typical_factor / curvature
+    tolerances = np.minimum(np.maximum(0.01 * pull, tol), options.tol)
     # A ridge pulls too, on coefficients of about 1 / √p.
-    pull += setting.ridge / np.median(whole.x_unit**2) / np.sqrt(data.n_predictors)
+    pull += setting.ridge / whole.typical_units[0] / np.sqrt(data.n_predictors)
     rough = np.maximum(np.minimum(0.15 * pull, whole.slack), tolerances)
     anchor = max(int((levels >= natural).sum()) - 1, 0)
     return Grid(levels, anchor, tolerances, rough, isinstance(given, int))
@@ -66,15 +67,10 @@ def screening_level(whole: Training, setting: Setting, solver: AnySolver | None 
     spread = np.sqrt(np.abs(np.einsum("kj,kj->k", precision @ residual, precision)))
     p = data.n_predictors
     z = -ndtri(min(0.035, data.labelled_size / (50 * p))) / np.sqrt(2 * np.log(p + 1))
-    level = 2 * z * whole.source(setting.moments).noise * np.median(spread)
+    level = 2 * z * whole.source(setting.moments).noise * median(spread.tolist())
     if setting.penalty != "l1":  # which spares the clear effects, so it can be stricter
         level *= 1.5
-    return max(float(level / _typical_factor(whole)), 1e-12)
-
-
-def _typical_factor(whole: Training) -> float:
-    factor = np.outer(whole.y_unit, 1 / whole.x_unit) * whole.options.factor
-    return float(np.median(factor[factor > 0])) if factor.any() else 1.0
+    return max(float(level / whole.typical_factor), 1e-12)
 
 
 def lambda_c_grid(
@@ -105,16 +101,17 @@ def lambda_c_grid(
         unshared = max(1 / min(whole.pairwise.products.low_counts) - 1 / data.size, 0)
         low = min(max(low, 0.2 * np.sqrt(np.log(p * q) * unshared)), _FEW_EDGES / 2)
         values = np.r_[np.geomspace(_FEW_EDGES, low, given - 1)[::-1], _NO_EDGES]
-    return (np.median(whole.y_unit**2) * values).tolist()
+    return (whole.typical_units[1] * values).tolist()
 
 
 def ridge_unit(whole: Training, lambda_c: float) -> float:
     """Return a ridge that suits dense effects: p / n, on the scale that C gives the loss."""
     data, options = whole.data, whole.options
-    x_variance, y_variance = np.median(whole.x_unit**2), np.median(whole.y_unit**2)
-    precision = np.median(whole.held_precision().diagonal()) / y_variance
+    x_variance, y_variance = whole.typical_units
     if options.estimates("joint", "two_step"):
         precision = 1 / (0.5 * y_variance + lambda_c)
+    else:
+        precision = float(np.median(whole.held_precision().diagonal())) / y_variance
     return float(min(data.n_predictors / data.labelled_size, 4) * precision * x_variance)
 
 

@@ -107,7 +107,7 @@ class LatentSolver(Solver):
         tighter, moments.tol = sites < moments.tol, sites
         if tighter:
             self._reassess()
-        anderson, lowest = Anderson(moments.thresholds.flat.size), np.inf
+        anderson, lowest = Anderson(), np.inf
         while True:
             fit = super().solve(level, tol, min(max_iter - n_iter, _ROUND), stop_at_bound, limit)
             n_iter += max(fit.n_iter, 1)
@@ -124,7 +124,7 @@ class LatentSolver(Solver):
                 anderson.forget()
             lowest, start = min(lowest, fit.objective), moments.thresholds
             self._move(slopes.newton(moments.free, moments.rows.layout))
-            guess = anderson.propose(start.flat, moments.thresholds.flat)
+            guess = anderson.propose([start.flat], [moments.thresholds.flat])
             if guess is not None:
                 self._try(start.like(guess), fit.objective + _LEAP)
 

@@ -104,16 +104,19 @@ class Search:
         def at(lambda_c: float, position: list[int]) -> Setting:
             return self._setting(lambda_c, *(a[i] for a, i in zip(axes, position, strict=True)))
 
-        lambda_c = lambdas_c[0]
+        def best_lambda_c() -> float:
+            best = self._best([at(value, position) for value in lambdas_c])
+            if not self.folds[0].training.rough:
+                return best.lambda_c
+            # Rough fits cannot tell such close scores apart, so the sparser C is kept.
+            tied = self._curve(best).score * (1 + _ROUGH_TIE)
+            return max(v for v in lambdas_c if self._curve(at(v, position)).score <= tied)
+
+        lambda_c = lambdas_c[0] if every or len(axes) > 1 else best_lambda_c()
         for _ in range(2):
             for axis in [*range(1, len(axes)), 0]:
                 position = self._walk(partial(at, lambda_c), position, axis, len(axes[axis]))
-            best = self._best([at(value, position) for value in lambdas_c])
-            lambda_c = best.lambda_c
-            # Rough fits cannot tell such close scores apart, so the sparser C is kept.
-            tied = self._curve(best).score * (1 + _ROUGH_TIE)
-            if self.folds[0].training.rough:
-                lambda_c = max(v for v in lambdas_c if self._curve(at(v, position)).score <= tied)
+            lambda_c = best_lambda_c()
         return at(lambda_c, position)
 
     def _walk(

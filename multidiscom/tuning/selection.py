@@ -66,12 +66,10 @@ def select(
     while True:
         curve, position = _choose(allowed, rule, shares)
         walk = Walk(whole.solver(curve.setting), curve.grid, options.max_iter)
-        anchor, levels = curve.grid.anchor, curve.grid.levels
-        path = walk.visit([i for i in curve.visited if i >= anchor])
-        path |= walk.visit(range(anchor - 1, -1, -1))
+        path, levels = walk.visit(curve.path()), curve.grid.levels
         if position in path:
             break
-        curve.fail(walk.failed)
+        curve.fail({position, *walk.failed})
     walk.solver.resume(path[position])
     solution = walk.solver.solve(levels[position], space.tol, options.max_iter)
     path[position] = solution._replace(n_iter=solution.n_iter + path[position].n_iter)
@@ -122,7 +120,7 @@ def _choose(curves: list[Curve], rule: str, shares: Floats) -> tuple[Curve, int]
     if rule == "min":
         return curve, curve.best
     limit = curve.score + np.nan_to_num(_standard_error(curve.points[curve.best], shares))
-    return curve, min(curve.best, int(np.argmax(curve.scores <= limit)))
+    return curve, min(curve.best, int(np.argmax(np.less_equal(curve.scores, limit))))
 
 
 def _scored_ranks(ranks: list[int], task: tuple[Fold, Solution]) -> list[Scored]:
@@ -199,6 +197,6 @@ def _row(
         "score": score if score < np.inf else np.nan,
         "std_error": _standard_error(point, shares),
         "n_nonzero": np.nan if point is None else point.n_nonzero,
-        "converged": point is not None,
+        "converged": point is not None and point.converged,
         "rank": setting.rank or whole.data.shape[0],
     }

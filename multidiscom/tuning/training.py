@@ -147,6 +147,19 @@ class Training:
             return SeparateSolver(moments, penalty, held.diagonal())
         return Solver(moments, penalty, "weights", held)
 
+    @lazy
+    def typical_units(self) -> tuple[float, float]:
+        """The median squared unit of a predictor, and of a response."""
+        if self.options.standardize:
+            return 1.0, 1.0
+        return float(np.median(self.x_unit**2)), float(np.median(self.y_unit**2))
+
+    @lazy
+    def typical_factor(self) -> float:
+        """The median factor of a penalised coefficient, standardised."""
+        factor = np.outer(self.y_unit, 1 / self.x_unit) * self.options.factor
+        return float(np.median(factor[factor > 0])) if factor.any() else 1.0
+
     def held_precision(self) -> Floats:
         """Return the given C, or else the identity, for the standardised responses."""
         if isinstance(self.options.precision, str):

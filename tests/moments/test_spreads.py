@@ -57,10 +57,14 @@ def test_conditioning_is_exact(n, p, n_modalities, kind):
     for density in (0.03, 1):
         check_products(rows.spread, unknown, density)
     weight, every = np.arange(len(unknown), dtype=float), np.arange(p)
-    total = rows.spread.total(weight, every, every)
-    assert_allclose(rows.spread.diagonal(weight), total.diagonal())
+    total, summed = np.zeros((p, p)), rows.spread.summed(weight)
+    summed.add_to(total, every, every)
+    np.fill_diagonal(total, summed.diagonal)
     if kind == "dense":
         assert_allclose(total, np.tensordot(weight, unknown, axes=1), atol=1e-7)
+    else:  # only one pattern's is exact
+        alone = rows.spread.summed(1.0 * (weight == 1))
+        assert_allclose(alone.diagonal, unknown[1].diagonal(), atol=1e-9)
 
 
 @pytest.mark.parametrize("n_modalities", [2, 8], ids=["by pattern", "by modality"])
