@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints, Mask
@@ -165,7 +166,7 @@ def _shrink(covariance: Floats, share: float) -> Floats:
     return shrunk
 
 
-def _pseudo_rows(eigenvalues: Floats, n: float) -> float:
+def _pseudo_rows(eigenvalues: ArrayLike, n: float) -> float:
     """Choose the ridge by an approximate leave-one-out likelihood, which needs only eigenvalues."""
     spectrum = n * np.maximum(eigenvalues, 0)
     ridge = np.geomspace(0.1, 20 * max(n, len(spectrum)), 60)[:, None]

@@ -160,7 +160,8 @@ def _merge_strays(data: Standardized) -> tuple[Mask, Ints, Ints, Ints]:
     stray = ~(data.observed | absent[group])
     stray &= np.einsum("g,gj->j", data.weight, stray) <= _MOST_FILLED * data.column_weight
     observed, place = unique_rows(data.observed | stray)
-    return observed, place[data.pattern], *np.nonzero(stray[data.pattern])
+    rows, columns = np.nonzero(stray[data.pattern])
+    return observed, place[data.pattern], rows, columns
 
 
 def _principal_components(data: Standardized) -> FactorNormal:

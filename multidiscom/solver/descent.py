@@ -53,6 +53,7 @@ class Descent:
         # R(B), and the fit is a fixed point with no objective behind it.
         self.follows_residual = expected and role == "weights"
         self.level = 0.0
+        self.metric: Precision | None = None  # the curvature among responses, if it is less than C
         self._ones = np.ones(len(penalty.floor))
 
     def point(self, coef: Floats, precision: Precision, fit: Fit | None = None) -> Point:
@@ -127,14 +128,19 @@ class Descent:
         alone = not (self.free or self.expected)
         separate = alone and np.count_nonzero(precision.matrix) == q
         goal = 0.5 * tol if separate else max(0.5 * tol, 0.1 * point.violation)
-        coef, cross = point.coef.copy(), point.fit.cross.copy()
-        state = coef, cross, precision.matrix, self.level, penalty.factor, penalty.ridge
+        coef, cross, metric = point.coef.copy(), point.fit.cross.copy(), precision.matrix
+        if self.metric is not None:
+            metric = self.metric.matrix
+            cross = self.metric.covariance.dot(precision.matrix).dot(cross)
+        state = coef, cross, metric, self.level, penalty.factor, penalty.ridge
         accuracy = goal, self.unit(precision), 0.0 if separate else 0.3
         if isinstance(self.gram, Root):
             wide_step(self.gram, *state, *accuracy)
         else:
             passes = 1 if separate else 3
             coefficient_step(self.gram, *state, *accuracy, passes, MAX_SWEEPS, penalty.groups)
+        if self.metric is not None:
+            cross = precision.covariance.dot(metric).dot(cross)
         residual = moved_residual(point.fit.residual, point.coef, point.fit.cross, coef, cross)
         if self.free and abs(sum(residual.diagonal().tolist())) < 1e50:
             problem = residual, penalty.precision, penalty.floor

@@ -20,6 +20,7 @@ from multidiscom.moments.sample import Sample
 from multidiscom.moments.thresholds import Thresholds, stand_ins
 from multidiscom.solver import Penalty, Solution, Solver
 from multidiscom.solver.acceleration import Anderson
+from multidiscom.solver.inverse import invert
 from multidiscom.solver.path import MAX_WORKING_SET
 from multidiscom.solver.precision import rounding
 from multidiscom.tuning.training import Options, Setting, Training
@@ -130,12 +131,12 @@ class LatentSolver(Solver):
 
     def descend(self, new: Ints, tol: float, max_iter: int, stop_at_bound: bool = False) -> int:
         super().descend(new, tol, 0)
-        # EM's step takes every cell for a measured one. It can be longer if all tell less.
-        told = np.linalg.eigvals(
-            np.nan_to_num(self.point.precision.covariance @ self._fit.found.information)
-        )
-        share, size = max(_CAUTION * told.real.max(), _LONGEST_STEP), self.index.size
-        self.descent.gram = share * self.gram[:size, :size] if share < 1 else self.gram
+        # EM's step takes every cell for a measured one. It can be longer where cells tell less.
+        root = np.linalg.cholesky(self.point.precision.covariance)
+        told, axes = np.linalg.eigh(np.nan_to_num(root.T @ self._fit.found.information @ root))
+        axes = self.point.precision.matrix @ root @ axes
+        shares = np.minimum(np.maximum(_CAUTION * told, _LONGEST_STEP), 1.0)
+        self.descent.metric = invert(axes * shares @ axes.T)
         return super().descend(new[:0], tol, max_iter, stop_at_bound)
 
     def settle(self, solution: Solution, tol: float, max_iter: int) -> Solution:
