@@ -33,9 +33,8 @@ class Filling:
 
     def levels(self, regressor: int | np.integer, weight: Floats) -> Floats:
         """Return the values that a regressor is seen to take, in the rows with weight."""
-        return np.unique(
-            self.values[self.observed[self.pattern, regressor] & (weight > 0), regressor]
-        )
+        rows = self.observed[self.pattern, regressor] & (weight > 0)
+        return np.unique(self.values[rows, regressor])
 
     @lazy
     def members(self) -> csc_array:
@@ -164,9 +163,8 @@ class Likelihood:
         drift, filling = np.zeros_like(local.values), self.filling
         for place, (k, j) in enumerate(self._pairs, self.q):
             block = variance[np.ix_(self.slopes[k], self.slopes[j])]
-            drift[:, place] = traces((block + block.T)[..., None] / 2, filling.spread)[
-                filling.pattern, 0
-            ]
+            form = (block + block.T)[..., None] / 2
+            drift[:, place] = traces(form, filling.spread)[filling.pattern, 0]
         if self.has_unit:
             drift[:, 1] += 2 * np.exp(2 * theta[-1]) * variance[-1, -1]
         return drift
@@ -187,6 +185,7 @@ class Likelihood:
         """Return [Σ G Σ, Σ g], where G and g are a sum's gradients in the regressors' Σ and μ.
 
         Given `other`, it is their change as V times the slopes moves from that by `unknown`.
+        Only the symmetric part of Σ G Σ is meant.
         """
         right = sums[..., : -self.q].copy()
         right[..., :-1] += sums[..., -self.q :] @ (unknown if other is None else 2 * other)

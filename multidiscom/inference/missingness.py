@@ -54,17 +54,18 @@ class Missingness:
     def _shapes(self) -> Floats:
         """Three centred Legendre polynomials of each column's ranks, zero where it is missing."""
         table = self.table
-        observed, ranks = table.observed & table.usable[:, None], np.zeros_like(table.values)
+        shapes = np.zeros((table.weight.size, len(table.values), 3))
+        observed = table.observed & table.usable[:, None]
+        ranks, square, cube = np.moveaxis(shapes, 2, 0)
         for column in np.flatnonzero(table.usable):
             rows = observed[column]
             place = np.unique(table.values[column, rows], return_inverse=True)[1]
             mass = np.bincount(place, table.weight[rows])
-            ranks[column, rows] = ((2 * mass.cumsum() - mass) / mass.sum() - 1)[place]
-        shapes = np.empty((table.weight.size, len(ranks), 3))
-        for k, shape in enumerate((ranks, 1.5 * ranks**2, (2.5 * ranks**2 - 1.5) * ranks)):
-            mean = shape @ table.weight / (observed @ table.weight + 1e-300)
-            shapes[..., k] = (shape - mean[:, None] * observed).T
-        return shapes
+            ranks[rows, column] = ((2 * mass.cumsum() - mass) / mass.sum() - 1)[place]
+        square[:] = 1.5 * ranks**2
+        cube[:] = (5 / 3 * square - 1.5) * ranks
+        means = np.tensordot(table.weight, shapes, 1) / (observed @ table.weight + 1e-300)[:, None]
+        return np.subtract(shapes, means, out=shapes, where=observed.T[..., None])
 
     @lazy
     def _variances(self) -> Floats:
@@ -102,10 +103,8 @@ class Missingness:
         drivers = self._drivers[kind] = []
         if table.subjects @ ~seen < max(5, 0.02 * table.subjects.sum()):
             return drivers
-        shapes, share = (
-            self._shapes.reshape(seen.size, -1),
-            table.weight @ seen / table.weight.sum(),
-        )
+        shapes = self._shapes.reshape(seen.size, -1)
+        share = table.weight @ seen / table.weight.sum()
         # Most columns have no driver, which the few rows that lack them are enough to show.
         first = (table.weight[~seen] @ shapes[~seen]) ** 2
         if (first / (share * (1 - share) * self._variances + 1) < threshold.repeat(3)).all():
