@@ -37,6 +37,7 @@ class Scenario:
     groups: int | None = None
     weighted: bool = False
     one_nan: bool = False
+    lone_level: bool = False  # whether a predictor with no effect marks just one subject
     mixed: bool = False  # whether the responses are seen through `FAMILIES`
 
 
@@ -81,6 +82,7 @@ DESIGNS = {
     "sampling-weights": Scenario(TWO_PATTERNS, weighted=True),
     "one-nan": Scenario(DENSE, one_nan=True),
     "stray-cells": Scenario(replace(DENSE, missing_cells=0.02)),
+    "lone-level": Scenario(NARROW_TWO, lone_level=True),
 }
 MIXED, MIXED_NARROW, MIXED_TWO = (
     replace(design, n_responses=8, n_test=10_000) for design in (Design(), NARROW, NARROW_TWO)
@@ -172,6 +174,8 @@ def draw(name: str, seed: tuple[int, int]) -> tuple[Simulation, dict[str, np.nda
         extras["sample_weight"] = rng.lognormal(sigma=0.7, size=n)
     if scenario.one_nan:
         data.X[rng.integers(n), rng.integers(p)] = np.nan
+    if scenario.lone_level:
+        data.X[:, scenario.design.modality_sizes[0] - 1] = np.arange(n) == rng.integers(n)
     return data, extras
 
 

@@ -52,7 +52,9 @@ def by_unit(
         retained = np.transpose([_retained(members, whitened, u) for u in unexplained.T])
     else:
         retained = 1 - table.total(kept * np.einsum("ij,ij->i", whitened, whitened))[:, None]
-    retained = np.minimum(np.maximum(retained, NEGLIGIBLE), 1)[..., None]
+    # A unit that is fitted exactly has no error to inflate, though it may help to fill cells.
+    exact = retained[..., None] < _EXACT_FIT
+    retained = np.where(exact, 1.0, np.minimum(retained[..., None], 1))
 
     def total(values: Floats) -> Floats:
         return (copies @ values.reshape(copies.size, -1)).reshape(values.shape[1:])
@@ -70,10 +72,9 @@ def by_unit(
         freedom = size**2 / (total(shares**2 / retained) + 1e-300)
         if lost.any():  # the design does not show what incomplete rows add, but the influences do
             own = influence**2
-            freedom = freedom + lost / 4 * (
-                3 * total(own) ** 2 / (total(own**2) + 1e-300) - freedom
-            )
-    hidden = (shares * (retained < _EXACT_FIT)).sum(axis=0) > 0.01 * shares.sum(axis=0)
+            observed = 3 * total(own) ** 2 / (total(own**2) + 1e-300)
+            freedom = freedom + lost / 4 * (observed - freedom)
+    hidden = (shares * exact).sum(axis=0) > 0.01 * shares.sum(axis=0)
     freedom, zeros = np.where(hidden, np.nan, np.maximum(freedom, 1)), np.zeros(lost.shape)
     influence *= np.sqrt(copies)[:, None, None]
     return influence, freedom + zeros, total(shares * retained) / (size + 1e-300) + zeros

@@ -247,3 +247,12 @@ def test_bad_arguments_are_refused():
         infer("model.npz", X, Y)
     with pytest.raises(NotFittedError):
         infer(MultiDISCOM(), X, Y)
+
+
+@pytest.mark.parametrize("row", [0, 399])
+def test_a_level_with_one_subject_leaves_the_other_intervals_as_they_were(row):
+    X, Y, _ = complete()
+    X[:130, 3:] = np.nan
+    plain, table = run(X, Y), refused(np.c_[X, np.arange(400) == row], Y)
+    assert (table.reason != "").tolist() == [False] * 12 + [True] * 2
+    assert_allclose((table.upper - table.lower)[:12], plain.upper - plain.lower, rtol=0.05)
