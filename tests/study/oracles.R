@@ -52,14 +52,14 @@ discom <- function(x, y, modality, weights, lambda_b) {
   in_data_units(b, x, y)
 }
 
-# Three modalities of three columns; four groups of 100 rows. The settings are those of the
+# Three modalities of six columns; four groups of 100 rows. The settings are those of the
 # package's own example, and the fit is chosen by its BIC.
 mbi <- function(x, y) {
   x[is.nan(x)] <- NA
   set.seed(1)
   fit <- BlockMissingData::MBI(
     x, c(y),
-    cov_index = c(1, 4, 7), sub_index = c(1, 101, 201, 301), miss_source = list(NULL, 3, 2, 1),
+    cov_index = c(1, 7, 13), sub_index = c(1, 101, 201, 301), miss_source = list(NULL, 3, 2, 1),
     complete = TRUE, nlam = 15, eps2 = 1e-3, h1 = 2^-(8:20)
   )
   fit$beta[which.min(fit$bic1[fit$bic1 != 0]), ]

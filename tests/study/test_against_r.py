@@ -27,7 +27,7 @@ CALLS = {
     "discom": (DATA.X, Y_GAPS, DATA.modalities, np.array(WEIGHTS), 0.2),
 }
 MBI_DESIGN = study.Design(
-    modality_sizes=(3, 3, 3), patterns=((0, 1, 2), (0, 1), (0, 2), (1, 2)), n_responses=1,
+    modality_sizes=(6, 6, 6), patterns=((0, 1, 2), (0, 1), (0, 2), (1, 2)), n_responses=1,
     covariance="exchangeable", correlation=0.4, noise=1, missing_responses=0,
 )  # fmt: skip
 MBI_DRAWS = [study.simulate(MBI_DESIGN, seed) for seed in range(10)]
