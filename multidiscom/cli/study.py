@@ -11,7 +11,7 @@ from multidiscom.exceptions import InputError
 from multidiscom.persistence import atomic_write
 from multidiscom.study.methods import METHODS
 from multidiscom.study.replicates import EXAMPLES, run_study
-from multidiscom.study.tables import report, summarize
+from multidiscom.study.tables import digest, report, summarize
 
 _START, _END = "<!-- study tables -->", "<!-- end of study tables -->"
 _SECTION = re.compile(f"{_START}.*?{_END}", re.DOTALL)
@@ -23,14 +23,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--example", type=int, choices=EXAMPLES, action="append", help="repeatable (default: all)")
     add("--replicates", type=int, default=50, metavar="R", help="draws per setting (default: 50)")
     add("--method", choices=METHODS, action="append", metavar="NAME",
-        help=f"repeatable, from {', '.join(METHODS)} (default: the first ten)")  # fmt: skip
+        help=f"repeatable, from {', '.join(METHODS)} (default: the first ten); the MBIs are a "
+        "two-step variant")  # fmt: skip
     add("--seed", type=int, default=0, help="seed of the draws (default: 0)")
     add("--jobs", type=int, default=-1, metavar="N", help="processes (default: one per core)")
     add("--out", type=Path, metavar="DIR", help="folder for summary.csv and replicates.csv "
         "(default: a new one, study-1, study-2, ...)")  # fmt: skip
     add("--force", action="store_true", help="replace those files if they exist")
     add("--page", type=Path, metavar="FILE",
-        help=f"also put the tables in a Markdown file, between {_START} and {_END}")  # fmt: skip
+        help=f"also put a digest in a Markdown file, between {_START} and {_END}")  # fmt: skip
 
 
 def run(args: argparse.Namespace) -> None:
@@ -51,12 +52,12 @@ def run(args: argparse.Namespace) -> None:
     )  # fmt: skip
     write_table(results, paths[0])
     write_table(summarize(results), paths[1])
-    tables = report(results)
     if args.page:
+        tables = digest(results)
         page = _SECTION.sub(lambda _: f"{_START}\n\n{tables}\n{_END}", _read_page(args.page))
         with atomic_write(args.page) as file:
             file.write(page.encode())
-    print(tables, end="")
+    print(report(results), end="")
     say("note", f"wrote {paths[0]} and {paths[1]}")
 
 

@@ -86,13 +86,43 @@ def report(results: pd.DataFrame) -> str:
     results : DataFrame
         From `run_study`.
     """
-    summary, replicates = summarize(results), results["replicate"].nunique()
+    parts = []
+    for example, rows in summarize(results).groupby("example"):
+        parts += [f"### {_TITLES[example]}", _markdown(_example_table(rows))]
+    return _framed(parts, results)
+
+
+def digest(results: pd.DataFrame) -> str:
+    """A short `report`, for a page: the first setting in full, and the others' errors."""
+    return _framed(_digest_tables(summarize(results)), results)
+
+
+def _digest_tables(summary: pd.DataFrame) -> list[str]:
+    first = summary["setting"] == summary["setting"].iloc[0]
+    table = [row[1:] for row in _example_table(summary[first])]
+    parts = [f"### At {summary['setting'].iloc[0]}", _markdown(table)]
+    if not first.all():
+        others = summary[~first].set_index(["method", "setting"])
+        methods, settings = (others.index.unique(level) for level in others.index.names)
+        cells = others["error"].map("{:.2f}".format)
+        cells += others["published_error"].map(" / {:.2f}".format, na_action="ignore").fillna("")
+        table = [[printed_name(m), *(cells[m, s] for s in settings)] for m in methods]
+        parts += [
+            "### Error in the other settings",
+            f"Ours / the paper's. Our standard errors are at most {others['error_se'].max():.2f}.",
+            _markdown([["Method", *settings], *table]),
+        ]
+    return parts
+
+
+def _framed(tables: list[str], results: pd.DataFrame) -> str:
+    """Put a caption before some tables, and the ranking and the failures after them."""
+    replicates = results["replicate"].nunique()
     parts = [
         f"Simulated data. Means (standard errors) over {replicates} replicates. "
-        '"Paper" is the published figure for the column to its left.'
+        '"Paper" is the published figure for the column to its left.',
+        *tables,
     ]
-    for example, rows in summary.groupby("example"):
-        parts += [f"### {_TITLES[example]}", _markdown(_example_table(rows))]
     if replicates > 1 and _OURS in set(results["method"]) and results["method"].nunique() > 1:
         parts += [
             "### Ranking",

@@ -6,6 +6,7 @@ from pandas.testing import assert_frame_equal
 
 from multidiscom import MultiDISCOMCV, study
 from multidiscom.cli import main
+from multidiscom.study.tables import digest
 
 TINY = {"tiny": study.Design(modality_sizes=(3, 3, 3), group_sizes=25, n_responses=2)}
 
@@ -75,6 +76,13 @@ def test_every_setting_has_its_published_figures():
     assert summary["error"].nunique() == 8
 
 
+def test_the_digest_has_the_error_of_every_setting():
+    results = study.run_study([2], replicates=2, methods={"Lasso": "Mean-Ridge"})
+    errors = results.groupby("setting")["error"].mean()
+    row = f"| Lasso  | {errors['alpha=3']:.2f} / 1.51 | {errors['alpha=5']:.2f} / 1.81 |"
+    assert row in digest(results)
+
+
 def test_printed_tables_call_our_mbi_a_two_step_variant():
     methods = dict.fromkeys(["MBI", "Multi-DISCOM"], "Mean-Ridge")
     text = study.report(study.run_study([3], replicates=2, methods=methods))
@@ -93,7 +101,8 @@ def test_command_saves_prints_and_updates_a_page(tmp_path, capsys):
     printed = capsys.readouterr().out
     assert f"{errors.mean():.2f} ({np.ptp(errors) / 2:.2f}) | 1.50 (0.06)" in printed
     text = page.read_text()
-    assert printed in text
+    assert f"{errors.mean():.2f} ({np.ptp(errors) / 2:.2f}) | 1.50 (0.06)" in text
+    assert printed[printed.index("### Ranking") :] in text
     assert (text[:6], text[-6:], "stale" in text) == ("before", "after\n", False)
 
     assert main(command) == 1
