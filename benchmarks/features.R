@@ -1,6 +1,6 @@
 # The R side of features.py, from the project's root: Rscript features.R RESULT SECONDS FOLDER...
 # It writes the CPU time of the session's first fit, and then that of each folder's job.
-source("benchmarks/speed/timing.R")
+timed <- source("benchmarks/speed/timing.R")$value
 
 as_family <- function(text) {
   parts <- strsplit(text, "[:=]")[[1]]
@@ -28,7 +28,9 @@ job_call <- function(folder) {
   switch(job$use,
     fit = fit,
     infer = function() multidiscom::infer(model, progress = FALSE),
-    stability = function() multidiscom::stability_selection(model, random_state = 0, progress = FALSE),
+    stability = function() {
+      multidiscom::stability_selection(model, random_state = 0, progress = FALSE)
+    },
     predict = function() predict(model, new)
   )
 }

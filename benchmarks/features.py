@@ -38,7 +38,7 @@ from multidiscom.cli.families import declared
 from r_bridge.install import install
 
 _SECONDS = 0.2  # a quick call is repeated for this long
-_GLMNET_LIMIT = 12.0  # seconds
+_GLMNET_LIMIT = 8.0  # seconds
 
 
 class Feature(NamedTuple):
