@@ -8,12 +8,12 @@ import numpy as np
 from multidiscom._typing import Floats, Ints, Mask
 
 
-def diagonal_of(rows: Ints, columns: Ints) -> tuple[Ints, Ints]:
-    """Return where, in a block of a square matrix, the entries of its diagonal are."""
-    place = np.full(max(rows.max(initial=0), columns.max(initial=0)) + 1, -1)
+def set_diagonal(block: Floats, rows: Ints, columns: Ints, diagonal: Floats) -> None:
+    """Write the entries of a square matrix's diagonal that fall in a block of it."""
+    place = np.full(diagonal.size, -1)
     place[columns] = np.arange(columns.size)
-    in_rows = np.flatnonzero(place[rows] >= 0)
-    return in_rows, place[rows[in_rows]]
+    in_rows = (place[rows] >= 0).nonzero()[0]
+    block[in_rows, place[rows[in_rows]]] = diagonal[rows[in_rows]]
 
 
 class Summed(NamedTuple):

@@ -18,8 +18,8 @@ import numpy as np
 from multidiscom._jit import kernel
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints, Mask
-from multidiscom.inputs.patterns import unique_rows
-from multidiscom.moments.conditional import Normal, Spread, Summed, diagonal_of
+from multidiscom.inputs.patterns import absent_blocks, unique_rows
+from multidiscom.moments.conditional import Normal, Spread, Summed, set_diagonal
 from multidiscom.moments.dense import DenseNormal, fit_dense
 from multidiscom.moments.factor import fit_factors
 from multidiscom.moments.nested import Nesting
@@ -27,12 +27,12 @@ from multidiscom.moments.sample import Rows, Standardized
 from multidiscom.solver.inverse import invert_each
 from multidiscom.solver.precision import SMALLEST_FLOOR
 from multidiscom.solver.problem import Evaluator, Fit
-from multidiscom.solver.products import add_inner, add_product, product
+from multidiscom.solver.products import add_inner, add_product, inner, product
 from multidiscom.solver.wide import Root
 
 _ALWAYS_DENSE = 600  # columns
 _MAX_DENSE = 2000
-_MAX_DENSE_WORK = 2e10  # multiply-adds in one pass over the patterns
+_MAX_DENSE_WORK, _SMALL_WORK = 2e10, 1e8  # multiply-adds in one pass over the patterns
 _EM_STEPS = 50
 _FEW_ROWS, _FEW_CELLS = 4, 16  # of a pattern, which are not worth taking together
 
@@ -46,9 +46,16 @@ def fit_normal(data: Standardized, rough: bool = False) -> Normal:
 
 def suits_full_covariance(data: Standardized) -> bool:
     """Whether the columns are few enough for a full covariance, in time and in rows."""
-    work = ((~data.observed).sum(axis=1).astype(float) ** 3).sum()
-    most = max(_ALWAYS_DENSE, min(data.size / 2, _MAX_DENSE))
-    return data.mean.size <= most and work <= _MAX_DENSE_WORK
+    size, missing = data.mean.size, ~data.observed
+    if size > max(_ALWAYS_DENSE, min(data.size / 2, _MAX_DENSE)):
+        return False
+    # With more columns than rows, a full covariance is mostly its ridge, and worth less.
+    most = _MAX_DENSE_WORK if size <= data.size else max(size**3, _SMALL_WORK)
+    if len(missing) * size**3 <= most:
+        return True
+    absent, group = absent_blocks(missing)
+    blocks = absent.sum(axis=1)
+    return (np.r_[blocks, missing.sum(axis=1) - blocks[group]] ** 3.0).sum() <= most
 
 
 class Conditioned(NamedTuple):
@@ -195,11 +202,10 @@ class LikelihoodMoments:
         """Return a block of the expected Σ_XX at B = 0."""
         if self._whole is not None:
             return self._whole
-        block = self._x @ self._x.T if self.narrow else self._x[rows] @ self._x[columns].T
+        block = self._x @ self._x.T if self.narrow else inner(self._x[rows], self._x[columns])
         self._hidden.add_to(block, rows, columns)
         block /= self.data.labelled_size
-        in_rows, in_columns = diagonal_of(rows, columns)
-        block[in_rows, in_columns] = self._root.diagonal[rows[in_rows]]
+        set_diagonal(block, rows, columns, self._root.diagonal)
         if self.narrow:
             self._whole = block
         return block

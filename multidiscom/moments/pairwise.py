@@ -9,15 +9,14 @@ import numpy as np
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints
 from multidiscom.inputs.patterns import unique_rows
-from multidiscom.moments.conditional import diagonal_of
-from multidiscom.moments.sample import Standardized
+from multidiscom.moments.conditional import set_diagonal
+from multidiscom.moments.sample import MOST_NARROW, Standardized
 from multidiscom.solver.coefficients import residual_moments
 from multidiscom.solver.path import MAX_WORKING_SET
 from multidiscom.solver.problem import Evaluator, Fit
 from multidiscom.solver.products import inner, product
 from multidiscom.solver.wide import Root
 
-_ALWAYS_NARROW = 1000  # predictors
 _MAX_BLOCKS = 64
 
 Columns = Ints | slice
@@ -52,7 +51,8 @@ class Pairwise:
         self.data, self.modality = data, modality
         self.n_modalities = int(modality.max()) + 1
         self.p = p = data.n_predictors
-        self.narrow = p <= max(_ALWAYS_NARROW, min(data.size / 2, MAX_WORKING_SET))
+        self.narrow = p <= max(MOST_NARROW, min(data.size / 2, MAX_WORKING_SET))
+        self.by_column = not data.values.flags.c_contiguous
         self.center = np.zeros(data.mean.size)
         self.eigenvalues: dict[bytes, float] = {}  # see `weights.lowest_eigenvalue`
         self._columns: dict[int, Floats] = {}
@@ -80,7 +80,8 @@ class Pairwise:
     def compute(self, rows: Columns, columns: Columns) -> Floats:
         """Return the mean products of two sets of columns of [X, Y]; zero where never paired."""
         values = self.data.values
-        products = values[:, rows].T @ values[:, columns]
+        left, right = values.T[rows], values.T[columns]
+        products = inner(left, right) if self.by_column else left @ right.T
         if self.data.complete:
             products /= self.data.size
             return products
@@ -112,8 +113,7 @@ class Pairwise:
             block = self.compute(rows, columns)
         if (table != 1).any():
             block *= table[self.modality[rows]].take(self.modality[columns], axis=1)
-        in_rows, in_columns = diagonal_of(rows, columns)
-        block[in_rows, in_columns] = self.diagonal[rows[in_rows]]
+        set_diagonal(block, rows, columns, self.diagonal)
         return block
 
     @lazy
@@ -135,6 +135,9 @@ class Pairwise:
         """Return `coef` times Σ_XX, without forming Σ_XX."""
         if self.blocks is None:
             return self._product_by_column(table, coef)
+        if self.by_column and (table == 1).all():
+            x = self.data.values.T[: self.p]
+            return inner(product(coef, x) / self.data.size, x)
         used = np.asarray(coef.any(axis=0))
         if not used.any():
             return coef

@@ -19,6 +19,8 @@ from multidiscom.inputs.patterns import unique_rows
 
 _EPS = np.finfo(float).eps
 _THIN_ROWS, _THIN_SHARE = 15, 0.04
+_TILE = 256  # columns
+MOST_NARROW = 1000  # predictors; with more, they are read a column at a time
 
 
 @dataclass(frozen=True)
@@ -40,12 +42,24 @@ class Rows:
         """The total weight of the rows that have each column."""
         return np.einsum("g,gj->j", self.weight, self.observed)
 
-    def shifted(self, by: Floats, columns: slice = slice(None)) -> Floats:
+    def shifted(self, by: Floats, columns: slice = slice(None), by_column: bool = False) -> Floats:
         """Return some columns, with `by` taken from every observed cell."""
-        shift = np.outer(self.ones, by[columns])
-        if not self.observed.all():
-            shift *= self.observed[self.pattern, columns]
-        return np.subtract(self.values[:, columns], shift, out=shift)
+        first, end, _ = columns.indices(by.size)
+        out = np.empty((self.ones.size, end - first), order="F" if by_column else "C")
+        _shift(self.values, self.ones, self.pattern, self.observed, by, first, out)
+        return out
+
+
+@kernel
+def _shift(
+    values: Floats, ones: Floats, pattern: Ints, observed: Mask, by: Floats, first: int, out: Floats
+) -> None:
+    for tile in range(0, out.shape[1], _TILE):  # so that either order of the arrays stays in cache
+        for i in range(ones.size):
+            g, one = pattern[i], ones[i]
+            for j in range(np.uint64(tile), np.uint64(min(tile + _TILE, out.shape[1]))):
+                k = j + np.uint64(first)
+                out[i, j] = values[i, k] - (one * by[k] if observed[g, k] else 0.0)
 
 
 @dataclass(frozen=True)
@@ -211,7 +225,8 @@ class Standardized(Rows):
         """Learn the means and scales of a sample, and apply them."""
         weight = np.where(sample.column_weight > 0, sample.column_weight, 1.0)
         offset = sample.ones @ sample.values / weight
-        values = sample.shifted(offset)
+        wide = n_predictors > max(MOST_NARROW, len(sample.ones))
+        values = sample.shifted(offset, by_column=wide and bool(sample.observed.all()))
         scale = np.sqrt(np.einsum("ij,ij->j", values, values) / weight)
         mean = sample.origin + offset
         varies = scale > 8 * _EPS * np.abs(mean) + 1e-12 * np.abs(offset)

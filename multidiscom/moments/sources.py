@@ -83,9 +83,9 @@ class Likelihood:
 
     products = None
 
-    def __init__(self, plain: Pairwise, rough: bool = False, pooled: bool = False) -> None:
+    def __init__(self, plain: Pairwise, rough: bool = False) -> None:
         self.plain, self.data = plain, plain.data
-        self.rough, self.pooled = rough, pooled  # shortcuts, for fits that are only scored
+        self.rough, self.pooled = rough, False  # shortcuts, for fits that are only scored
         self.noise = float(np.sqrt(2 * np.log(plain.p + 1) / self.data.labelled_size))
 
     @lazy

@@ -13,14 +13,14 @@ from multidiscom.solver.groups import group_slopes
 from multidiscom.solver.inverse import Precision, invert
 from multidiscom.solver.precision import diagonal_start, precision_step, touches_bound
 from multidiscom.solver.problem import Moments, Penalty
+from multidiscom.solver.products import product
 from multidiscom.solver.wide import Root, RowMoments, most_in_gram
+from multidiscom.solver.working_set import grown, joiners, keep
 
 NO_COEFFICIENTS = 1e100  # a level at which every penalised coefficient is zero
 _DIVERGED = 4  # times a response's variance
-_LEAD = 0.93  # predictors this near their threshold are admitted early, to save a round
-_IDLE, _SMALL_SET = 0.85, 500  # in a larger set, those this far from their threshold make room
+_IDLE, _SMALL_SET = 0.8, 500  # in a larger set, those this far from their threshold make room
 _MAX_ADMITTED = 400  # predictors at a time, which bounds the temporary blocks
-_SPARE_ROWS = 200  # of a growing Gram matrix, which every fold holds
 MAX_WORKING_SET = 8000  # predictors: their Gram matrix takes 0.5 GB
 
 
@@ -119,7 +119,8 @@ class Solver:
         """
         self.solve(NO_COEFFICIENTS, tol, max_iter)
         factor = self.penalty.factor
-        slope = np.maximum(self._slope(self.point.precision), self._slope(self.start.precision))
+        pulls = [self._pull(point.precision) for point in (self.point, self.start)]
+        slope = 2 * np.abs(pulls).max(axis=0)
         return float(np.divide(slope, factor, out=np.zeros_like(slope), where=factor > 0).max())
 
     def solve(
@@ -136,7 +137,7 @@ class Solver:
         while True:
             p, size = self.moments.shape[1], self.index.size + outside.size
             if outside.size and max(self._most_in_gram, p / 3) < size and p <= limit:
-                outside = np.setdiff1d(np.arange(p), self.index)  # screening would cost more
+                outside = np.delete(np.arange(p), self.index)  # screening would cost more
             n_iter += self.descend(outside, tol, max_iter - n_iter, stop_at_bound)
             outside = self.screen(tol) if self.point.violation <= tol else outside[:0]
             if not outside.size or self.index.size + outside.size > limit:
@@ -171,18 +172,12 @@ class Solver:
         """If predictors outside the working set violate `tol`, return the worst and the next."""
         if self.index.size == self.moments.shape[1]:
             return self.index[:0]
-        slope = self._slope(self.point.precision)
-        slope[:, self.index] = 0.0
-        threshold = self.descent.level * self.penalty.factor
-        unit = self.descent.unit(self.point.precision)[:, None]
-        if (slope - threshold <= tol * unit).all():
-            return self.index[:0]
-        excess = ((slope - _LEAD * threshold) / unit).max(axis=0)
-        near = np.flatnonzero(excess > 0)
         room = min(max(100, self.index.size // 2), _MAX_ADMITTED)
         if self.index.size > self._most_in_gram:
             room = self.index.size
-        return np.sort(near[np.argsort(-excess[near], kind="stable")[:room]])
+        precision, descent = self.point.precision, self.descent
+        threshold = self.penalty.factor, descent.level, descent.unit(precision), tol
+        return joiners(self._pull(precision), *threshold, self.index, room)
 
     def finish(self, n_iter: int, too_dense: bool) -> Solution:
         """Record the current point as the solution at this level."""
@@ -220,17 +215,17 @@ class Solver:
         if lower := self.descent.lower_of(self.point, coef, matrix):
             self.point, self.cross = lower, None
 
-    def _slope(self, precision: Precision) -> Floats:
-        """Return the size of the gradient at every zero coefficient."""
+    def _pull(self, precision: Precision) -> Floats:
+        """Return half the gradient at every zero coefficient, up to its sign."""
         point = self.point
         if self.moments.narrow:
             self.cross = point.fit.cross
         elif self.cross is None:
             self.cross = self.moments.cross(self.index, point.coef, point.precision.covariance)
-        slope, penalty = 2 * np.abs(precision.matrix @ self.cross), self.penalty
+        pull, penalty = product(precision.matrix, self.cross), self.penalty
         if penalty.groups is None:
-            return slope
-        return group_slopes(slope, penalty.factor, penalty.groups)
+            return pull
+        return group_slopes(np.abs(pull), penalty.factor, penalty.groups)
 
     def _retire(self) -> None:
         """Drop the idle predictors that are far from their thresholds, before the set grows."""
@@ -240,7 +235,7 @@ class Solver:
         slope = 2 * np.abs(point.precision.matrix @ point.fit.cross)
         near = slope >= _IDLE * descent.level * descent.penalty.factor
         kept = np.flatnonzero((near | (point.coef != 0)).any(axis=0))
-        self.gram[: kept.size, : kept.size] = self.gram[kept].take(kept, axis=1)
+        keep(self.gram, kept)
         self._trail = [
             (level, old._replace(coef=_widen(old.coef, self.index.size).take(kept, axis=1)))
             for level, old in self._trail
@@ -249,12 +244,12 @@ class Solver:
 
     def _admit(self, new: Ints) -> None:
         new = self.penalty.whole_groups(new)
-        old, self.index = self.index.size, np.concatenate((self.index, new))
+        self.index = np.concatenate((self.index, new))
         gram: Floats | Root
         if self.index.size > self._most_in_gram and isinstance(self.moments, RowMoments):
             evaluate, gram = self.moments.on_rows(self.index)
         else:
-            gram = self._grown_gram(old, new)
+            gram = self.gram = grown(self.gram, self.moments.block(new, self.index))
             evaluate = self.moments.evaluator(self.index, gram)
         self.descent = Descent(
             evaluate,
@@ -263,20 +258,6 @@ class Solver:
             self.role,
             self.moments.expected,
         )
-
-    def _grown_gram(self, old: int, new: Ints) -> Floats:
-        size = self.index.size
-        block = self.moments.block(new, self.index)
-        if not old:
-            self.gram = block
-        else:
-            if size > len(self.gram):
-                gram = np.empty((size + min(size // 2, _SPARE_ROWS),) * 2)
-                gram[:old, :old] = self.gram[:old, :old]
-                self.gram = gram
-            self.gram[old:size, :size] = block
-            self.gram[:old, old:size] = block[:, :old].T
-        return self.gram
 
 
 def _definite(precision: Floats) -> Precision:

@@ -10,6 +10,7 @@ from multidiscom._jit import kernel
 from multidiscom._typing import Floats
 
 FIRST = np.int64(0)  # given a plain 0 by another kernel, numba would compile these once more
+_MANY_ROWS = 64
 
 
 @kernel
@@ -74,6 +75,8 @@ def product(left: Floats, right: Floats) -> Floats:
 
 def inner(left: Floats, right: Floats) -> Floats:
     """Return `left @ right.T`."""
+    if len(left) >= _MANY_ROWS:
+        return left @ right.T
     out = np.zeros((len(left), len(right)))
     add_inner(left, right, out, 0, right.shape[1])
     return out

@@ -27,6 +27,8 @@ class SeparateSolver:
             Solver(self.moments.response(k), self.penalty.response(k), "weights", np.array([[c]]))
             for k, c in enumerate(self.weights)
         ]
+        weights = self.weights
+        self._precision = Precision(np.diag(weights), np.diag(1 / weights), np.log(weights).sum())
         self._share_cross()
 
     def resume(self, solution: Solution | None = None) -> None:
@@ -66,12 +68,12 @@ class SeparateSolver:
             if unsettled or too_dense or not wanted:
                 break
         own = [solver.finish(n_iter, False) for solver in solvers]
-        explained = coef @ (self.moments.xy[:, index] + cross[:, index]).T
+        explained = coef @ (self.moments.xy.take(index, 1) + cross.take(index, 1)).T
         return Solution(
             index,
             False,
             coef,
-            Precision(np.diag(self.weights), np.diag(1 / self.weights), np.log(self.weights).sum()),
+            self._precision,
             self.moments.yy - 0.5 * (explained + explained.T),
             sum(solution.objective for solution in own),
             max(solution.violation for solution in own),
@@ -85,8 +87,9 @@ class SeparateSolver:
         full = np.zeros(self.moments.shape)
         for row, solver in zip(full, self.solvers, strict=True):
             row[solver.index] = solver.point.coef[0]
-        index = np.flatnonzero(full.any(axis=0))
-        cross = self.moments.cross(index, full[:, index], self.moments.yy)
+        index = (full != 0).any(axis=0).nonzero()[0]
+        coef = full.take(index, axis=1)
+        cross = self.moments.cross(index, coef, self.moments.yy)
         for row, solver in zip(cross, self.solvers, strict=True):
             solver.cross = row[None]
-        return index, full[:, index], cross
+        return index, coef, cross

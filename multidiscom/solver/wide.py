@@ -12,6 +12,7 @@ from multidiscom._jit import kernel
 from multidiscom._typing import Floats, Ints
 from multidiscom.solver.lasso import shuffle_into
 from multidiscom.solver.problem import Evaluator, Moments, Penalty
+from multidiscom.solver.products import inner, product
 
 _MAX_SWEEPS = 30
 _PER_ROW, _FEWEST = 2, 200  # predictors, up to which the Gram matrix is quicker
@@ -70,11 +71,15 @@ def _descend(
     slope: Floats,
     threshold: Floats,
     ridge: Floats,
+    fitted: Floats,
     tol: float,
     reduction: float,
-) -> Floats:
-    """Lower the objective of `lasso` in `beta`, and return Z' times its change, over n."""
-    fitted, change = np.zeros(columns.shape[1]), np.zeros(beta.size)
+) -> None:
+    """Lower the objective of `lasso` in `beta`, adding Z' times its change, over n, to `fitted`.
+
+    The true slope is `slope` less Z times `fitted`.
+    """
+    change = np.zeros(beta.size)
     order, count = np.empty(beta.size, np.uint64), 0
     for j in range(beta.size):
         order[count] = j
@@ -103,7 +108,6 @@ def _descend(
             break
         if sweep == 0 and reduction * largest > tol:
             tol = reduction * largest
-    return fitted
 
 
 def wide_step(
@@ -119,9 +123,15 @@ def wide_step(
     reduction: float,
 ) -> None:
     """Lower the objective in `coef`, a response at a time, keeping `cross` in step with it."""
+    scales, before = 1 / precision.diagonal(), coef.copy()
+    coupling, moves = precision * scales[:, None], np.zeros((len(coef), root.columns.shape[1]))
+    slopes, thresholds = product(coupling, cross), (0.5 * level * scales)[:, None] * factor
+    goals, diagonal_part = 0.5 * tol * scales * unit, np.zeros(coef.shape)
     for k, beta in enumerate(coef):
-        scale, before = 1 / precision[k, k], beta.copy()
-        slope, threshold = scale * precision[k] @ cross, 0.5 * scale * level * factor[k]
-        goal = 0.5 * scale * tol * unit[k]
-        fitted = _descend(*root, beta, slope, threshold, scale * ridge[k], goal, reduction)
-        cross[k] -= root.columns @ fitted + root.extra * (beta - before)
+        others, slope = coupling[k].dot(moves), slopes[k] - coupling[k].dot(diagonal_part)
+        moves[k] = others
+        accuracy = goals[k], reduction
+        _descend(*root, beta, slope, thresholds[k], scales[k] * ridge[k], moves[k], *accuracy)
+        moves[k] -= others
+        diagonal_part[k] = root.extra * (beta - before[k])
+    cross -= inner(moves, root.columns) + diagonal_part

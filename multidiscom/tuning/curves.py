@@ -161,15 +161,15 @@ class Curve:
             return range(0)
         return range(position, position + 1)
 
-    def path(self) -> list[int]:
-        """Return the positions to refit at: down from the anchor, and then up to the top."""
+    def path(self) -> tuple[list[int], list[int]]:
+        """Return the positions to refit at: from the anchor down, and those above it."""
         anchor, kept = self.grid.anchor, self.visited
         if self.n_values is not None:  # what the folds gave up on would be as slow again
             kept = [i for i in kept if (point := self.points.get(i)) and point.converged]
         up = [anchor]
         while up[-1] > 0:
             up.append(max(up[-1] - self._stride(anchor - up[-1]), 0))
-        return [anchor, *(i for i in kept if i > anchor), *up[1:]]
+        return [anchor, *(i for i in kept if i > anchor)], up[1:]
 
     def _stride(self, distance: int) -> int:
         return 1 if self.n_values is None else 1 + (distance >= 3) + (distance >= 9)
@@ -197,18 +197,19 @@ class Curve:
 def trace(
     folds: Sequence[Fold],
     setting: Setting,
-    grid: Grid,
+    lay_out: Callable[[Setting], Grid],
     lead: float,
     mapper: Mapper,
     report: Callable[[int], object],
 ) -> Curve:
     """Walk a setting's grid: all of a given one, and an automatic one until its ends rise."""
+    makers = [lay_out, *(fold.training.solver for fold in folds)]
+    grid, *solvers = mapper(call, [partial(make, setting) for make in makers])
     training = folds[0].training
     n_values = training.data.labelled_size * training.data.shape[0]
     curve = Curve(setting, grid, lead, n_values if training.rough else None)
     if training.rough:
         grid = grid._replace(tolerances=grid.rough_tolerances)
-    solvers = mapper(call, [partial(fold.training.solver, setting) for fold in folds])
     walks = [Walk(solver, grid, training.options.max_iter) for solver in solvers]
     while positions := curve.next_positions():
         budget, unfinished = _TRIAL_ITER if training.rough else math.inf, True

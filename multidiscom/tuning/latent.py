@@ -28,9 +28,10 @@ from multidiscom.tuning.training import Options, Setting, Training
 # Multiples of the solver's tolerance. Both errors reach the objective only as their squares.
 _SITES, _THRESHOLDS = 20, 5
 _ROUND = 30  # iterations between steps of the thresholds, at most
-_CAUTION, _LONGEST_STEP = 1.2, 0.01  # the curvature assumed: times the mean one, and at least
+_CAUTION, _LONGEST_STEP = 1.2, 1e-4  # the curvature assumed: times the mean one, and at least
 _LEAP = 0.01  # the most that an extrapolation of the thresholds may cost, before B follows
 _ROUGHEST = 0.1  # for the sites, and a tenth of it for the thresholds, however loose the solver
+_MOST_EXPLAINED, _FLAT_LOOSENESS = 0.6, 2.0  # a share of a latent response's variance
 _EXCLUDED = 1e50
 _NO_EDGE = 1e6
 
@@ -204,6 +205,13 @@ class LatentTraining(Training):
     def information(self) -> Floats:
         """What a cell of each latent column tells, as a share of what its value would."""
         return np.where(self.layout.is_continuous, 1.0, self.moments.fresh().information())
+
+    @lazy
+    def looseness(self) -> float:
+        # Near separation the loss is so flat that a loose fit is far from its optimum.
+        explained = (1 - self.rough_fit.residual.diagonal()) / self.information
+        flat = (explained[~self.layout.is_continuous] > _MOST_EXPLAINED).any()
+        return _FLAT_LOOSENESS if flat else super().looseness
 
     def solver(self, setting: Setting) -> LatentSolver:
         return LatentSolver(self.moments.fresh(), self.penalty(setting), self.first_fit(setting))

@@ -43,14 +43,14 @@ class HeldOutLikelihood:
         self.standard = (total * layout.is_continuous)[:, :, None] * np.eye(noise.size)
         points = rows.cells.lower == rows.cells.upper
         self.constant = (points * np.log(2 * np.pi * total[rows.law])).sum(axis=1)
-        self._sites = np.zeros((*points.shape, 2))
 
     def __call__(self, solution: Solution) -> Verdict:
         """Score a solution, as a parabola in one minus the borrowing."""
         rows = self.rows
         mean, effect, covariance, cuts = self._law(solution)
         intervals = rows.layout.intervals(rows.cells, cuts)
-        given = covariance * self.own + self.standard, np.ones(mean.shape[1]), self._sites, _TOL
+        sites = np.zeros((*mean.shape, 2))  # anew, so that no score depends on those before it
+        given = covariance * self.own + self.standard, np.ones(mean.shape[1]), sites, _TOL
         full = rows.derivatives(intervals, mean, *given)
         terms = np.zeros((3, len(mean)))
         terms[0] = -2 * full.log_likelihood - self.constant

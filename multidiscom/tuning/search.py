@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
+from typing import Any
 
 from multidiscom._typing import Floats
 from multidiscom.moments.pairwise import Weights
@@ -24,7 +25,7 @@ from multidiscom.tuning.grids import (
     screening_level,
 )
 from multidiscom.tuning.training import Setting, Training
-from multidiscom.tuning.workers import Mapper
+from multidiscom.tuning.workers import Mapper, side_by_side
 
 _REWEIGHTINGS = 3
 _ROUGH_TIE = 1e-4
@@ -79,10 +80,24 @@ class Search:
         space = self.space
         if space.only:
             return [self._curve(setting) for setting in space.only]
-        plain = self._plain()
-        if space.penalty != "l1" and self._best([plain, *self._few_effects(plain)]) is plain:
-            self._many_effects(plain)
+        if space.penalty == "l1":
+            self._plain()
+        elif space.ridge == "auto" and isinstance(space.lambdas_c, int) and not self.products:
+            # The first fit of the reweighted ones is then known beforehand.
+            chains = self._few_effects(self._setting(self.lambdas_c[-1], 0.0))
+            both: list[Callable[[], Any]] = [self._plain, *chains]
+            plain, *few = side_by_side(self.mapper, both)
+            self._finish(plain, few)
+        else:
+            plain = self._plain()
+            self._finish(plain, side_by_side(self.mapper, self._few_effects(plain)))
         return [c for c in self.curves.values() if space.penalty in ("auto", c.setting.penalty)]
+
+    def _finish(self, plain: Setting, few: list[Curve]) -> None:
+        """Add the reweighted curves, in an order that no race decides, and go on if they lose."""
+        self.curves.update({curve.setting: curve for curve in few})
+        if self._best([plain, *(curve.setting for curve in few)]) is plain:
+            self._many_effects(plain)
 
     def _plain(self) -> Setting:
         """Walk the weights' and the ridge's grids, and try the values of λ_C between walks."""
@@ -132,8 +147,8 @@ class Search:
                 return position
             position = near[best]
 
-    def _few_effects(self, plain: Setting) -> list[Setting]:
-        """Reweight a lasso with no ridge, again and again, with C lightly penalised.
+    def _few_effects(self, plain: Setting) -> list[Callable[[], Curve]]:
+        """Return chains that reweight a lasso with no ridge, with C lightly penalised.
 
         The first fit has a heavy λ_C: a free C could absorb a signal that the responses share.
         """
@@ -144,13 +159,16 @@ class Search:
             first, lambdas_c = first._replace(lambda_c=lambdas_c[-2:][0]), lambdas_c[:1]
         elif isinstance(space.lambdas_c, int):
             lambdas_c = [plain.lambda_c]
-        settings = []
-        for lambda_c, penalty in product(lambdas_c, self._adaptive_penalties()):
-            setting = first._replace(penalty=penalty, lambda_c=lambda_c, pilot=self._tuned(first))
-            for _ in range(_REWEIGHTINGS - 1):
-                setting = setting._replace(pilot=(setting, screening_level(self.whole, setting)))
-            settings.append(setting)
-        return settings
+        pilot = self._tuned(first)
+        settings = [
+            first._replace(penalty=penalty, lambda_c=lambda_c, pilot=pilot)
+            for lambda_c, penalty in product(lambdas_c, self._adaptive_penalties())
+        ]
+        return [partial(self._reweight, setting) for setting in settings]
+
+    def _reweight(self, setting: Setting) -> Curve:
+        [setting] = self.mapper(partial(_reweighted, self.whole), [setting])
+        return trace(self.folds, setting, self.grid, math.inf, self.mapper, self.report)
 
     def _many_effects(self, plain: Setting) -> None:
         """Try a ridge under a light λ_C, and reweight the best once: its lasso, or its ridge."""
@@ -179,12 +197,13 @@ class Search:
 
     def _curve(self, setting: Setting) -> Curve:
         if setting not in self.curves:
-            grid = self.grid(setting)
             lead = min(
                 (curve.score for curve in self.curves.values() if curve.setting.penalty == "l1"),
                 default=math.inf,
             )
-            self.curves[setting] = trace(self.folds, setting, grid, lead, self.mapper, self.report)
+            self.curves[setting] = trace(
+                self.folds, setting, self.grid, lead, self.mapper, self.report
+            )
         return self.curves[setting]
 
     def _setting(self, lambda_c: float, ridge_step: float, *shares: float) -> Setting:
@@ -201,3 +220,10 @@ class Search:
         if isinstance(ridge, str):
             ridge = ridge_step * ridge_unit(self.whole, lambda_c)
         return Setting(space.moments, weights, "l1", ridge, lambda_c)
+
+
+def _reweighted(whole: Training, setting: Setting) -> Setting:
+    """Make a setting its own pilot, at its screening level, for all the rounds but the last."""
+    for _ in range(_REWEIGHTINGS - 1):
+        setting = setting._replace(pilot=(setting, screening_level(whole, setting)))
+    return setting

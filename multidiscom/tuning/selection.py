@@ -1,8 +1,8 @@
 """Runs a search, picks a point from its curves, and refits there on the whole sample."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from operator import call
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +10,13 @@ import pandas as pd
 
 from multidiscom._typing import Floats
 from multidiscom.exceptions import InputError
-from multidiscom.moments.sample import Sample, Standardized
 from multidiscom.solver import Solution
-from multidiscom.tuning.criteria import HeldOut, InformationCriterion
 from multidiscom.tuning.curves import Curve, Fold, Point, Scored, Walk, first_lowest
 from multidiscom.tuning.latent import LatentTraining
-from multidiscom.tuning.latent_criteria import HeldOutLikelihood, calibrated
+from multidiscom.tuning.latent_criteria import calibrated
+from multidiscom.tuning.preparation import prepare
 from multidiscom.tuning.rank import reduced
 from multidiscom.tuning.search import Search, Space
-from multidiscom.tuning.shortcuts import Shortcut, shortcuts
 from multidiscom.tuning.splits import Splits
 from multidiscom.tuning.training import Options, Setting, Training
 from multidiscom.tuning.workers import Mapper
@@ -50,30 +48,17 @@ def select(
     report: Callable[[int], object],
 ) -> Selection:
     """Search `space` at the tolerance in `options`, and polish the choice to its own."""
-    whole = splits.training(splits.whole, options)
-    q = whole.data.shape[0]
-    guide, shortcut = shortcuts(whole, space, len(splits.folds) * (criterion == "cv"))
-    if criterion == "cv":
-        folds, shares, total_squares = _held_out_folds(
-            splits, whole, space.moments, mapper, shortcut
-        )
-    else:
-        folds = [Fold(whole, InformationCriterion(whole, criterion == "ebic"))]
-        shares, total_squares = np.ones(1), np.full(q, np.nan)
-    search = Search(guide, folds, space, mapper, report)
+    whole, guide, folds, shares, total_squares = prepare(splits, options, space, criterion, mapper)
+    q, search = whole.data.shape[0], Search(guide, folds, space, mapper, report)
     allowed = search.run()
-
     while True:
         curve, position = _choose(allowed, rule, shares)
-        walk = Walk(whole.solver(curve.setting), curve.grid, options.max_iter)
-        path, levels = walk.visit(curve.path()), curve.grid.levels
+        path, failed = _refit(whole, curve, position, space.tol, mapper)
         if position in path:
             break
-        curve.fail({position, *walk.failed})
-    walk.solver.resume(path[position])
-    solution = walk.solver.solve(levels[position], space.tol, options.max_iter)
-    path[position] = solution._replace(n_iter=solution.n_iter + path[position].n_iter)
+        curve.fail({position, *failed})
 
+    levels = curve.grid.levels
     tried = [
         (each.setting, each.grid.levels[i], each.points[i])
         for each in search.curves.values()
@@ -109,6 +94,36 @@ def select(
     )
 
 
+def _refit(
+    whole: Training, curve: Curve, chosen: int, tol: float, mapper: Mapper
+) -> tuple[dict[int, Solution], set[int]]:
+    """Return a curve's fits to the whole sample, the `chosen` one to `tol`, and what failed."""
+    down, up = curve.path()
+    first = Walk(whole.solver(curve.setting), curve.grid, whole.options.max_iter)
+    path = first.visit(down[:1])
+    walks = [(first, down[1:])]
+    if up:
+        walks.append((replace(first, solver=whole.solver(curve.setting), failed=set()), up))
+    failed = set(first.failed)
+    for fits, lost in mapper(partial(_walk_on, dict(path), chosen, tol), walks):
+        path, failed = path | fits, failed | lost
+    return path, failed
+
+
+def _walk_on(
+    anchored: dict[int, Solution], chosen: int, tol: float, task: tuple[Walk, list[int]]
+) -> tuple[dict[int, Solution], set[int]]:
+    walk, positions = task
+    fits = walk.visit(positions)
+    if not positions or positions[0] > walk.grid.anchor:
+        fits |= anchored
+    if rough := fits.get(chosen):
+        walk.solver.resume(rough)
+        fit = walk.solver.solve(walk.grid.levels[chosen], tol, walk.max_iter)
+        fits[chosen] = fit._replace(n_iter=fit.n_iter + rough.n_iter)
+    return fits, walk.failed
+
+
 def _choose(curves: list[Curve], rule: str, shares: Floats) -> tuple[Curve, int]:
     scores = [curve.score for curve in curves]
     if min(scores, default=np.inf) == np.inf:
@@ -126,49 +141,6 @@ def _choose(curves: list[Curve], rule: str, shares: Floats) -> tuple[Curve, int]
 def _scored_ranks(ranks: list[int], task: tuple[Fold, Solution]) -> list[Scored]:
     (training, judge), fit = task
     return [(each, judge(each)) for each in reduced(training, fit, ranks)]
-
-
-def _held_out_folds(
-    splits: Splits, whole: Training, moments: str, mapper: Mapper, shortcut: Shortcut
-) -> tuple[list[Fold], Floats, Floats]:
-    """Return the folds, each held-out part's share of the score, and the responses' spread."""
-    q, p = whole.data.shape
-    responses = [part.take(slice(-q, None)) for part in splits.parts]
-    labelled = [part.column_weight.any() for part in responses]
-    usable = [(train, [i for i in test if labelled[i]]) for train, test in splits.folds]
-    usable = [(train, test) for train, test in usable if test]
-    if not usable:
-        raise InputError("No held-out row has an observed response, so nothing can be scored.")
-    if not all(any(labelled[i] for i in train) for train, _ in usable):
-        raise InputError("A training fold has no observed response. Use fewer folds, or others.")
-    responses = [responses[i] for _, test in usable for i in test]
-    pooled = Sample.join(responses)
-    counts, held_out = pooled.column_weight, Standardized.of(pooled, 0, whole.options.frequencies)
-    # Every response counts alike: its mean squared error over its variance.
-    per_row = np.divide(whole.data.varies[p:], counts, out=np.zeros(q), where=counts > 0)
-    importance = per_row / (q * whole.data.scale[p:] ** 2)
-    shares = np.array([part.column_weight @ (per_row + 1e-300) for part in responses])
-    fold = partial(_fold, splits, whole, moments, shortcut, importance, 1 / counts.sum())
-    folds = mapper(call, [partial(fold, *sides) for sides in usable])
-    total_squares = importance * counts * held_out.scale**2 * held_out.varies
-    return list(folds), shares / shares.sum(), total_squares
-
-
-def _fold(
-    splits: Splits,
-    whole: Training,
-    moments: str,
-    shortcut: Shortcut,
-    importance: Floats,
-    per_cell: float,
-    train: list[int],
-    test: list[int],
-) -> Fold:
-    training = whole if train == splits.whole else splits.training(train, whole.options)
-    training = shortcut(training)
-    if isinstance(training, LatentTraining):
-        return Fold(training, HeldOutLikelihood(training, splits.pick(test), per_cell))
-    return Fold(training, HeldOut(training, splits.pick(test), importance, moments))
 
 
 def _standard_error(point: Point | None, shares: Floats) -> float:

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from multidiscom import MultiDISCOM, MultiDISCOMCV
-from multidiscom.tuning import selection, shortcuts
+from multidiscom.tuning import preparation, selection
 from tests.moments.formulas import draw
 
 
@@ -13,14 +13,14 @@ def fit_both_ways(monkeypatch, X, Y, modality):
     """Return the default fit, whether it pooled patterns, and the fit with no shortcuts."""
     pooled = []
 
-    def spy(whole, *rest):
-        guide, shortcut = shortcuts.shortcuts(whole, *rest)
-        pooled.append(guide is not whole)
-        return guide, shortcut
+    def spy(*given):
+        found = preparation.prepare(*given)
+        pooled.append(found.guide is not found.whole)
+        return found
 
-    monkeypatch.setattr(selection, "shortcuts", spy)
+    monkeypatch.setattr(selection, "prepare", spy)
     quick = MultiDISCOMCV(modalities=modality).fit(X, Y)
-    monkeypatch.setattr(selection, "shortcuts", lambda whole, *_: (whole, lambda fold: fold))
+    monkeypatch.setattr(preparation, "takes_shortcuts", lambda *_: False)
     return quick, pooled[0], MultiDISCOMCV(modalities=modality).fit(X, Y)
 
 
