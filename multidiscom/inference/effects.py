@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 from scipy.stats import false_discovery_control
-from threadpoolctl import threadpool_limits
 
 from multidiscom._typing import Ints
 from multidiscom.estimators import parameters
@@ -20,6 +19,7 @@ from multidiscom.inference.regressions import Regressions
 from multidiscom.inference.table import Table
 from multidiscom.inputs import Dataset, Schema
 from multidiscom.inputs.messages import listing
+from multidiscom.tuning.workers import one_blas_thread
 
 
 def infer(
@@ -96,7 +96,7 @@ def infer(
     numbers, method = np.full((5, *fits.reason.shape), np.nan), np.full_like(fits.reason, "")
     # The matrices are small, and threads would only wait on each other.
     with (
-        threadpool_limits(1, "blas"),
+        one_blas_thread(),
         progress_bar(progress, "effects", numbers[0, wanted].size) as bar,
     ):
         for found in fits:

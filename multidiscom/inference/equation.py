@@ -15,7 +15,7 @@ from multidiscom.inference.information import Information, quadratics, traces
 from multidiscom.inputs.patterns import unique_rows
 from multidiscom.moments.dense import DenseNormal, maximise
 from multidiscom.moments.packed import definite_inverse
-from multidiscom.moments.sample import Rows
+from multidiscom.moments.sample import Rows, fewer_rows
 
 _MAX_STEPS = 1000
 _TOLERANCE = 1e-4
@@ -143,14 +143,14 @@ class Equation:
 
 
 def _compressed(values: Floats, weight: Floats, pattern: Ints, observed: Mask) -> Rows:
-    """Return weighted rows in order of pattern, with a triangular factor for each tall one's."""
+    """Return weighted rows in order of pattern, with a square root for each tall one's."""
     order, counts = np.argsort(pattern, kind="stable"), np.bincount(pattern)
     rows = np.column_stack((values, np.ones(len(values))))[order] * np.sqrt(weight[order, None])
     kept, ends = weight[order] > 0, counts.cumsum()
     for g in np.flatnonzero(counts > _TALL + 1.5 * observed.sum(axis=1)) if len(counts) > 1 else ():
-        own, columns = slice(ends[g] - counts[g], ends[g]), np.append(observed[g], True)
-        factor = np.linalg.qr(rows[own, columns], "r")
-        rows[own][: len(factor), columns], kept[own] = factor, np.arange(counts[g]) < len(factor)
+        own = slice(ends[g] - counts[g], ends[g])
+        root = fewer_rows(rows[own])
+        rows[own][: len(root)], kept[own] = root, np.arange(counts[g]) < len(root)
     return Rows(rows[kept, :-1], rows[kept, -1], pattern[order[kept]], observed)
 
 

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
-from threadpoolctl import threadpool_limits
 
 from multidiscom._typing import Floats, Ints
 from multidiscom.exceptions import InputError
@@ -14,6 +13,7 @@ from multidiscom.inference.arguments import aligned
 from multidiscom.inference.effects import positions, regressions
 from multidiscom.inference.regressions import Estimates
 from multidiscom.inputs.messages import listing
+from multidiscom.tuning.workers import one_blas_thread
 
 
 def effect_covariance(
@@ -43,7 +43,7 @@ def effect_covariance(
     data = aligned(model, X, Y, sample_weight, groups)
     fits = regressions(model, data, positions(None, data.schema))
     influence = np.zeros((fits.table.copies.size, *fits.reason.shape))
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         for found in fits:
             influence[:, found.predictors[:, None], found.responses] = found.influence
     influence *= np.where(fits.reason == "", fits.table.units, np.nan)
@@ -99,7 +99,7 @@ def joint_test(
     named = _response_positions(responses, data.schema.response_names)
     tested = np.flatnonzero(np.isin(data.schema.layout.owner, named))
     fits = regressions(model, data, wanted)
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         every = list(fits)
     why, names = fits.reason[np.ix_(wanted, tested)], np.array(data.schema.feature_names)[wanted]
     reason = "; ".join(

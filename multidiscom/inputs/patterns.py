@@ -39,12 +39,11 @@ def unique_rows(mask: Mask) -> tuple[Mask, Ints]:
 
 def any_by_modality(cells: Mask, modality: Ints) -> Mask:
     """Whether each row has a true cell in each modality. Columns past the predictors are unread."""
-    found = np.empty((len(cells), modality.max() + 1), dtype=bool)
-    for k in range(found.shape[1]):
-        columns = np.flatnonzero(modality == k)
-        adjacent = columns.size and columns[-1] - columns[0] + 1 == columns.size
-        block = cells[:, columns[0] : columns[-1] + 1] if adjacent else cells.take(columns, axis=1)
-        found[:, k] = block.any(axis=1)
+    counts, cells = np.bincount(modality), cells[:, : modality.size]
+    if (modality[1:] < modality[:-1]).any():
+        cells = cells.take(np.argsort(modality), axis=1)
+    found, starts = np.zeros((len(cells), counts.size), bool), counts.cumsum() - counts
+    found[:, counts > 0] = np.logical_or.reduceat(cells, starts[counts > 0], axis=1)
     return found
 
 

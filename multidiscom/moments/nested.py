@@ -27,13 +27,14 @@ from multidiscom.moments.packed import (
     fill,
     gather,
     invert_blocks,
+    pulls,
 )
 from multidiscom.moments.runs import Runs
 from multidiscom.solver.inverse import mirror
 from multidiscom.solver.products import FIRST, add_product
 
 _LEAST_WORK = 1e6  # multiply-adds, for an inverse of every pattern's own
-_MOST_GROUPS = 0.8  # for each pattern
+_FEWEST_PATTERNS, _MOST_GROUPS = 8, 0.8  # the second for each pattern
 
 
 class Links(NamedTuple):
@@ -240,8 +241,11 @@ class Nesting:
 
     def __init__(self, pattern: Ints, observed: Mask) -> None:
         self.pattern, missing = pattern, ~observed
-        self.packing, self.links = Packing.of(missing), None
-        if (np.diff(self.packing.starts) ** 3.0).sum() < _LEAST_WORK:
+        self.cells, self.links = Packing.of(missing), None
+        if (
+            len(missing) < _FEWEST_PATTERNS
+            or (np.diff(self.cells.starts) ** 3.0).sum() < _LEAST_WORK
+        ):
             return
         absent, self.group = absent_blocks(missing)
         if len(absent) > _MOST_GROUPS * len(missing) or not absent.any():
@@ -259,7 +263,7 @@ class Nesting:
     def condition(self, precision: Floats, values: Floats) -> DenseSpread | NestedSpread:
         """Write conditional means over the zeros of centred rows; return what stays unknown."""
         if (links := self.links) is None:
-            return condition(precision, values, self.pattern, self.packing)
+            return condition(precision, values, self.pattern, self.cells)
         absent, couplings = DenseSpread.of(precision, self.absent), np.empty(links.rows[-1])
         slopes = _regress(precision, absent.packed[0], self.absent.offsets, links, couplings)
         blocks, nest = np.empty(self.packing.offsets[-1]), (self.strays, self.group, links, slopes)
@@ -267,7 +271,7 @@ class Nesting:
         _marginalise(blocks, self.strays, links.rows, slopes, couplings)
         invert_blocks(blocks, *self.packing[1:])
 
-        pull = values @ precision
+        pull = pulls(values, precision, self.pattern, self.cells)
         _carry_rows(pull, self.pattern, *nest, True)
         fill(values, pull, self.pattern, blocks, *self.packing)
         fill(values, pull, self.group[self.pattern], *absent.packed)

@@ -13,6 +13,7 @@ from multidiscom.moments.conditional import Summed
 from multidiscom.solver.inverse import LAPACK_SIZE, invert, invert_lower, mirror
 from multidiscom.solver.products import FIRST, add_inner, add_product
 
+_OWN_PULLS = range(64, 800)  # columns: enough to vectorise, and few enough to stay in cache
 _TINY = 200  # multiply-adds, which take less time than setting up a product
 
 
@@ -26,10 +27,10 @@ class Packing(NamedTuple):
     @classmethod
     def of(cls, missing: Mask) -> "Packing":
         """Lay out the true cells of a mask that has a row per pattern."""
-        cells, width = np.flatnonzero(missing), missing.shape[1]
-        starts = np.searchsorted(cells, width * np.arange(len(missing) + 1))
-        offsets = np.zeros_like(starts)
-        np.cumsum((starts[1:] - starts[:-1]) ** 2, out=offsets[1:])
+        cells, width = missing.ravel().nonzero()[0], missing.shape[1]
+        starts = cells.searchsorted(np.arange(0, missing.size + 1, width))
+        offsets = np.zeros(starts.size, np.intp)
+        ((starts[1:] - starts[:-1]) ** 2).cumsum(out=offsets[1:])
         return cls(cells % width, starts, offsets)
 
 
@@ -59,9 +60,37 @@ def invert_blocks(blocks: Floats, starts: Ints, offsets: Ints) -> None:
     """Overwrite each block with its inverse, given its lower triangle."""
     _invert_small(blocks, starts, offsets)
     sizes = starts[1:] - starts[:-1]
-    for g in np.flatnonzero(sizes >= LAPACK_SIZE):
+    for g in (sizes >= LAPACK_SIZE).nonzero()[0]:
         block = blocks[offsets[g] : offsets[g + 1]].reshape(sizes[g], -1)
         block[:] = definite_inverse(block)
+
+
+def pulls(values: Floats, precision: Floats, pattern: Ints, packing: Packing) -> Floats:
+    """Return the rows times the precision, at their missing cells at least."""
+    if len(precision) in _OWN_PULLS and 3 * packing.missing.size < packing.starts.size * len(
+        precision
+    ):
+        return _missing_pulls(values, precision, pattern, packing.missing, packing.starts)
+    return values @ precision
+
+
+@kernel
+def _missing_pulls(
+    values: Floats, precision: Floats, pattern: Ints, missing: Ints, starts: Ints
+) -> Floats:
+    pull = np.empty(values.shape)
+    for i in range(pattern.size):
+        last = starts[pattern[i] + 1] - 1
+        for c in range(starts[pattern[i]], last + 1, 4):
+            j, k = missing[c], missing[min(c + 1, last)]
+            m, n = missing[min(c + 2, last)], missing[min(c + 3, last)]
+            s = t = u = v = 0.0
+            for a in range(values.shape[1]):
+                x = values[i, a]
+                s, t = s + x * precision[j, a], t + x * precision[k, a]
+                u, v = u + x * precision[m, a], v + x * precision[n, a]
+            pull[i, j], pull[i, k], pull[i, m], pull[i, n] = s, t, u, v
+    return pull
 
 
 @kernel
@@ -225,7 +254,7 @@ class DenseSpread(FullSpread):
 def condition(precision: Floats, values: Floats, pattern: Ints, packing: Packing) -> DenseSpread:
     """Write conditional means over the zeros of centred rows; return what stays unknown."""
     spread = DenseSpread.of(precision, packing)
-    fill(values, values @ precision, pattern, *spread.packed)
+    fill(values, pulls(values, precision, pattern, packing), pattern, *spread.packed)
     return spread
 
 

@@ -193,15 +193,18 @@ def _square_root(values: Floats, ones: Floats) -> tuple[Floats, Floats]:
     mean_row = ones @ values / norm
     centred = np.outer(ones / norm, mean_row)
     np.subtract(values, centred, out=centred)
-    products = centred.T @ centred
+    root = fewer_rows(centred)
+    return np.concatenate((mean_row[None], root)), np.concatenate(([norm], np.zeros(len(root))))
+
+
+def fewer_rows(values: Floats) -> Floats:
+    """Return no more rows than there are columns, with the same cross-products."""
+    products = values.T @ values
     spread = np.sqrt(products.diagonal())
     divisor = np.where(spread > 0, spread, 1.0)
     # Pivoting copes with the duplicated, constant and absent columns that make it singular.
-    factor, pivots, rank, _ = lapack.dpstrf(products / np.outer(divisor, divisor))
-    root = np.zeros((rank + 1, values.shape[1]))
-    root[0] = mean_row
-    root[1:, pivots - 1] = np.triu(factor[:rank]) * spread[pivots - 1]
-    return root, np.r_[norm, np.zeros(rank)]
+    factor, pivots, rank, _ = lapack.dpstrf(products / divisor / divisor[:, None])
+    return np.triu(factor[:rank]).take(pivots.argsort(), axis=1) * spread
 
 
 @dataclass(frozen=True)

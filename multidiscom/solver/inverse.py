@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 from multidiscom._jit import kernel
 from multidiscom._typing import Floats
 
-LAPACK_SIZE = 400  # a smaller matrix is inverted sooner by a kernel
+LAPACK_SIZE = 600  # a smaller matrix is inverted sooner by a kernel
 _BLOCKED_SIZE = 12
 _LANES, _FEWEST_LANES, _MOST_IN_LANES = 64, 8, 40  # matrices at a time, and their size
 

@@ -98,8 +98,10 @@ def _refit(
     whole: Training, curve: Curve, chosen: int, tol: float, mapper: Mapper
 ) -> tuple[dict[int, Solution], set[int]]:
     """Return a curve's fits to the whole sample, the `chosen` one to `tol`, and what failed."""
-    down, up = curve.path()
-    first = Walk(whole.solver(curve.setting), curve.grid, whole.options.max_iter)
+    (down, up), grid = curve.path(), curve.grid
+    if grid.automatic:
+        grid = grid._replace(tolerances=np.minimum(grid.rough_tolerances, whole.options.tol))
+    first = Walk(whole.solver(curve.setting), grid, whole.options.max_iter)
     path = first.visit(down[:1])
     walks = [(first, down[1:])]
     if up:

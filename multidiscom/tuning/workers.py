@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from operator import call
@@ -47,13 +47,18 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Limit BLAS, without searching the loaded libraries again."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
 @contextmanager
 def workers(n_jobs: int | None, work: float = math.inf) -> Iterator[Mapper]:
     """Yield a `map`. Each task gets one BLAS thread, so results do not depend on `n_jobs`."""
     backend = get_active_backend(prefer="threads")[0]
     count = joblib.effective_n_jobs(n_jobs)
     threads = getattr(backend, "uses_threads", False)
-    with _thread_pools().limit(limits=1, user_api="blas"):
+    with one_blas_thread():
         if count == 1 or (threads and work < _THREADED_WORK):
             yield map
         elif threads:
