@@ -9,6 +9,7 @@ from typing import Any
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 # Reassociation lets sums vectorise. The other fast-math flags would break checks for NaN.
 _OPTIONS: dict[str, Any] = {
@@ -22,7 +23,7 @@ _OPTIONS: dict[str, Any] = {
 def _source_version() -> str:
     """A digest of every file that holds kernels, and of this one."""
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    return hashlib.sha256(b"".join(s for s in sources if b"@kernel" in s)).hexdigest()[:12]
+    return hashlib.sha256(b"".join(s for s in sources if b"_jit import" in s)).hexdigest()[:12]
 
 
 _VERSION = _source_version()
@@ -41,6 +42,11 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         return numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # no cache folder is writable
         return numba.njit(**_OPTIONS)(function)
+
+
+def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Mark a function that only kernels call. It is cached as part of them, and compiles sooner."""
+    return register_jitable(**_OPTIONS)(function)
 
 
 def _remove_other_versions(folder: str | None) -> None:

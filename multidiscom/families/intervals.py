@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from multidiscom._jit import kernel
+from multidiscom._jit import kernel, subroutine
 from multidiscom._typing import Floats, Ints
 from multidiscom.families.base import Cells
 from multidiscom.families.propagation import LANES, LOG_ROOT, NO_END, SITE, propagate
@@ -50,7 +50,7 @@ def log_probability(cells: Cells, mean: Floats, covariance: Floats) -> Floats:
     return found.log_likelihood
 
 
-@kernel
+@subroutine
 def _on_points(matrix: Floats, points: Ints) -> float:
     """Sweep a covariance on its points, in place, and return the log det of 2π times theirs.
 
@@ -73,7 +73,7 @@ def _on_points(matrix: Floats, points: Ints) -> float:
     return log_det
 
 
-@kernel
+@subroutine
 def _carry(information: Floats, swept: Floats, order: Ints, m: int, weight: float) -> None:
     """Extend the intervals' information to the points, the first m in `order`, and add theirs."""
     for j in order[:m]:

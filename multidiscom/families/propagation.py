@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.special import erfcx
 
-from multidiscom._jit import kernel
+from multidiscom._jit import subroutine
 from multidiscom._typing import Floats
 
 LANES = 32
@@ -47,7 +47,7 @@ _RATIOS = np.sqrt(np.pi / 2) * erfcx((_SHIFTED - _CENTRE) / np.sqrt(2))
 _MILLS = np.polyfit(_NODES, _SHIFTED * _RATIOS, _DEGREE)
 
 
-@kernel
+@subroutine
 def _mills(site: Any) -> None:
     """Replace the `column`, of values that are zero or more, by their Mills' ratios."""
     for i in range(LANES):
@@ -59,7 +59,7 @@ def _mills(site: Any) -> None:
         site.column[i] *= site.total[i]
 
 
-@kernel
+@subroutine
 def _truncate(site: Any) -> None:
     """Find the probability between `low` and `high`, and the densities there."""
     # The end nearer to zero is a, and the interval is mirrored so that the other, b, is above it.
@@ -92,7 +92,7 @@ def _truncate(site: Any) -> None:
         site.at_high[i] = near if mirrored else near * fall
 
 
-@kernel
+@subroutine
 def _absorb(sites: np.ndarray, spread: Floats, d: int, a: int, growth: Floats) -> None:
     """Carry the change of site `a` into the law."""
     site = sites[a]
@@ -115,7 +115,7 @@ def _absorb(sites: np.ndarray, spread: Floats, d: int, a: int, growth: Floats) -
                 spread[b, c, i] -= site.more_tau[i] * other.column[i] * third.column[i]
 
 
-@kernel
+@subroutine
 def propagate(sites: np.ndarray, spread: Floats, d: int, tol: float, growth: Floats) -> None:
     """Update the first d sites in turn, until none moves a lane's mean by `tol` of its SD.
 

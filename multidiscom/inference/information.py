@@ -8,7 +8,7 @@ matrices are handled at once, stacked along a last axis.
 import numpy as np
 from scipy.linalg import get_lapack_funcs
 
-from multidiscom._jit import kernel
+from multidiscom._jit import kernel, subroutine
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints
 from multidiscom.moments.packed import DenseSpread, definite_inverse
@@ -94,7 +94,7 @@ def _missing_part(
     return total
 
 
-@kernel
+@subroutine
 def _gather(rows: Floats, index: Ints, out: Floats) -> Floats:
     for i in range(index.size):
         for j in range(rows.shape[1]):
@@ -102,14 +102,14 @@ def _gather(rows: Floats, index: Ints, out: Floats) -> Floats:
     return out[: index.size]
 
 
-@kernel
+@subroutine
 def _copy(source: Floats, start: int, out: Floats, place: int, size: int, factor: float) -> None:
     scale = out.dtype.type(factor)
     for t in range(size):
         out[np.uint64(place + t)] = scale * source[np.uint64(start + t)]
 
 
-@kernel
+@subroutine
 def _times(matrix: Floats, given: Floats, out: Floats, width: int) -> None:
     size = len(matrix)
     np.dot(matrix, given[: size * width].reshape(size, -1), out[: size * width].reshape(size, -1))

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from multidiscom._jit import kernel
+from multidiscom._jit import kernel, subroutine
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inputs.patterns import absent_blocks, unique_rows
@@ -138,7 +138,7 @@ def _expectation(
     return deviance
 
 
-@kernel
+@subroutine
 def _marginalise(full: Floats, seen: Mask, g: int, precision: Floats, row: Floats) -> float:
     """Write the precision of pattern g's responses, and return the change in log-determinant."""
     q = len(full)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from multidiscom._jit import kernel
+from multidiscom._jit import kernel, subroutine
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inputs.patterns import absent_blocks
@@ -47,7 +47,7 @@ class Links(NamedTuple):
     absent_starts: Ints
 
 
-@kernel
+@subroutine
 def _block(flat: Floats, links: Links, k: int) -> Floats:
     """Return group k's rows of an array that is laid out as A."""
     first, last = links.starts[k], links.starts[k + 1]

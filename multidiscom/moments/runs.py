@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from multidiscom._jit import kernel
+from multidiscom._jit import kernel, subroutine
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inputs.patterns import unique_rows
@@ -17,7 +17,7 @@ from multidiscom.solver.products import add_inner, add_product
 _FEW_BLOCKS = 32  # dropping those that no column is in would cost more than it saves
 
 
-@kernel
+@subroutine
 def _accumulate(stack: Floats) -> None:
     flat = stack.reshape(len(stack), stack.shape[1] * stack.shape[2])
     for b in range(1, len(flat)):

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from multidiscom._jit import kernel
+from multidiscom._jit import kernel, subroutine
 from multidiscom._typing import Floats, Ints
 from multidiscom.solver.groups import assess_groups, group_lasso
 from multidiscom.solver.lasso import lasso, violation
 from multidiscom.solver.products import FIRST, add_inner
 
 
-@kernel
+@subroutine
 def _slope(k: int, cross: Floats, precision: Floats, slope: Floats) -> None:
     """Write row k of C G', over C_kk: minus half the gradient of the loss, in the same units."""
     for j in range(slope.size):

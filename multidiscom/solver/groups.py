@@ -8,7 +8,7 @@ A longer run's thresholds are all positive or all zero. `slope` is as in `lasso`
 
 import numpy as np
 
-from multidiscom._jit import kernel
+from multidiscom._jit import subroutine
 from multidiscom._typing import Floats, Ints
 from multidiscom.solver.inverse import invert_in_place
 from multidiscom.solver.lasso import lasso, violation
@@ -17,7 +17,7 @@ _ROUNDS = 10  # in one call; the alternation goes on from there
 _NEWTON_STEPS = 30
 
 
-@kernel
+@subroutine
 def _run_end(groups: Ints, threshold: Floats, start: int) -> int:
     end = start + 1
     while end < groups.size and groups[end] == groups[start] and threshold[start] > 0.0:
@@ -25,7 +25,7 @@ def _run_end(groups: Ints, threshold: Floats, start: int) -> int:
     return end
 
 
-@kernel
+@subroutine
 def _norm(beta: Floats, threshold: Floats, start: int, end: int) -> float:
     total = 0.0
     for j in range(start, end):
@@ -33,7 +33,7 @@ def _norm(beta: Floats, threshold: Floats, start: int, end: int) -> float:
     return np.sqrt(total)
 
 
-@kernel
+@subroutine
 def assess_groups(
     beta: Floats, slope: Floats, threshold: Floats, ridge: Floats, groups: Ints
 ) -> tuple[float, float]:
@@ -61,7 +61,7 @@ def assess_groups(
     return total, worst
 
 
-@kernel
+@subroutine
 def _block_step(
     gram: Floats,
     beta: Floats,
@@ -117,7 +117,7 @@ def _block_step(
                 slope[i] -= step * gram[start + a, i]
 
 
-@kernel
+@subroutine
 def group_lasso(
     gram: Floats,
     beta: Floats,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from multidiscom._jit import kernel
+from multidiscom._jit import kernel, subroutine
 from multidiscom._typing import Floats
 
 LAPACK_SIZE = 600  # a smaller matrix is inverted sooner by a kernel
@@ -44,7 +44,7 @@ def mirror(lower: Floats) -> None:
             lower[j, k] = lower[k, j]
 
 
-@kernel
+@subroutine
 def invert_in_place(matrix: Floats) -> float:
     """Invert a small matrix, and return its log-determinant: not finite unless it is definite."""
     size = matrix.shape[0]

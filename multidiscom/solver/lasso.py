@@ -8,7 +8,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from multidiscom._jit import kernel
+from multidiscom._jit import subroutine
 from multidiscom._typing import Floats
 from multidiscom.solver.newton import newton_step
 
@@ -20,7 +20,7 @@ _TRIAL = 6  # sweeps between looks at the rate of convergence
 Positions = NDArray[np.uint64]  # unsigned, so that indexing skips the wraparound
 
 
-@kernel
+@subroutine
 def violation(value: float, slope: float, threshold: float) -> float:
     """Return the distance of `slope` from the subdifferential of threshold * |value|."""
     # Written without branches, so that loops over it vectorise.
@@ -28,14 +28,14 @@ def violation(value: float, slope: float, threshold: float) -> float:
     return abs(slope - signed) - (threshold if value == 0.0 else 0.0)
 
 
-@kernel
+@subroutine
 def larger(bits: int, value: float) -> int:
     """Return a running maximum as bits: positive floats order as those do, and it vectorises."""
     new = np.float64(value).view(np.int64)
     return new if new > bits else bits  # type: ignore[return-value]
 
 
-@kernel
+@subroutine
 def _worst(beta: Floats, slope: Floats, threshold: Floats, ridge: Floats) -> float:
     worst = 0
     for j in range(beta.size):
@@ -43,7 +43,7 @@ def _worst(beta: Floats, slope: Floats, threshold: Floats, ridge: Floats) -> flo
     return np.int64(worst).view(np.float64)
 
 
-@kernel
+@subroutine
 def shuffle_into(order: Positions, a: int, count: int, seed: int) -> int:
     """Take step `a` of Fisher and Yates's shuffle, and return the generator's next state."""
     seed = (seed * 1103515245 + 12345) & 0x7FFFFFFF
@@ -52,7 +52,7 @@ def shuffle_into(order: Positions, a: int, count: int, seed: int) -> int:
     return seed
 
 
-@kernel
+@subroutine
 def _sweep(
     gram: Floats,
     beta: Floats,
@@ -74,24 +74,30 @@ def _sweep(
         order[found] = j
         found += movable
     count = np.int64(found)
-    for a in range(count):
-        if seed != 0 and count > _FEW:
-            seed = shuffle_into(order, a, count, seed)
-        j = order[a]
-        old = beta[j]
-        target = slope[j] + gram[j, j] * old
-        excess = abs(target) - threshold[j]
-        new = 0.0
-        if excess > 0.0:
-            new = (excess if target > 0.0 else -excess) / (gram[j, j] + ridge[j])
-        beta[j] = new
-        step = new - old
-        if step != 0.0:
+    # Steps reach `slope` in pairs, which halves the passes over it.
+    held, held_step = np.uint64(0), 0.0
+    for a in range(count + 1):
+        j, step = held, 0.0
+        if a < count:
+            if seed != 0 and count > _FEW:
+                seed = shuffle_into(order, a, count, seed)
+            j = order[a]
+            old = beta[j]
+            target = slope[j] - held_step * gram[held, j] + gram[j, j] * old
+            excess = abs(target) - threshold[j]
+            new = 0.0
+            if excess > 0.0:
+                new = (excess if target > 0.0 else -excess) / (gram[j, j] + ridge[j])
+            beta[j], step = new, new - old
+        if held_step == 0.0:
+            held, held_step = j, step
+        elif step != 0.0 or a == count:
             for i in range(beta.size):
-                slope[i] -= step * gram[j, i]
+                slope[i] -= held_step * gram[held, i] + step * gram[j, i]
+            held_step = 0.0
 
 
-@kernel
+@subroutine
 def _converge(
     gram: Floats,
     beta: Floats,
@@ -120,7 +126,7 @@ def _converge(
             before = worst
 
 
-@kernel
+@subroutine
 def lasso(
     gram: Floats,
     beta: Floats,

@@ -6,14 +6,14 @@ each coefficient that would change sign on the way.
 
 import numpy as np
 
-from multidiscom._jit import kernel
+from multidiscom._jit import kernel, subroutine
 from multidiscom._typing import Floats
 
 _DAMPING = 1e-8  # of the diagonal, so that a singular support still has a step
 _MAX_PINNED = 200
 
 
-@kernel
+@subroutine
 def _solve(factor: Floats, vector: Floats) -> None:
     """Overwrite `vector` with (L L')⁻¹ times it, where L is the lower triangle of `factor`."""
     for a in range(vector.size):
@@ -27,7 +27,7 @@ def _solve(factor: Floats, vector: Floats) -> None:
             vector[b] -= value * factor[a, b]
 
 
-@kernel
+@subroutine
 def _follow(factor: Floats, values: Floats, step: Floats) -> None:
     """Move `values` by `step`, bending it so that those which reach zero stay there."""
     size = values.size

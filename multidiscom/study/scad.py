@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from multidiscom._jit import kernel
+from multidiscom._jit import kernel, subroutine
 from multidiscom._typing import Floats
 
 CONCAVITY = 3.7
@@ -48,7 +48,7 @@ def descend(gram: Floats, residual: Floats, coef: Floats, penalty: float, tol: f
             return
 
 
-@kernel
+@subroutine
 def _threshold(pull: float, h: float, penalty: float) -> float:
     """The local minimiser of ``½ h b² - pull b + SCAD(b)`` nearest to zero, for pull ≥ 0."""
     if pull <= penalty * (1 + h):
