@@ -100,10 +100,8 @@ def fit_dense(data: Standardized, rough: bool = False) -> DenseNormal:
 
     def converged(_: DenseNormal, step: Floats) -> bool:
         moves.append(max(step.max(), -step.min()) * np.sqrt(data.size))
-        before, last = moves[-2:]
-        if last >= before / 3:
-            return last < _TOL
-        return last < _ROUGH_TOL if rough and size >= _MANY_COLUMNS else last**2 / before < _TOL
+        early = rough and size >= _MANY_COLUMNS and moves[-1] < moves[-2] / 3
+        return moves[-1] < (_ROUGH_TOL if early else _TOL)
 
     return maximise(
         data,
