@@ -3,15 +3,19 @@
     python -m benchmarks.shapes [--seed 0] [--count 40]
     python -m benchmarks.shapes --everyday
     python -m benchmarks.shapes --scaling
+    python -m benchmarks.shapes --shortcuts
 
 `cv.glmnet` runs at its defaults, once per response, on mean-filled data. Both sides get one
 thread, and are timed in CPU seconds. Test rows lack cells as the training rows do.
 """
 
 import argparse
+import resource
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from unittest.mock import patch
 
 import numpy as np
 from scipy.signal import lfilter
@@ -60,6 +64,12 @@ EVERYDAY = (
     Shape(1000, 120, 4, 12),
 )
 _SCALED = Shape(500, 50, 3, 3, stray=0.05)
+# Between them, these load every kernel.
+_WARM_UP = (
+    Shape(300, 90, 2, 8, 0.03),
+    Shape(50, 1100, 2, 3, 0.03, 3),
+    Shape(50, 1100, 2, dense=True),
+)
 
 
 def random_shapes(seed: int, count: int) -> Iterator[Shape]:
@@ -136,10 +146,7 @@ def race(shapes: list[Shape], seed: int) -> None:
         ratios.append((time / its_time, error / its_error))
         times = f"{time:.2f} s | {its_time:.2f} s | {time / its_time:.2f}"
         print(f"| {shape} | {times} | {error:.3f} | {its_error:.3f} |", flush=True)
-    print()
-    for name, values in zip(("Time", "Test MSE"), np.transpose(ratios), strict=True):
-        low, median, high = np.quantile(values, [0, 0.5, 1])
-        print(f"{name} over cv.glmnet's: median {median:.2f}, from {low:.2f} to {high:.2f}.")
+    _summarise(ratios, "cv.glmnet")
 
 
 def scaling(seed: int) -> None:
@@ -152,6 +159,26 @@ def scaling(seed: int) -> None:
         print(f"| {shape} | {time:.2f} s | {time / times[0]:.1f} |")
 
 
+def shortcuts(shapes: list[Shape], seed: int) -> None:
+    """Print what the folds' shortcuts save in time and cost in test error."""
+    _header("Time over the slow path's", "MSE over the slow path's")
+    ratios = []
+    for i, shape in enumerate(shapes):
+        data = draw(shape, (seed, i))
+        with patch("multidiscom.tuning.preparation.takes_shortcuts", return_value=False):
+            slow = ours(data)
+        ratios.append(np.divide(ours(data), slow))
+        print(f"| {shape} | {ratios[-1][0]:.2f} | {ratios[-1][1]:.3f} |", flush=True)
+    _summarise(ratios, "the slow path")
+
+
+def _summarise(ratios: list, rival: str) -> None:
+    print()
+    for name, values in zip(("Time", "Test MSE"), np.transpose(ratios), strict=True):
+        low, median, high = np.quantile(values, [0, 0.5, 1])
+        print(f"{name} over {rival}'s: median {median:.3f}, from {low:.3f} to {high:.3f}.")
+
+
 def main() -> None:
     """Run what the command line asks for."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks.shapes", description=__doc__)
@@ -159,17 +186,23 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=40, help="of random shapes")
     parser.add_argument("--everyday", action="store_true", help="run a fixed list of shapes")
     parser.add_argument("--scaling", action="store_true", help="time tenfold sizes, with no peer")
+    parser.add_argument("--shortcuts", action="store_true", help="race the search that takes none")
     args = parser.parse_args()
-    if not (args.scaling or version("glmnet", in_r=True)):
+    if not (args.scaling or args.shortcuts or version("glmnet", in_r=True)):
         parser.error("R with the packages glmnet and jsonlite is needed")
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
-        ours(draw(_SCALED, 0))  # loads the kernels
+        for shape in _WARM_UP:
+            ours(draw(shape, 0))
         if args.scaling:
             scaling(args.seed)
         else:
             shapes = EVERYDAY if args.everyday else random_shapes(args.seed, args.count)
-            race(list(shapes), args.seed)
+            (shortcuts if args.shortcuts else race)(list(shapes), args.seed)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
+    print(f"Peak memory: {peak / 1e9:.2f} GB.")
 
 
 if __name__ == "__main__":

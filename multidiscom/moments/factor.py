@@ -150,7 +150,9 @@ def fit_factors(data: Standardized) -> FactorNormal:
         solved = seen.add_product(grams, targets, np.zeros(targets.shape))
         left = np.einsum("ij,ij->j", values, values) - np.einsum("rj,rj->j", solved, targets)
         left /= data.column_weight.clip(1e-9)
-        model = FactorNormal(solved[0], solved[1:], np.maximum(left, _MIN_UNIQUENESS))
+        # EM alone hardly moves the factors' scale, which missing cells shrink at the start.
+        spread = np.linalg.cholesky(products[:, 1:, 1:].sum(axis=0) / data.size)
+        model = FactorNormal(solved[0], spread.T @ solved[1:], np.maximum(left, _MIN_UNIQUENESS))
     return model
 
 

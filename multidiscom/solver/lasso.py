@@ -75,7 +75,7 @@ def _sweep(
         found += movable
     count = np.int64(found)
     # Steps reach `slope` in pairs, which halves the passes over it.
-    held, held_step = np.uint64(0), 0.0
+    held, held_step = order[0] if count else found, 0.0
     for a in range(count + 1):
         j, step = held, 0.0
         if a < count:

@@ -50,7 +50,7 @@ def lambda_b_grid(whole: Training, given: int | Floats, tol: float, setting: Set
     tolerances = np.minimum(np.maximum(0.01 * pull, tol), options.tol)
     # A ridge pulls too, on coefficients of about 1 / √p.
     pull += setting.ridge / whole.typical_units[0] / np.sqrt(data.n_predictors)
-    rough = np.maximum(np.minimum(0.005 * whole.looseness * pull, whole.slack), tolerances)
+    rough = np.maximum(np.minimum(0.15 * pull, whole.slack), tolerances)
     anchor = max(int((levels >= natural).sum()) - 1, 0)
     return Grid(levels, anchor, tolerances, rough, isinstance(given, int))
 

@@ -31,7 +31,7 @@ _ROUND = 30  # iterations between steps of the thresholds, at most
 _CAUTION, _LONGEST_STEP = 1.2, 1e-4  # the curvature assumed: times the mean one, and at least
 _LEAP = 0.01  # the most that an extrapolation of the thresholds may cost, before B follows
 _ROUGHEST = 0.1  # for the sites, and a tenth of it for the thresholds, however loose the solver
-_MOST_EXPLAINED, _FLAT_LOOSENESS = 0.6, 2.0  # a share of a latent response's variance
+_MOST_EXPLAINED = 0.6  # of a latent response's variance
 _EXCLUDED = 1e50
 _NO_EDGE = 1e6
 
@@ -206,12 +206,10 @@ class LatentTraining(Training):
         """What a cell of each latent column tells, as a share of what its value would."""
         return np.where(self.layout.is_continuous, 1.0, self.moments.fresh().information())
 
-    @lazy
-    def looseness(self) -> float:
-        # Near separation the loss is so flat that a loose fit is far from its optimum.
+    def is_nearly_flat(self) -> bool:
+        """It is when the predictors come near to separating a response's levels."""
         explained = (1 - self.rough_fit.residual.diagonal()) / self.information
-        flat = (explained[~self.layout.is_continuous] > _MOST_EXPLAINED).any()
-        return _FLAT_LOOSENESS if flat else super().looseness
+        return bool((explained[~self.layout.is_continuous] > _MOST_EXPLAINED).any())
 
     def solver(self, setting: Setting) -> LatentSolver:
         return LatentSolver(self.moments.fresh(), self.penalty(setting), self.first_fit(setting))

@@ -52,7 +52,9 @@ def prepare(
     found: Any = iter(mapper(call, tasks))
     whole, guide = next(found)
     trainings = [whole if train == splits.whole else next(found) for train, _ in usable]
+    rough = rough and not whole.is_nearly_flat()
     for training in trainings:
+        training.rough = rough and training is not whole
         training.likelihood.pooled = guide is not whole
 
     responses, p = [responses[i] for _, test in usable for i in test], whole.data.n_predictors

@@ -26,7 +26,7 @@ from multidiscom.terms.penalties import Grouping, added_factors
 from multidiscom.tuning.adaptive import lasso_weights, ridge_weights
 
 _PILOT_TOL, _PILOT_MAX_ITER = 1e-3, 200  # a first fit only sets weights
-_SLACK, _LOOSER = 0.5, 30.0  # the most a scored fit is off: over √n, and times its usual tolerance
+_SLACK, _LOOSER = 0.5, 30  # the most a scored fit is off: over √n, and times its usual tolerance
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,10 @@ class Training:
         self.likelihood = Likelihood(self.pairwise.products)
         self._first_fits: dict[object, Solution] = {}
         self.rough = False
+
+    def is_nearly_flat(self) -> bool:
+        """Whether the loss is so flat that a rough fit would be far from its optimum."""
+        return False
 
     def for_scoring(self) -> "Training":
         """Return a copy that takes shortcuts."""
@@ -215,15 +219,10 @@ class Training:
         solver = lasso_solver(source.moments(Weights()), self._plain_factor(source))
         return solver.solve(source.noise, self.options.tol, _PILOT_MAX_ITER)
 
-    @lazy
-    def looseness(self) -> float:
-        """How many times its usual tolerance a fit that is only scored may be off."""
-        return _LOOSER
-
     @property
     def slack(self) -> float:
         """A violation that is small beside the sampling error of a gradient."""
-        return min(_SLACK / np.sqrt(self.data.labelled_size), self.looseness * self.options.tol)
+        return min(_SLACK / np.sqrt(self.data.labelled_size), _LOOSER * self.options.tol)
 
     def _separate_lassos(self, setting: Setting) -> Solution:
         source = self.source(setting.moments)

@@ -137,8 +137,12 @@ def test_automatic_unstandardized_penalties_follow_the_units(estimator, precisio
     assert_allclose(fit(model, X * 1e-4, Y * 1e5).coef_ / 1e9, fit(model).coef_, atol=1e-5)
 
 
-def test_threads_change_nothing(monkeypatch):
+@pytest.mark.parametrize("classes", [False, True])
+def test_threads_change_nothing(monkeypatch, classes):
     monkeypatch.setattr("multidiscom.tuning.workers._THREADED_WORK", 0)
-    one, two = (fit(MultiDISCOMCV(n_jobs=n_jobs)) for n_jobs in (None, 2))
+    y = pd.DataFrame(Y).add_prefix("y")
+    if classes:
+        y["y0"] = pd.qcut(y["y0"], 3, labels=False).map(dict(enumerate("abc")))
+    one, two = (fit(MultiDISCOMCV(n_jobs=n_jobs), X, y) for n_jobs in (None, 2))
     assert_array_equal(one.coef_, two.coef_)
     pd.testing.assert_frame_equal(one.cv_results_, two.cv_results_, check_exact=True)
