@@ -94,7 +94,8 @@ class MultiDISCOMCV(BaseDISCOM):
     ----------
     cv_results_ : DataFrame
         A row per point tried, with its setting, `score` (lower is better), `std_error`, mean
-        `n_nonzero`, and `converged`. Points that failed have no score and are never chosen.
+        `n_nonzero`, and `converged`. Points that failed have no score. Neither they nor others
+        that did not converge are ever chosen.
     best_index_ : int
         The chosen row of `cv_results_`.
     heldout_r2_ : ndarray of shape (q,)

@@ -67,15 +67,15 @@ def _sweep(
     When the predictors share common factors, as in omics, a fixed order is many times slower.
     """
     found = np.uint64(0)
-    for j in range(beta.size):  # apart from the next loop, so that it vectorises
-        order[j] = (beta[j] != 0.0) | (abs(slope[j]) > threshold[j])
-    for j in range(beta.size):
-        movable = order[j]
-        order[found] = j
+    for place in range(beta.size):  # apart from the next loop, so that it vectorises
+        order[place] = (beta[place] != 0.0) | (abs(slope[place]) > threshold[place])
+    for place in range(beta.size):
+        movable = order[place]
+        order[found] = place
         found += movable
     count = np.int64(found)
     # Steps reach `slope` in pairs, which halves the passes over it.
-    held, held_step = order[0] if count else found, 0.0
+    held, held_step = np.uint64(0), 0.0
     for a in range(count + 1):
         j, step = held, 0.0
         if a < count:
