@@ -20,6 +20,7 @@ from multidiscom.tuning.workers import Mapper
 
 _STRIDE = 10  # levels of a given grid that each fold takes at a time
 _PATIENCE = 2  # levels of steady rise before an end of the curve is left
+_WITHIN_REACH = 0.06  # of the best score
 _SEARCH_MAX_ITER = 200  # a scored fit that needs more is close to interpolating
 _TRIAL_ITER = 8  # after so many, a rough fit goes on only while it leads its curve
 _SEARCH_WORKING_SET = 3000  # predictors; every fold holds their Gram matrix at once
@@ -105,9 +106,12 @@ Scored = tuple[Solution, Verdict]
 class Curve:
     """A setting's scores along its grid: lower is better, and infinite where there is none."""
 
-    def __init__(self, setting: Setting, grid: Grid, lead: float, n_values: float | None) -> None:
-        """`lead` is the score to beat. Given the count of responses' values, it skips levels."""
-        self.setting, self.grid, self.lead, self.n_values = setting, grid, lead, n_values
+    def __init__(self, setting: Setting, grid: Grid, lead: float, training: Training) -> None:
+        """`lead` is the score to beat, and `training` that of any fold."""
+        self.setting, self.grid, self.lead = setting, grid, lead
+        (q, p), n = training.data.shape, training.data.labelled_size
+        self.n_values = n * q if training.rough else None  # given, it makes the walk skip levels
+        self.ridge_count = q * min(3 * n, p / 2) * (p > n)  # coefficients, from which a ridge pays
         self.scores = [math.inf] * grid.levels.size
         self.points: dict[int, Point | None] = {}  # None where a fit failed
         self.best_fits: list[Solution] = []  # in each fold
@@ -153,7 +157,7 @@ class Curve:
             down = range(last + 1, min(last + 1 + _STRIDE, size))
             return down if going_down else range(first - 1, max(first - 1 - _STRIDE, -1), -1)
         seen = [self.scores[i] for i in self.visited]
-        if going_down and not self._is_done(seen, last - anchor):
+        if going_down and (self._awaits_ridge(last) or not self._is_done(seen, last - anchor)):
             position = min(last + self._stride(last - anchor), size - 1)
         elif first > 0 and not self._is_done(seen[::-1], anchor - first):
             position = max(first - self._stride(anchor - first), 0)
@@ -173,6 +177,14 @@ class Curve:
 
     def _stride(self, distance: int) -> int:
         return 1 if self.n_values is None else 1 + (distance >= 3) + (distance >= 9)
+
+    def _awaits_ridge(self, position: int) -> bool:
+        """Whether a ridge, which pays only once many predictors are in, may yet take the lead."""
+        point = self.points.get(position)
+        if not (point and self.setting.ridge and self.setting.penalty == "l1"):
+            return False
+        near = self.scores[position] < (1 + _WITHIN_REACH) * min(self.lead, self.score)
+        return near and point.n_nonzero < self.ridge_count
 
     def _is_done(self, scores: list[float], distance: int) -> bool:
         """Whether a curve's end is far above its best, has risen steadily, or has levelled off."""
@@ -206,8 +218,7 @@ def trace(
     makers = [lay_out, *(fold.training.solver for fold in folds)]
     grid, *solvers = mapper(call, [partial(make, setting) for make in makers])
     training = folds[0].training
-    n_values = training.data.labelled_size * training.data.shape[0]
-    curve = Curve(setting, grid, lead, n_values if training.rough else None)
+    curve = Curve(setting, grid, lead, training)
     if training.rough:
         grid = grid._replace(tolerances=grid.rough_tolerances)
     walks = [Walk(solver, grid, training.options.max_iter) for solver in solvers]
