@@ -199,11 +199,8 @@ class Curve:
             return above > rise
         # About the share of the score that is estimation error, and so can be tuned away.
         at_stake = min(max(best.n_nonzero, 1) / self.n_values, 0.1)
-        behind = (lowest - self.lead) / unit - 0.1 * at_stake
-        slowing = steps[-1] > 0 or steps[0] < steps[-1] > -behind / 4
-        hopeless = self.setting.penalty == "l1" and behind > 0 and slowing  # the others are bumpy
         level = distance > 3 and abs(steps[-1]) <= min(abs(steps[0]), 0.02 * at_stake)
-        return hopeless or level or above > rise * min(50 * at_stake, 1)
+        return level or above > rise * min(50 * at_stake, 1)
 
 
 def trace(
