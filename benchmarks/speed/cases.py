@@ -149,8 +149,13 @@ CASES = {
         (Peer("glmnet", "glmnet", 1 / 5, _WIDE, ", on complete data"),),
         memory_goal=2,
     ),
-    "threads": _threads("1000 × 300 × 10", partial(data.block_missing, n=1000, p=300, q=10)),
-    "threads-large": _threads("3000 × 500 × 8", partial(data.block_missing, n=3000, p=500, q=8)),
+    "threads-tall": _threads("5000 × 600 × 10", partial(data.block_missing, n=5000, p=600, q=10)),
+    "threads-wide": _threads(
+        "500 × 20000 × 10", partial(data.block_missing, n=500, p=20_000, q=10)
+    ),
+    "threads-square": _threads(
+        "2000 × 1500 × 20", partial(data.block_missing, n=2000, p=1500, q=20)
+    ),
     "threads-small": _threads("400 × 90 × 4", data.paper),
     "responses": Case(
         "Published estimator by CV, 500 × 1000 × 200",
