@@ -204,6 +204,8 @@ class Search:
             self.curves[setting] = trace(
                 self.folds, setting, self.grid, lead, self.mapper, self.report
             )
+            if self.products and not self.space.tunes_rank:  # many curves, and none is read again
+                self.curves[setting].best_fits = []
         return self.curves[setting]
 
     def _setting(self, lambda_c: float, ridge_step: float, *shares: float) -> Setting:
