@@ -10,7 +10,7 @@ from multidiscom.inputs.patterns import unique_rows
 from multidiscom.moments.conditional import Normal, Spread
 from multidiscom.moments.dense import DenseNormal
 from multidiscom.moments.factor import FactorNormal
-from multidiscom.moments.nested import Nesting
+from multidiscom.moments.likelihood import condition
 from multidiscom.terms.expansion import Expansion
 
 _CELLS_PER_BATCH = 2**22
@@ -97,11 +97,7 @@ class PredictorModel:
             values -= normal.mean
             missing, seen = np.isnan(values), observed[pattern[rows[0]] : pattern[rows[-1]] + 1]
             np.copyto(values, 0.0, where=missing)
-            spread: Spread
-            if isinstance(normal, DenseNormal) and missing.any():
-                spread = Nesting(own, seen).condition(normal.precision, values)
-            else:
-                spread = normal.condition(values, own, seen)
+            spread = condition(normal, values, own, seen)
             if self.borrowing != 1:
                 np.multiply(values, self.borrowing, out=values, where=missing)
             values += normal.mean
@@ -136,6 +132,6 @@ def _squared_length(normal: DenseNormal | FactorNormal, values: Floats) -> Float
     """Return the squared Mahalanobis length of whole, centred rows."""
     if isinstance(normal, DenseNormal):
         return np.vecdot(values @ normal.precision, values)
-    weighted = normal.loadings / normal.uniqueness
+    weighted = normal.weighted
     scores, inner = values @ weighted.T, np.eye(len(weighted)) + weighted @ normal.loadings.T
     return values**2 @ (1 / normal.uniqueness) - np.vecdot(scores @ np.linalg.inv(inner), scores)

@@ -17,8 +17,6 @@ from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset, Schema
 from multidiscom.inputs.census import Census
 from multidiscom.inputs.messages import listing
-from multidiscom.moments.pairwise import Weights
-from multidiscom.moments.weights import read_weights
 from multidiscom.result import Result
 from multidiscom.terms.expansion import SHAPES
 from multidiscom.tuning.shapes import require_linear
@@ -410,22 +408,6 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
             == "frequency",
             schema.source,
         )
-
-    @staticmethod
-    def _weights(given: Any, moments: str, schema: Schema, words: tuple[str, ...]) -> Weights | str:
-        weights: Weights | str
-        if schema.families and moments not in ("auto", "likelihood"):
-            raise InputError(
-                f"{listing(schema.families)} is not continuous, so it needs moments='likelihood', "
-                f"with no covariance_weights; got moments={moments!r}."
-            )
-        if isinstance(given, str):
-            weights = parameters.choice("covariance_weights", given, words)
-        else:
-            weights = read_weights(given, schema.modality_names)
-        if moments == "likelihood" and weights not in ("auto", Weights()):
-            raise InputError("moments='likelihood' takes no covariance_weights. Leave them 'auto'.")
-        return weights
 
     def _as_given(self, values: Floats, axis: int = 0) -> Any:
         """Drop the axis of responses if Y had none."""

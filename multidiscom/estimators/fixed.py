@@ -269,7 +269,9 @@ class MultiDISCOM(BaseDISCOM):
         if schema.families and moments == "pairwise":
             moments = "likelihood"
         penalty = parameters.choice("penalty", given["penalty"], parameters.PENALTIES)
-        weights = self._weights(given["covariance_weights"], moments, schema, ("auto", "frobenius"))
+        weights = parameters.covariance_weights(
+            given["covariance_weights"], moments, schema, ("auto", "frobenius")
+        )
         if isinstance(weights, Weights) and (products := training.source(moments).products):
             require_feasible([products], weights)
         pilot = None

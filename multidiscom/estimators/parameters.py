@@ -10,6 +10,9 @@ import pandas as pd
 from multidiscom._typing import Floats
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Schema
+from multidiscom.inputs.messages import listing
+from multidiscom.moments.pairwise import Weights
+from multidiscom.moments.weights import read_weights
 
 MOMENTS = ("pairwise", "huber", "likelihood")
 PENALTIES = ("l1", "adaptive", "adaptive_rows")
@@ -76,6 +79,25 @@ def precision(value: Any, schema: Schema) -> str | Floats:
             f"this one has shape {matrix.shape}."
         )
     return np.ascontiguousarray(0.5 * (matrix + matrix.T))
+
+
+def covariance_weights(
+    given: Any, moments: str, schema: Schema, words: tuple[str, ...]
+) -> Weights | str:
+    """Return the weights, or one of the words for a rule that finds them."""
+    weights: Weights | str
+    if schema.families and moments not in ("auto", "likelihood"):
+        raise InputError(
+            f"{listing(schema.families)} is not continuous, so it needs moments='likelihood', "
+            f"with no covariance_weights; got moments={moments!r}."
+        )
+    if isinstance(given, str):
+        weights = choice("covariance_weights", given, words)
+    else:
+        weights = read_weights(given, schema.modality_names)
+    if moments == "likelihood" and weights not in ("auto", Weights()):
+        raise InputError("moments='likelihood' takes no covariance_weights. Leave them 'auto'.")
+    return weights
 
 
 def penalty_factors(value: Any, schema: Schema) -> Floats:

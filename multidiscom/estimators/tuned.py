@@ -275,10 +275,10 @@ class MultiDISCOMCV(BaseDISCOM):
         automatic = isinstance(self.ridge, str) and self.ridge == "auto"
         moments = parameters.choice("moments", self.moments, ("auto", *parameters.MOMENTS))
         rules = ("auto", "per_modality", "frobenius")
-        weights = self._weights(self.covariance_weights, moments, schema, rules)
+        weights = parameters.covariance_weights(self.covariance_weights, moments, schema, rules)
         if moments == "auto":
             moments = "likelihood" if weights == "auto" else "pairwise"
-            weights = self._weights(self.covariance_weights, moments, schema, rules)
+            weights = parameters.covariance_weights(self.covariance_weights, moments, schema, rules)
         penalty = parameters.choice("penalty", self.penalty, ("auto", *parameters.PENALTIES))
         joint = isinstance(self.precision, str) and self.precision == "joint"
         return Space(

@@ -58,6 +58,13 @@ def suits_full_covariance(data: Standardized) -> bool:
     return (np.r_[blocks, missing.sum(axis=1) - blocks[group]] ** 3.0).sum() <= most
 
 
+def condition(normal: Normal, values: Floats, pattern: Ints, observed: Mask) -> Spread:
+    """Do as `normal.condition`, with a full covariance's patterns nested to share their work."""
+    if isinstance(normal, DenseNormal) and not observed.all():
+        return Nesting(pattern, observed).condition(normal.precision, values)
+    return normal.condition(values, pattern, observed)
+
+
 class Conditioned(NamedTuple):
     """Rows, centred at a model's mean, with the conditional law of their missing predictors."""
 
@@ -72,10 +79,8 @@ class Conditioned(NamedTuple):
         p = n_predictors
         x, y = (rows.shifted(normal.mean, part) for part in (slice(p), slice(p, None)))
         observed, x_pattern = unique_rows(rows.observed[:, :p])
-        pattern, normal = x_pattern[rows.pattern], normal.leading(p)
-        if isinstance(normal, DenseNormal) and not observed.all():
-            return cls(x, y, x_pattern, Nesting(pattern, observed).condition(normal.precision, x))
-        return cls(x, y, x_pattern, normal.condition(x, pattern, observed))
+        spread = condition(normal.leading(p), x, x_pattern[rows.pattern], observed)
+        return cls(x, y, x_pattern, spread)
 
 
 @kernel
