@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from multidiscom._typing import Ints
-from multidiscom.inference.table import NEGLIGIBLE, Table
+from multidiscom.missingness.table import NEGLIGIBLE, Table
 
 _MAX_CONTROLS = 80
 _CELLS_PER_BATCH = 2**17

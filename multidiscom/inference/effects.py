@@ -16,9 +16,9 @@ from multidiscom.inference.latent_regressions import LatentRegressions
 from multidiscom.inference.outcomes import outcomes, with_stand_ins
 from multidiscom.inference.reasons import MIN_ROWS
 from multidiscom.inference.regressions import Regressions
-from multidiscom.inference.table import Table
 from multidiscom.inputs import Dataset, Schema
 from multidiscom.inputs.messages import listing
+from multidiscom.missingness.table import Table
 from multidiscom.tuning.workers import one_blas_thread
 
 

@@ -18,7 +18,7 @@ from multidiscom.inference.information import products
 from multidiscom.inference.likelihood import STEP, Filling, Likelihood
 from multidiscom.inference.outcomes import Outcome
 from multidiscom.inference.risk import Risk
-from multidiscom.inference.table import Table
+from multidiscom.missingness.table import Table
 from multidiscom.moments.dense import DenseNormal
 
 _MAX_STEPS = 100

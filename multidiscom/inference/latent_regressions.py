@@ -9,12 +9,12 @@ from multidiscom._typing import Floats, Ints
 from multidiscom.inference import reasons, sandwich
 from multidiscom.inference.equation import Equation
 from multidiscom.inference.latent_equation import LatentEquation
-from multidiscom.inference.missingness import Split
 from multidiscom.inference.outcomes import Outcome
 from multidiscom.inference.reasons import MIN_ROWS, NoEstimateError
 from multidiscom.inference.regressions import FEW_REGRESSORS, SELECTED, Estimates, Regressions, Room
-from multidiscom.inference.table import Table
 from multidiscom.inputs import Schema
+from multidiscom.missingness.drivers import Split
+from multidiscom.missingness.table import Table
 
 _MAX_CONTRASTS = 5  # with absent regressors, the cost grows as their fifth power
 

@@ -1,6 +1,7 @@
 """Why an effect has no number."""
 
-MIN_ROWS = 10
+from multidiscom.missingness.table import MIN_ROWS
+
 MIN_CARRIERS = 4
 
 FEW_ROWS = f"fewer than {MIN_ROWS} rows have both the predictor and the response"

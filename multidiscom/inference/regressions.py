@@ -11,9 +11,10 @@ from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inference import reasons, sandwich
 from multidiscom.inference.controls import Controls
 from multidiscom.inference.equation import Equation
-from multidiscom.inference.missingness import Missingness, Split
 from multidiscom.inference.reasons import MIN_CARRIERS, MIN_ROWS, NoEstimateError
-from multidiscom.inference.table import Table
+from multidiscom.inference.shares import split_rows
+from multidiscom.missingness.drivers import Missingness, Split
+from multidiscom.missingness.table import Table
 
 _SPARSE = 20  # the most predictors that a response has if selection is to be preferred
 _MAX_FILLED = 200  # columns: the cost of using incomplete rows grows as their fourth power
@@ -148,7 +149,7 @@ class Regressions:
             if max(drivers := missingness.drivers([column]), default=0) >= table.p:
                 for k in self._responses:
                     try:
-                        missingness.split(np.r_[column, k], drivers, self._explaining)
+                        split_rows(missingness, np.r_[column, k], drivers, self._explaining)
                     except NoEstimateError as error:
                         self._withhold(self.wanted, [k], str(error))
 
@@ -208,7 +209,7 @@ class Regressions:
         split = Split(rows.astype(float))
         self._require_room(split, columns, rows, room)
         if drivers and not complete[rows].all():
-            split = self.missingness.split(columns, drivers, self._explaining)
+            split = split_rows(self.missingness, columns, drivers, self._explaining)
             self._require_room(split, columns, rows, room)
         return split
 

@@ -5,8 +5,8 @@ from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
 from multidiscom._typing import Floats, Mask
-from multidiscom.inference.missingness import Split
-from multidiscom.inference.table import NEGLIGIBLE, Table
+from multidiscom.missingness.drivers import Split
+from multidiscom.missingness.table import NEGLIGIBLE, Table
 
 _EXACT_FIT = 1e-4
 

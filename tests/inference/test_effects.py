@@ -9,9 +9,9 @@ from scipy.stats import false_discovery_control
 from sklearn.exceptions import NotFittedError
 
 from multidiscom import DataWarning, InputError, MultiDISCOM, infer
-from multidiscom.inference.missingness import Missingness
-from multidiscom.inference.table import Table
 from multidiscom.inputs import prepare
+from multidiscom.missingness.drivers import Missingness
+from multidiscom.missingness.table import Table
 from multidiscom.study import Design, simulate
 
 NUMBERS = ["estimate", "std_error", "lower", "upper", "p_value", "q_value"]

@@ -16,7 +16,7 @@ import multidiscom as md
 from multidiscom.inference import reasons
 from multidiscom.inference.effects import positions, regressions
 from multidiscom.inference.latent_equation import LatentEquation
-from multidiscom.inference.missingness import Split
+from multidiscom.missingness.drivers import Split
 
 pytestmark = pytest.mark.filterwarnings("ignore::multidiscom.MultiDISCOMWarning")
 FAMILIES = {

@@ -1,4 +1,4 @@
-"""The standardised columns of [X, Y] on which effects are estimated."""
+"""The standardised columns of [X, Y] on which absence is modelled and effects are estimated."""
 
 from collections.abc import Iterator
 
@@ -7,11 +7,11 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from multidiscom._typing import Floats, Ints, Mask
-from multidiscom.inference import reasons
 from multidiscom.inputs import Dataset
 from multidiscom.inputs.patterns import unique_rows
 from multidiscom.solver.inverse import invert
 
+MIN_ROWS = 10
 NEGLIGIBLE = 1e-9  # the unexplained share of a column's variance that counts as none
 
 
@@ -47,7 +47,7 @@ class Table:
         self.units = np.outer(1 / self.scale[: self.p], y_scale)  # of the slopes
         self.counts = self.observed @ self.subjects
         self.masks, self.kind = unique_rows(self.observed)  # columns of a kind share their gaps
-        self.usable = self.varies & (self.counts >= reasons.MIN_ROWS)
+        self.usable = self.varies & (self.counts >= MIN_ROWS)
 
         self.grouped, order = data.groups is not None, np.arange(rows.size)
         self.unit = order if data.groups is None else pd.factorize(data.groups[rows])[0]

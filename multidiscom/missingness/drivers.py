@@ -12,9 +12,8 @@ import numpy as np
 from scipy.special import chdtri
 
 from multidiscom._lazy import lazy
-from multidiscom._typing import Floats, Ints, Mask
-from multidiscom.inference import reasons
-from multidiscom.inference.table import NEGLIGIBLE, Table
+from multidiscom._typing import Floats, Mask
+from multidiscom.missingness.table import NEGLIGIBLE, Table
 
 _MAX_DRIVERS = 10
 _FALSE_ALARM = 0.005  # of each search among the predictors, and among the responses
@@ -138,29 +137,7 @@ class Missingness:
         found = {driver for column in columns for driver in self.drivers_of(column)}
         return sorted(found) if found <= set(columns) else self.drivers([*{*columns, *found}])
 
-    def split(
-        self, columns: Ints, drivers: list[int], explaining: dict[int, list[int] | None]
-    ) -> Split:
-        """Weigh the rows for a regression, given each response's selected predictors."""
-        table = self.table
-        driven = [c for c in columns.tolist() if self.drivers_of(c)]
-        complete, predictors = table.having(driven + drivers), [c for c in drivers if c < table.p]
-        if predictors != drivers and (split := self._weighted(complete, drivers, predictors)):
-            return split
-        if predictors != drivers and table.coarse[[*columns, *drivers]].any():
-            raise reasons.NoEstimateError(reasons.RULED_OUT)
-        given = {c: [d for d in drivers if d != c] for c in driven}
-        for k in columns[columns >= table.p].tolist() if driven else ():
-            steady = [c for c in explaining[k] or () if not self.drivers_of(c)]
-            given[k] = sorted({*given.get(k, predictors), *steady})
-        if all(self.looks_normal(*item) for item in given.items() if not table.coarse[item[0]]):
-            return Split(np.ones(complete.size))
-        if predictors != drivers:
-            raise reasons.NoEstimateError(reasons.NO_OVERLAP)
-        # A choice of rows by their predictors leaves the regression as it was.
-        return Split(complete.astype(float), "subset likelihood")
-
-    def _weighted(self, complete: Mask, drivers: list[int], predictors: list[int]) -> Split | None:
+    def weighted(self, complete: Mask, drivers: list[int], predictors: list[int]) -> Split | None:
         """Return shares inverse to the chance of being complete, unless some have no chance."""
         table = self.table
         steady = [c for c in drivers if not self.drivers_of(c)]

@@ -1,0 +1,1 @@
+"""Who is missing, and why: the account that the fit and `infer` share."""
