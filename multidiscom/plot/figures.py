@@ -282,8 +282,7 @@ def forest(
     predictors : str or list of str, optional
         Show only these predictors. A factor's name, or a spline's, stands for all its columns.
     max_rows : int, default 30
-        The most intervals shown. Those with the smallest p-values are kept, and covariates only
-        if there is room.
+        The most intervals shown. Those with the smallest p-values are kept.
     fdr : float, default 0.05
         A marker is filled where `q_value` is at most this.
     ax : matplotlib.axes.Axes, optional

@@ -181,7 +181,7 @@ def forest(
 ) -> Content:
     """One row per interval, grouped by response: `response`, `predictor`, `estimate`, `lower`,
     `upper`, and whether it is `significant` at the false discovery rate `fdr`. The model's
-    covariates come after the other predictors, and are the first to be cut."""
+    covariates come after the other predictors."""
     check_limits(max_rows=max_rows)
     if not 0 < fdr < 1:
         raise InputError(f"fdr must lie between 0 and 1, not {fdr!r}.")
@@ -197,7 +197,7 @@ def forest(
     # The ratio to the width ranks p-values that are so small that they all became 0.
     ratio = usable["estimate"].abs() / (usable["upper"] - usable["lower"])
     adjusted = usable["predictor"].isin([] if model is None else _covariates(model)).to_numpy()
-    kept = np.sort(np.lexsort((-ratio, usable["p_value"], adjusted))[:max_rows])
+    kept = np.sort(np.lexsort((-ratio, usable["p_value"]))[:max_rows])
     response = _positions(usable["response"], table["response"].unique())
     rows = usable.iloc[kept[np.lexsort((adjusted[kept], response[kept]))]]
     rows = rows[["response", "predictor", *interval]].assign(significant=rows["q_value"] <= fdr)
@@ -207,8 +207,7 @@ def forest(
         rows[interval] *= fitted.standard_units(model)[k, j][:, None]
     notes = []
     if len(rows) < len(usable):
-        order = ", covariates last" if adjusted.any() else ""
-        notes.append(f"the {len(rows)} smallest p-values of {len(usable):,}{order}")
+        notes.append(f"the {len(rows)} smallest p-values of {len(usable):,}")
     if len(usable) < len(table):
         notes.append(f"{len(table) - len(usable):,} left out for lack of an interval")
     title = "Estimates and confidence intervals" + (f"\n({'; '.join(notes)})" if notes else "")

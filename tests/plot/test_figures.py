@@ -186,8 +186,16 @@ def test_forest_leads_with_the_predictors_of_interest(inference, data):
     model = MultiDISCOM(modalities=MODALITIES, covariates=["b", "f"]).fit(*data)
     shown = tables.forest(inference, model, responses="z").rows["predictor"]
     assert shown.tolist() == ["$a^$", "c", r"$\d$", "e", "b", "f"]
-    rows, title, _ = tables.forest(inference, model, max_rows=3)
-    assert set(rows["predictor"]) == {"e"} and "covariates last" in title
+
+
+def test_forest_keeps_a_covariate_by_its_p_value(inference, data):
+    model = MultiDISCOM(modalities=MODALITIES, covariates=["b", "f"]).fit(*data)
+    rows, title, _ = tables.forest(inference, model, max_rows=4)
+    smallest = inference.nsmallest(4, "p_value")[["response", "predictor"]]
+    assert sorted(rows[["response", "predictor"]].values.tolist()) == sorted(
+        smallest.values.tolist()
+    )
+    assert "f" in set(rows["predictor"]) and "the 4 smallest p-values of 18" in title
 
 
 def test_forest_takes_a_factor_as_a_whole(inference):
