@@ -18,6 +18,7 @@ import multidiscom
 from multidiscom import persistence, study
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import joining, prepare
+from multidiscom.inputs.files.labelled import with_labels
 from r_bridge import predictions
 
 _CODINGS = "r_contrasts.json"
@@ -50,6 +51,15 @@ def _estimator(name: str, settings: dict[str, Any]) -> Any:
 def find_id(tables: list[pd.DataFrame]) -> str | None:
     """The subject id among the columns that some tables share."""
     return joining.find_id_column([table.reset_index(drop=True) for table in tables])
+
+
+def value_levels(
+    name: str, values: list[Any], codes: list[Any], labels: list[str], is_factor: bool | None
+) -> list[str] | None:
+    """The level of each distinct value of a labelled column, or None if it stays as it is."""
+    column = pd.Series(values or [], name=name)
+    column = with_labels(column, dict(zip(codes, labels, strict=True)), is_factor)
+    return list(column) if isinstance(column.dtype, pd.CategoricalDtype) else None
 
 
 def fit(

@@ -48,11 +48,11 @@ def read(path: Path, request: Request, encoding: str | None) -> pd.DataFrame:
     for name, given in zip(written, request.spelt(written), strict=True):
         labels = declared.variable_value_labels.get(name)
         if labels and given in frame.columns and given != request.id_column:
-            frame[given] = _labelled(frame[given], labels, request.is_factor(given))
+            frame[given] = with_labels(frame[given], labels, request.is_factor(given))
     return frame
 
 
-def _labelled(column: pd.Series, labels: dict[Any, str], is_factor: bool | None) -> pd.Series:
+def with_labels(column: pd.Series, labels: dict[Any, str], is_factor: bool | None) -> pd.Series:
     """A factor whose levels are the labels, in the order of their codes; or else the numbers."""
     values = sorted(value for value in column.dropna().unique() if value != "")
     names = {value: label(labels.get(value, "")) for value in values}

@@ -37,7 +37,11 @@ term_columns <- function(design, frame) {
     if (whole[term]) {
       return(lapply(values[variable[term]], whole_column))
     }
-    as.list(as.data.frame(expanded[, attr(expanded, "assign") == term, drop = FALSE]))
+    own <- as.list(as.data.frame(expanded[, attr(expanded, "assign") == term, drop = FALSE]))
+    # A blank basis has no names of its own.
+    fitted <- design$term_columns[[labels(terms)[term]]]
+    if (length(fitted) == length(own) && all(is.na(unlist(own)))) names(own) <- fitted
+    own
   })
   stats::setNames(columns, labels(terms))
 }

@@ -17,7 +17,7 @@
 #' @export
 diagnose <- function(x, y, modalities = NULL, ..., groups = NULL, id = NULL, transpose = FALSE) {
   settings <- list(modalities = modalities, ...)
-  data <- read_tables(x, y, id, transpose = transpose, covariates = settings[["covariates"]])
+  data <- read_training_tables(x, y, id, transpose, settings)
   data$rows <- list(groups = groups)
   arguments <- table_arguments(data, with_families(settings, data))
   as_report(call_library("diagnose", arguments), "multidiscom_diagnosis")

@@ -57,9 +57,9 @@ with_families <- function(settings, data = NULL) {
   if (!is.null(settings[["family"]]) && !is.null(settings[["families"]])) {
     abort("Give family or families, not both.")
   }
-  given <- settings[["family"]] %or% settings[["families"]] %or% "auto"
+  given <- given_family(settings)
   settings$family <- NULL
-  by_name <- !is.null(names(given)) && !inherits(given, c("family", "multidiscom_family"))
+  by_name <- is_by_response(given)
   families <- if (by_name) lapply(given, one_family) else one_family(given)
   if (by_name && (!all(nzchar(names(given))) || anyDuplicated(names(given)) > 0)) {
     abort("Name each response once in family, as in list(stage = \"ordinal\").")
@@ -72,6 +72,12 @@ with_families <- function(settings, data = NULL) {
   }
   settings$families <- if (length(families) > 0) families else "auto"
   settings
+}
+
+given_family <- function(settings) settings[["family"]] %or% settings[["families"]] %or% "auto"
+
+is_by_response <- function(family) {
+  !is.null(names(family)) && !inherits(family, c("family", "multidiscom_family"))
 }
 
 one_family <- function(family) {

@@ -12,6 +12,7 @@
 #' @param x The predictors: a matrix, a data frame, or a named list with one table per modality.
 #'   `NA` is missing. A factor gets one indicator for each level but its reference. Also a
 #'   `MultiAssayExperiment`, `SummarizedExperiment` or `ExpressionSet`, or a list with some.
+#'   A column from haven is a factor if its every value has a label.
 #' @param y The responses: a matrix, a vector, a factor, a [survival::Surv()], or a data frame with
 #'   columns of any of those kinds. `NA` is missing. For an experiment, also names of columns of its
 #'   `colData`.
@@ -91,7 +92,7 @@ multidiscom.default <- function(x, y, modalities = NULL, lambda_b = NULL, lambda
                                 weights = NULL, groups = NULL, subset = NULL, id = NULL,
                                 transpose = FALSE, keep_data = TRUE) {
   settings <- list(modalities = modalities, lambda_b = lambda_b, lambda_c = lambda_c, ...)
-  data <- read_tables(x, y, id, transpose = transpose, covariates = settings[["covariates"]])
+  data <- read_training_tables(x, y, id, transpose, settings)
   data$rows <- list(weights = weights, groups = groups)
   fit_model("multidiscom", settings, subset_rows(data, subset), match.call(), keep_data)
 }
@@ -105,7 +106,7 @@ multidiscom.formula <- function(formula, data = NULL, modalities = NULL, lambda_
   settings <- list(modalities = modalities, lambda_b = lambda_b, lambda_c = lambda_c, ...)
   per_row <- c("weights", "groups")
   formula <- stats::as.formula(formula, parent.frame())
-  data <- read_formula(formula, data, per_row, environment(), settings[["missing"]])
+  data <- read_formula(formula, data, per_row, environment(), settings)
   fit_model("multidiscom", settings, data, match.call(), keep_data)
 }
 
@@ -120,7 +121,7 @@ cv.multidiscom.default <- function(x, y, modalities = NULL, ..., nfolds = NULL, 
                                    groups = NULL, weights = NULL, subset = NULL, x_val = NULL,
                                    y_val = NULL, id = NULL, transpose = FALSE, keep_data = TRUE) {
   settings <- tuning_settings(nfolds, modalities = modalities, ...)
-  data <- read_tables(x, y, id, transpose = transpose, covariates = settings[["covariates"]])
+  data <- read_training_tables(x, y, id, transpose, settings)
   data$rows <- list(weights = weights, groups = groups, foldid = foldid)
   if (is.null(x_val) != is.null(y_val)) abort("A validation set needs both x_val and y_val.")
   if (!is.null(x_val)) data$validation <- read_new_tables(layout_of(data), x_val, y_val)
@@ -137,8 +138,8 @@ cv.multidiscom.formula <- function(formula, data = NULL, modalities = NULL, ...,
   settings <- tuning_settings(nfolds, modalities = modalities, ...)
   per_row <- c("weights", "groups", "foldid")
   formula <- stats::as.formula(formula, parent.frame())
-  data <- read_formula(formula, data, per_row, environment(), settings[["missing"]])
-  if (!is.null(x_val)) data$validation <- formula_tables(data$design, x_val, with_y = TRUE)
+  data <- read_formula(formula, data, per_row, environment(), settings)
+  if (!is.null(x_val)) data$validation <- formula_tables(layout_of(data), x_val, with_y = TRUE)
   fit_model("cv.multidiscom", settings, data, match.call(), keep_data)
 }
 
@@ -159,7 +160,7 @@ tuning_settings <- function(nfolds, ...) {
 layout_of <- function(data) {
   list(
     inputs = column_names(data), y_columns = data$y$names, events = data$y$events, id = data$id,
-    design = data$design, transpose = data$transpose,
+    design = data$design, transpose = data$transpose, value_labels = data$value_labels,
     named = list(x = data$joined || data$x$named, y = data$y$named)
   )
 }
@@ -185,7 +186,7 @@ fit_model <- function(generic, settings, data, call, keep_data) {
 # What R knows of a fit, beyond Python's model.
 with_origin <- function(fit, data, settings, call, keep_data) {
   kept <- c(
-    layout_of(data)[c("id", "design", "named", "transpose")],
+    layout_of(data)[c("id", "design", "named", "transpose", "value_labels")],
     list(
       call = call, nobs = count_rows(data, settings[["missing"]], fit$events),
       grouped = anyDuplicated(data$rows$groups) > 0, has_repeats = anyDuplicated(data$y$ids) > 0

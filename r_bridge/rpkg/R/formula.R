@@ -2,7 +2,8 @@
 
 # `caller` is the frame of a formula method. Its arguments `subset` and those named in `per_row` may
 # be written in terms of the columns.
-read_formula <- function(formula, data, per_row, caller, missing) {
+read_formula <- function(formula, data, per_row, caller, settings) {
+  missing <- settings[["missing"]]
   data <- as_data(data)
   id <- checked_id(caller$id, list(data))
   written <- sapply(c(per_row, "subset"), simplify = FALSE, function(name) {
@@ -12,7 +13,10 @@ read_formula <- function(formula, data, per_row, caller, missing) {
   if (length(unknown <- setdiff(names(missing), c(names(data), all.vars(terms)))) > 0) {
     abort(sprintf("missing names columns that the data lack: %s.", quoted(unknown)))
   }
-  design <- list(id = id, variables = intersect(all.vars(terms), names(data)), missing = missing)
+  design <- list(
+    id = id, variables = intersect(all.vars(terms), names(data)), missing = missing,
+    spare = setdiff(names(data), all.vars(terms))
+  )
   data <- as_seen(data, design, c(design$variables, all.vars(written$subset)))
   rows <- Map(function(name, code) {
     if (!uses_columns(code, names(data))) {
@@ -26,9 +30,9 @@ read_formula <- function(formula, data, per_row, caller, missing) {
     drop.unused.levels = TRUE
   )
   if (nrow(frame) == 0) abort("No rows are left to fit. Check subset and na.action.")
+  frame <- with_labelled_predictors(frame, data, label_reader(settings))
   design <- c(design, list(terms = attr(frame, "terms")), factor_coding(frame, caller$contrasts))
-  tables <- frame_tables(design, frame)
-  if (length(tables$y$events) > 0) refuse_survival_terms(terms)
+  tables <- with_labelled_left_side(frame_tables(design, frame), data, label_reader(settings))
   design$term_columns <- tables$term_columns
   rows <- sapply(per_row, function(name) frame[[sprintf("(%s)", name)]], simplify = FALSE)
   c(tables, list(design = design, rows = rows))
@@ -60,6 +64,7 @@ formula_terms <- function(formula, data, reserved) {
   if (attr(terms, "intercept") == 0) {
     abort("The model always has an intercept. Remove the 0 or -1 from the formula.")
   }
+  refuse_special_terms(terms)
   terms
 }
 
@@ -93,25 +98,61 @@ as_input_error <- function(value) {
   tryCatch(value, error = function(error) abort(conditionMessage(error)))
 }
 
-# The tables of new data for a formula's fit.
-formula_tables <- function(design, data, with_y) {
+# The tables of new data for a formula's fit. Terms whose variables are absent are left out, and
+# Python judges whether they make up whole modalities.
+formula_tables <- function(fit, data, with_y) {
+  design <- fit$design
   terms <- if (with_y) design$terms else stats::delete.response(design$terms)
   data <- as_data(as.data.frame(data, optional = TRUE))
-  # Left to model.frame(), an absent column would be taken from the workspace.
   needed <- intersect(design$variables, all.vars(terms))
-  if (length(absent <- setdiff(needed, names(data))) > 0) {
-    abort(sprintf("The data lack the columns %s. Add them, as NA if missing.", quoted(absent)))
-  }
-  frame <- model_frame(terms, as_seen(data, design, needed), design)
+  absent <- setdiff(needed, names(data))
+  unknown <- setdiff(names(data), c(design$variables, design$spare, design$id))
+  left_out <- if (length(absent) > 0) terms_without(absent, terms, unknown)
+  # Left to model.frame(), an absent column would be taken from the workspace.
+  data[absent] <- list(rep(NA_real_, nrow(data)))
+  data <- as_seen(data, design, needed)
+  frame <- model_frame(with_blank_variables(terms, data), data, design)
   if (nrow(frame) != nrow(data)) {
     abort("The new data lack the formula's variables. Add them as columns.")
   }
-  frame_tables(design, frame)
+  frame <- with_labelled_predictors(frame, data, fitted_label_reader(fit))
+  with_labelled_left_side(frame_tables(design, frame, left_out), data, fitted_label_reader(fit))
 }
 
-frame_tables <- function(design, frame) {
+# The terms that use the `absent` columns. Beside `unknown` columns, these may only be misspelt.
+terms_without <- function(absent, terms, unknown) {
+  uses <- vapply(labels(terms), \(label) any(all.vars(str2lang(label)) %in% absent), NA)
+  essential <- c(attr(terms, "response"), attr(terms, "offset"))
+  essential <- unlist(lapply(as.list(attr(terms, "variables"))[-1][essential], all.vars))
+  if (all(uses) || any(absent %in% essential) || length(unknown) > 0) {
+    abort(sprintf(
+      "The data lack the columns %s%s. Add them, as NA if missing.", quoted(absent),
+      if (length(unknown) > 0) paste(", and have unknown columns", quoted(unknown)) else ""
+    ))
+  }
+  labels(terms)[uses]
+}
+
+# ns(), cut() and their like fail on a column with no values. Their result is then missing too.
+with_blank_variables <- function(terms, data) {
+  blank <- names(Filter(\(column) all(is.na(column)), data[names(data) %in% all.vars(terms)]))
+  for (k in which(rowSums(attr(terms, "factors")) > 0)) {
+    code <- attr(terms, "predvars")[[k + 1]]
+    if (any(all.vars(code) %in% blank) && fails(eval(code, data, environment(terms)))) {
+      class <- attr(terms, "dataClasses")[[deparse1(attr(terms, "variables")[[k + 1]])]]
+      width <- if (startsWith(class, "nmatrix.")) as.integer(sub("nmatrix.", "", class)) else 1
+      attr(terms, "predvars")[[k + 1]] <- matrix(NA_real_, nrow(data), width)
+    }
+  }
+  terms
+}
+
+fails <- function(value) inherits(try(suppressWarnings(value), silent = TRUE), "try-error")
+
+frame_tables <- function(design, frame, left_out = NULL) {
   terms <- attr(frame, "terms")
   columns <- term_columns(design, frame)
+  columns[left_out] <- NULL
   x <- list2DF(do.call(c, unname(columns)), nrow(frame))
   offset <- as.vector(stats::model.offset(frame))
   y <- if (attr(terms, "response") > 0) response_columns(terms, frame)

@@ -149,8 +149,8 @@ generics::augment
 #' head(augment(fit, interval = "prediction"))
 #' @method augment multidiscom
 #' @export
-augment.multidiscom <- function(x, data = NULL, newdata = NULL, interval = "none", conf.level = 0.9,
-                                s = NULL, ...) {
+augment.multidiscom <- function(x, data = NULL, newdata = NULL, interval = "none",
+                                conf.level = 0.95, s = NULL, ...) {
   refuse_dots(...)
   if (!is.null(data) && !is.null(newdata)) abort("Give data or newdata, not both.")
   level <- if (one_of(interval, c("none", "prediction"), "interval") == "prediction") conf.level

@@ -30,7 +30,7 @@
 #' @param by For `"terms"`, `"term"` or `"modality"`.
 #' @param ... Any other argument is an error.
 #' @return A matrix. `coef()` has the intercept in its first row. With `interval = "prediction"`, a
-#'   list of three matrices: `fit`, `lwr` and `upr`.
+#'   list of three matrices: `fit`, `lwr` and `upr`, with the attribute `level`.
 #'
 #'   Several values of `s` follow glmnet. For one response they are the columns. For more, they are
 #'   a third dimension of the predictions, and `coef()` gives a list with a matrix per response.
@@ -44,9 +44,9 @@
 #' predict(fit, nhanes$x[1:3, ], type = "terms", response = "hdl", by = "modality")
 #' head(residuals(fit))
 #' @export
-predict.multidiscom <- function(object, newx = NULL, s = NULL, interval = "none", level = 0.9, ...,
-                                type = "response", newdata = NULL, response = NULL, times = NULL,
-                                by = NULL) {
+predict.multidiscom <- function(object, newx = NULL, s = NULL, interval = "none", level = 0.95,
+                                ..., type = "response", newdata = NULL, response = NULL,
+                                times = NULL, by = NULL) {
   refuse_dots(...)
   type <- one_of(if (identical(type, "probs")) "prob" else type, prediction_types, "type")
   if (identical(interval, "confidence")) {
@@ -70,7 +70,10 @@ predict.multidiscom <- function(object, newx = NULL, s = NULL, interval = "none"
     return(as_terms(values[[1]]$fit, object, request$by))
   }
   part <- function(name) stacked(lapply(values, `[[`, name))
-  if (with_interval) sapply(c("fit", "lwr", "upr"), part, simplify = FALSE) else part("fit")
+  if (!with_interval) {
+    return(part("fit"))
+  }
+  structure(sapply(c("fit", "lwr", "upr"), part, simplify = FALSE), level = level)
 }
 
 prediction_types <- c(

@@ -31,6 +31,8 @@ r_words <- c(
   "Survival\\(event=('[^']*')\\)" = "time_to_event(\\1)",
   "families=\\{('[^']*'): ([^}]*)\\}" = "family = list(\\1 = \\2)",
   "\\bfamilies=" = "family = ",
+  "Pass --missing (.*)=(.*)\\.$" = "Pass missing = list(`\\1` = \\2).",
+  "pass --categorical; if not, --numeric" = "use haven::as_factor(); if not, haven::zap_labels()",
   "ordered categorical" = "ordered factor",
   "predict_terms\\(\\)" = "predict(type = 'terms')",
   "plot\\.curves\\(\\)" = "plot(fit, 'curves')"

@@ -31,7 +31,7 @@ as_responses <- function(y, id) {
   table
 }
 
-# list2DF() takes no column that is a matrix, as a Surv is.
+# list2DF() takes no column that is a matrix, as a Surv is, and in R 4.1 it drops attributes.
 frame_of <- function(columns) {
   structure(columns, class = "data.frame", row.names = .set_row_names(NROW(columns[[1]])))
 }
@@ -45,19 +45,13 @@ right_censored <- function(surv, name) {
       name, attr(surv, "type"), "Surv(time, event), with a logical or 0/1 event"
     ))
   }
-  unclass(surv)
-}
-
-# In coxph() these are no predictors, but model.matrix() would take them for some.
-refuse_survival_terms <- function(terms) {
-  variables <- vapply(as.list(attr(terms, "variables"))[-1], deparse1, "")
-  special <- grep("^(survival::)?(strata|cluster|tt|frailty[.a-z]*)\\(", variables, value = TRUE)
-  if (length(special) > 0) {
+  if (inherits(surv, "stratifySurv")) {
     abort(sprintf(
-      "There are no terms such as %s here. Give clusters as groups, and a stratum as a predictor.",
-      quoted(special)
+      "Response '%s' has strata, which cannot be fitted. %s", name,
+      "Give a plain Surv(), make the stratum a factor in x, and list it in covariates."
     ))
   }
+  unclass(surv)
 }
 
 # The names of new responses, with the events of each Surv under the fit's name for them.

@@ -49,8 +49,11 @@ install_multidiscom <- function(source = NULL) {
 }
 
 fill_virtualenv <- function(requirements) {
-  upgrading <- reticulate::virtualenv_exists(virtualenv)
-  if (!upgrading) reticulate::virtualenv_create(virtualenv, version = ">=3.11", packages = FALSE)
+  # What a failed attempt left may have no pip, or be built on a Python that will not do.
+  upgrading <- has_package(reticulate::virtualenv_python(virtualenv))
+  if (!upgrading) {
+    reticulate::virtualenv_create(virtualenv, version = ">=3.11", packages = FALSE, force = TRUE)
+  }
   install <- function(...) {
     reticulate::virtualenv_install(virtualenv, requirements = requirements, pip_options = c(...))
   }
@@ -143,11 +146,15 @@ end_workers <- function(...) {
 
 # R can start only one Python, so one that lacks the package must not be started.
 start_python <- function(python) {
-  probe <- shQuote("import importlib.metadata as m; m.version('multidiscom')")
-  if (suppressWarnings(system2(python, c("-c", probe), stdout = FALSE, stderr = FALSE)) != 0) {
+  if (!has_package(python)) {
     stop(if (nzchar(Sys.which(python))) "it lacks the package" else "it does not exist")
   }
   reticulate::use_python(python, required = TRUE)
+}
+
+has_package <- function(python) {
+  probe <- shQuote("import importlib.metadata as m; m.version('multidiscom')")
+  suppressWarnings(system2(python, c("-c", probe), stdout = FALSE, stderr = FALSE)) == 0
 }
 
 remedy <- function(python) {
@@ -176,5 +183,5 @@ named_pythons <- function() {
 chosen_python <- function() {
   own <- if (reticulate::virtualenv_exists(virtualenv)) reticulate::virtualenv_python(virtualenv)
   candidates <- c(named_pythons(), own, Sys.which(c("python3", "python")), "python3")
-  unname(candidates[nzchar(candidates)][1])
+  path.expand(unname(candidates[nzchar(candidates)][1]))
 }

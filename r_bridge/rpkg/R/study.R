@@ -36,7 +36,7 @@ compare <- function(x, y = NULL, modalities = NULL, methods = NULL, ..., model =
     x <- NULL
   }
   if (is.null(model)) {
-    data <- read_tables(x, y, id, transpose = transpose, covariates = settings[["covariates"]])
+    data <- read_training_tables(x, y, id, transpose, settings)
   } else {
     given <- list(model = model_to_python(model))
     if (!is.null(id) || !isFALSE(transpose)) abort("id and transpose are taken from the model.")

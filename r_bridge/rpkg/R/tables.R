@@ -10,17 +10,18 @@ as_table <- function(values, role, prefix, id = NULL) {
     ids <- id_text(values[, id, drop = TRUE], role)
     values <- values[, colnames(values) != id, drop = FALSE]
   }
+  codes <- if (is.data.frame(values)) lapply(values, label_codes)
   values <- plain_values(values, role)
   names <- colnames(values) %or% character(ncol(values))
   blank <- is.na(names) | !nzchar(names)
   names[blank] <- paste0(prefix, if (length(names) > 1) which(blank))
-  list(values = values, names = names, ids = ids, named = !all(blank), role = role)
+  list(values = values, names = names, codes = codes, ids = ids, named = !all(blank), role = role)
 }
 
 as_rectangle <- function(values, role) {
   if (is.atomic(values) && !is.null(values) && length(dim(values)) < 2) {
     labels <- if (is.object(values)) names(values)
-    values <- if (is.object(values)) list2DF(list(values)) else as.matrix(values)
+    values <- if (is.object(values)) frame_of(list(values)) else as.matrix(values)
     colnames(values) <- NULL
     if (!is.null(labels) && !anyDuplicated(labels)) rownames(values) <- labels
   }
@@ -105,6 +106,11 @@ read_tables <- function(x, y = NULL, id = NULL, detect_id = TRUE, transpose = FA
   c(rows, list(joined = joined, id = id, transpose = transpose))
 }
 
+read_training_tables <- function(x, y, id, transpose, settings) {
+  data <- read_tables(x, y, id, transpose = transpose, covariates = settings[["covariates"]])
+  with_value_labels(data, label_reader(settings))
+}
+
 named_tables <- function(x) {
   x <- Filter(function(table) NROW(table) > 0, x)
   if (length(x) == 0) abort("x holds no table with any rows.")
@@ -181,7 +187,7 @@ require_matchable <- function(tables) {
 # New predictors for a fit. Unnamed columns, or those for a fit without names, go by position.
 read_new_tables <- function(fit, x, y = NULL, with_y = FALSE) {
   if (!is.null(fit$design)) {
-    return(formula_tables(fit$design, x, with_y))
+    return(formula_tables(fit, x, with_y))
   }
   if (is.atomic(x) && is.null(dim(x)) && length(fit$inputs) > 1) {
     x <- if (isTRUE(fit$transpose)) as.matrix(x) else t(x)
@@ -190,7 +196,7 @@ read_new_tables <- function(fit, x, y = NULL, with_y = FALSE) {
   data <- read_tables(x, y, fit[["id"]], FALSE, isTRUE(fit$transpose), fit$inputs)
   if (!data$joined) data$x$names <- fitted_names(data$x, fit$inputs, fit$named$x)
   if (!is.null(y)) data$y$names <- fitted_responses(data$y, fit)
-  data
+  with_value_labels(data, fitted_label_reader(fit))
 }
 
 # A column that the fit does not use may hold anything, such as dates.

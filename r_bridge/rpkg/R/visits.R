@@ -19,6 +19,11 @@ to_wide <- function(data, id, visit, responses, missing = NULL) {
   data <- as_rectangle(data, "data")
   checked_id(id, list(data))
   data[[id]] <- id_text(data[[id]], "data")
+  columns <- as.list(data)[setdiff(names(data), c(id, visit))]
+  read <- label_reader(list(missing = missing))
+  codes <- lapply(columns, label_codes)
+  factors <- labelled_factors(columns, codes, read, names(columns) %in% responses)
+  data[names(factors)] <- factors
   converted <- list(data = table_to_python(as_table(data, "data", "V")))
   wide <- call_library(
     "inputs.visits:to_wide", converted,

@@ -9,7 +9,7 @@
   data = NULL,
   newdata = NULL,
   interval = "none",
-  conf.level = 0.9,
+  conf.level = 0.95,
   s = NULL,
   ...
 )

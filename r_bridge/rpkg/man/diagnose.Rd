@@ -17,7 +17,8 @@ diagnose(
 \arguments{
 \item{x}{The predictors: a matrix, a data frame, or a named list with one table per modality.
 \code{NA} is missing. A factor gets one indicator for each level but its reference. Also a
-\code{MultiAssayExperiment}, \code{SummarizedExperiment} or \code{ExpressionSet}, or a list with some.}
+\code{MultiAssayExperiment}, \code{SummarizedExperiment} or \code{ExpressionSet}, or a list with some.
+A column from haven is a factor if its every value has a label.}
 
 \item{y}{The responses: a matrix, a vector, a factor, a \code{\link[survival:Surv]{survival::Surv()}}, or a data frame with
 columns of any of those kinds. \code{NA} is missing. For an experiment, also names of columns of its

@@ -81,7 +81,8 @@ cv.multidiscom(x, ...)
 \arguments{
 \item{x}{The predictors: a matrix, a data frame, or a named list with one table per modality.
 \code{NA} is missing. A factor gets one indicator for each level but its reference. Also a
-\code{MultiAssayExperiment}, \code{SummarizedExperiment} or \code{ExpressionSet}, or a list with some.}
+\code{MultiAssayExperiment}, \code{SummarizedExperiment} or \code{ExpressionSet}, or a list with some.
+A column from haven is a factor if its every value has a label.}
 
 \item{...}{Further settings, under Python's names; a dot may stand for an underscore.
 \itemize{

@@ -12,7 +12,7 @@
   newx = NULL,
   s = NULL,
   interval = "none",
-  level = 0.9,
+  level = 0.95,
   ...,
   type = "response",
   newdata = NULL,
@@ -64,7 +64,7 @@ rest, but for any offset.
 }
 \value{
 A matrix. \code{coef()} has the intercept in its first row. With \code{interval = "prediction"}, a
-list of three matrices: \code{fit}, \code{lwr} and \code{upr}.
+list of three matrices: \code{fit}, \code{lwr} and \code{upr}, with the attribute \code{level}.
 
 Several values of \code{s} follow glmnet. For one response they are the columns. For more, they are
 a third dimension of the predictions, and \code{coef()} gives a list with a matrix per response.

@@ -38,3 +38,12 @@ test_that("missing takes codes for all columns or by column", {
   expect_equal(predict(quick_fit(coded, missing = by_column), coded), expected)
   expect_equal(nobs(quick_fit(y = replace(d$y, 1:120 <= 9, -999), missing = -999)), 111)
 })
+
+test_that("SPSS's codes in a vector are missing where list2DF drops attributes, as in R 4.1", {
+  y <- structure(replace(frame$u, 1:9, 3), na_values = 3, class = "haven_labelled_spss")
+  expected <- coef(quick_fit(frame["a"], replace(frame$u, 1:9, NA)))
+  own <- list2DF
+  stripping <- function(x, ...) own(lapply(x, \(v) v[seq_along(v)]), ...)
+  local_mocked_bindings(list2DF = stripping, .package = "base")
+  expect_equal(coef(quick_fit(frame["a"], y)), expected)
+})

@@ -122,3 +122,44 @@ test_that("a formula's model file predicts from raw tables", {
   expect_equal(unname(predict(loaded, frame)), unname(predict(fit, frame)))
   expect_input_error(save_multidiscom(quick_fit(u ~ a + offset(b), frame), tempfile()), "offset")
 })
+
+test_that("the special terms of other packages are errors that give the remedy", {
+  remedies <- c(
+    "(1 | stage)" = "groups", "(a || stage)" = "groups", "survival::frailty(stage)" = "groups",
+    "cluster(stage)" = "groups", "us(visits | stage)" = "groups", "Error(stage)" = "groups",
+    "survival::strata(stage):b" = "covariates", "survival::pspline(b)" = "shape",
+    "mgcv::s(b, k = 4)" = "shape", "te(b, dose)" = "shape",
+    "survival::ridge(b, theta = 1)" = "pass ridge", "tt(b)" = "period"
+  )
+  for (term in names(remedies)) {
+    expect_input_error(quick_fit(paste("u ~ a +", term), frame), remedies[[term]])
+  }
+  s <- function(x) x / 2
+  formula <- u ~ s(a) + I(smoker | b > 0)
+  expect_equal(coef(least_squares(formula, frame))[, 1], coef(lm(formula, frame)))
+})
+
+test_that("strata on a response are not dropped in silence", {
+  skip_if_not_installed("survival")
+  frame$end <- survival::Surv(frame$dose, frame$smoker)
+  frame$end <- structure(frame$end, strata = frame$stage, class = c("stratifySurv", "Surv"))
+  expect_input_error(multidiscom(frame["a"], frame$end), "strata.*covariates")
+  expect_input_error(multidiscom(end ~ a, frame), "strata.*covariates")
+  expect_input_error(multidiscom(cbind(u, end) ~ a, frame), "strata.*covariates")
+})
+
+test_that("new data may lack a whole modality, whatever its terms", {
+  formula <- u ~ a + splines::ns(b, 3) * arm + poly(dose, 2) + cut(w, c(0, 0.7, 2)) + grade + smoker
+  scan <- c("b", "arm", "dose", "w", "grade", "smoker")
+  fit <- quick_fit(formula, frame, modalities = list(clinic = "a", scan = scan))
+  gaps <- frame
+  gaps[1:3, scan] <- NA
+  expected <- predict(fit, gaps)[1:3, , drop = FALSE]
+  expect_equal(predict(fit, frame[1:3, c("a", "u", "site")]), expected)
+  expect_equal(predict(fit, gaps[1:3, ]), expected)
+  expect_equal(c(predict(fit, frame[1, "a", drop = FALSE])), expected[1])
+  expect_input_error(predict(fit, frame[c("a", "b")]), "lacks the fitted columns")
+  expect_input_error(predict(fit, cbind(frame[scan], A = 1)), "'a', and have unknown columns 'A'")
+  expect_input_error(infer(fit, frame[c("a", scan)]), "lack the columns 'u'")
+  expect_input_error(predict(fit, frame["u"]), "lack the columns 'a'")
+})

@@ -69,3 +69,24 @@ test_that("a modality is worth something only to the response it acts on", {
   expect_gt(min(loss["b", "u"], loss["c", "v"]), 0.1)
   expect_lt(max(loss["b", "v"], loss["c", "u"]), 0.05)
 })
+
+test_that("prediction intervals cover 95% by default, as lm's do", {
+  bands <- predict(fit, d$x, interval = "prediction")
+  expect_identical(bands, predict(fit, d$x, interval = "prediction", level = 0.95))
+  expect_equal(attr(bands, "level"), 0.95)
+  expect_equal(augment(fit, interval = "prediction")$.upper_u, unname(bands$upr[, "u"]))
+})
+
+test_that("lmtest's generics give infer's tests, and other Wald tests are refused", {
+  registered <- getNamespaceInfo("multidiscom", "S3methods")
+  method <- function(generic) get(registered[[which(registered[, 1] == generic), 3]])
+  tests <- method("coeftest")(fit)
+  effects <- infer(fit)
+  rows <- paste(effects$response, effects$predictor, sep = ":")
+  expect_equal(unname(tests[rows, -3]), cbind(effects$estimate, effects$std_error, effects$p_value))
+  expect_equal(method("coefci")(fit, "a1", 0.8), confint(fit, "a1", 0.8))
+  expect_input_error(method("coeftest")(fit, vcov. = diag(14)), "groups")
+  for (generic in c("waldtest", "linearHypothesis", "deltaMethod", "modelparm")) {
+    expect_input_error(method(generic)(fit), "joint_test")
+  }
+})

@@ -89,7 +89,7 @@ test_that("a formula agrees with lm on interactions, bases and transformations",
   reference <- lm(formula, frame, weights = w)
   expect_equal(unname(predict(fit, frame[1:2, 1:9])), unname(predict(reference, frame[1:2, ])))
   expect_equal(colnames(coef(fit)), c("u", "log(v + 9)"))
-  expect_input_error(predict(fit, frame[-1]), "lack the columns 'a1'")
+  expect_input_error(predict(fit, frame[-1]), "lacks the fitted columns 'a1'")
   expect_input_error(multidiscom(u ~ a1 - 1, frame), "intercept")
   expect_equal(multidiscom(cbind(u, g) ~ a1, frame)$levels$g, levels(frame$g))
 })

@@ -64,3 +64,8 @@ test_that("a forest plot takes a factor as a whole, and leaves covariates to the
   tables <- quick_fit(frame[c("a", "stage")], frame["u"])
   expect_equal(shown(infer(tables), predictors = "stage"), sprintf("stage[%d]", 2:4))
 })
+
+test_that("a forest plot that is cut keeps a covariate with a small p-value", {
+  fit <- quick_fit(u ~ a + b + dose + w, study_frame(), covariates = "a")
+  expect_contains(drawn(plot(fit, "forest", max_rows = 2))$rows$predictor, "a")
+})

@@ -16,3 +16,28 @@ test_that("a source is always a URL, so that pip asks no registry for the name",
   expect_match(as_url(folder), "^file:///.*/Jo%27s%20100%25%20%231$")
   expect_error(install_multidiscom("no_such"), "Run install", class = "multidiscom_setup_error")
 })
+
+test_that("a Python may be named from the home folder", {
+  own <- Sys.getenv("RETICULATE_PYTHON")
+  on.exit(Sys.setenv(RETICULATE_PYTHON = own))
+  Sys.setenv(RETICULATE_PYTHON = "~/env/bin/python")
+  expect_equal(chosen_python(), file.path(path.expand("~"), "env/bin/python"))
+})
+
+test_that("an environment that a failed install left is made anew, and a working one is kept", {
+  dir.create(remains <- tempfile())
+  file.create(file.path(remains, "pyvenv.cfg"))
+  load_nhanes()
+  working <- reticulate::py_exe()
+  remade <- NULL
+  local_mocked_bindings(virtualenv = remains)
+  local_mocked_bindings(
+    virtualenv_create = function(..., force = FALSE) remade <<- c(remade, force),
+    virtualenv_install = function(...) NULL, .package = "reticulate"
+  )
+  fill_virtualenv("requirements.txt")
+  expect_identical(remade, TRUE)
+  local_mocked_bindings(virtualenv_python = function(...) working, .package = "reticulate")
+  fill_virtualenv("requirements.txt")
+  expect_identical(remade, TRUE)
+})
