@@ -10,6 +10,9 @@ from multidiscom.inputs.columns import label
 from multidiscom.inputs.messages import listing, show
 from multidiscom.inputs.tables import as_frame, as_table
 
+# The hyphen of visit-2 is no minus sign.
+_NUMBERED = r"^(?P<before>\D*?)(?P<number>(?:(?<!\S)-)?\d+(?:\.\d+)?)(?P<after>\D*)$"
+
 
 def to_wide(
     data: Any, id_column: str, visit: str, responses: Any, *, missing: Any = None
@@ -25,7 +28,8 @@ def to_wide(
         A row for each visit of each subject.
     id_column, visit : str
         The columns, or levels of the index, that hold the subject and the scheduled visit.
-        Visits are sorted; make text such as ``"baseline"`` categorical to give its order.
+        Visits are numbers, dates, texts that differ only in a number (``"V2"``, ``"V10"``), or
+        an ordered categorical.
     responses : str or list of str
         The columns measured at each visit.
     missing : list or dict, optional
@@ -34,9 +38,10 @@ def to_wide(
     Returns
     -------
     X : DataFrame
-        The other columns, indexed by subject. One that changes within a subject has its value at
-        the first visit, and is named like ``weight_0``: a later value may be a result of the
-        responses.
+        The other columns at the first visit, indexed by subject: a later value may be a result of
+        the responses. One that changes within a subject is named like ``weight_0``. A subject who
+        missed that visit has only the columns that are evidently fixed, as sex is: repeated from
+        visit to visit, and never changed or filled in later.
     Y : DataFrame
         A column for each response and visit, such as ``memory_12``, with NaN for a missed visit.
 
@@ -66,18 +71,55 @@ def to_wide(
         raise InputError(f"These visits have several rows: {listing(repeated)}. Keep one of each.")
     table = without_codes(table, declared_codes(missing, list(map(str, table.columns))))
 
-    subjects, visits = table.index.unique(id_column), table.index.unique(visit).sort_values()
+    subjects, visits = table.index.unique(id_column), table.index.unique(visit)
     if len(visits) > max(10, len(subjects) // 2):
         raise InputError(
             f"{visit!r} has {len(visits)} different values among {len(subjects)} subjects. Give "
             "the scheduled visit, and not the date or the exact time."
         )
-    at = {label(v): table.xs(v, level=visit).reindex(subjects) for v in visits}
-    Y = {f"{name}_{v}": rows[name] for name in responses for v, rows in at.items()}
+    visits = _in_order(visits)
+    at = [table.xs(v, level=visit) for v in visits]
+    Y = [
+        rows[name].reindex(subjects).rename(f"{name}_{label(v)}")
+        for name in responses
+        for v, rows in zip(visits, at, strict=True)
+    ]
 
-    by_subject = table.drop(columns=responses).groupby(level=id_column, observed=True)
-    X, first = by_subject.first().reindex(subjects), label(visits[0])
-    changing = X.columns[(by_subject.nunique() > 1).any()]
-    X[changing] = at[first][changing]
-    X = X.rename(columns={name: f"{name}_{first}" for name in changing})
-    return X, pd.DataFrame(Y)
+    first = at[0].drop(columns=responses)
+    by_subject = table[first.columns].groupby(level=id_column, observed=True)
+    counts, changing = by_subject.count(), (by_subject.nunique() > 1).any()
+    filled_later = (first.isna() & (counts.reindex(first.index) > 0)).any()
+    fixed = first.columns[(counts > 1).any() & ~changing & ~filled_later]
+    X = first.reindex(subjects)
+    X[fixed] = by_subject.first()[fixed]
+    X = X.rename(columns={name: f"{name}_{label(visits[0])}" for name in X.columns[changing]})
+    names = pd.Index([*X.columns, *(column.name for column in Y)])
+    if not names.is_unique:
+        raise InputError(
+            f"With its visit's suffix, a column would take another's name: "
+            f"{listing(names[names.duplicated()])}. Rename one of the two."
+        )
+    return X, pd.concat(Y, axis=1)
+
+
+def _in_order(visits: pd.Index) -> pd.Index:
+    """The visits from first to last. The alphabet, a factor's default order, says nothing of it."""
+    values = visits.sort_values().tolist() if visits.dtype == "category" else visits.tolist()
+    if len(visits) == 1 or not any(isinstance(value, str) for value in values):
+        return visits.sort_values()
+    if isinstance(visits, pd.CategoricalIndex):
+        alphabetical = values in (sorted(values, key=str), sorted(values, key=_lower))
+        if visits.ordered or not alphabetical:
+            return visits.sort_values()
+    parts = pd.Series(map(label, visits)).str.extract(_NUMBERED)
+    numbers = parts["number"].astype(float)
+    if numbers.nunique() < len(visits) or len(parts[["before", "after"]].drop_duplicates()) > 1:
+        raise InputError(
+            f"The visits {listing(values)} have no natural order. Number them, or make "
+            f"{visits.name!r} an ordered categorical (in R, an ordered factor)."
+        )
+    return visits[numbers.argsort()]
+
+
+def _lower(value: object) -> str:
+    return str(value).lower()

@@ -107,6 +107,34 @@ LONG = pd.DataFrame(
         "score": [2, 1, 3, -9, 5],
     }
 )
+STAGES = ["post", "pre", "pre", "during", "during"]
+
+
+def test_to_wide_never_takes_a_later_value_for_the_first():
+    long = LONG.assign(
+        stroke=[1, nan, 0, 0, 1], biopsy=[nan, 3, 4, nan, 5], stage=["late", *[None] * 4]
+    )
+    X = to_wide(long, "id", "month", "score")[0]
+    assert_array_equal(X[["stroke", "biopsy"]], [[nan, 3], [0, 4], [nan, nan]])
+    assert X.stage.isna().all()
+
+
+@pytest.mark.parametrize(
+    "visits",
+    [
+        ["12", "2", "2", "6", "6"],
+        ["V10", "V1", "V1", "V2", "V2"],
+        ["day 3", "day -14", "day -14", "day -7", "day -7"],
+        pd.Categorical(["visit-10", "visit-1", "visit-1", "visit-2", "visit-2"]),
+        pd.Categorical(STAGES, ["pre", "during", "post"]),
+        pd.Categorical([*"caabb"], ordered=True),
+        pd.to_datetime(["2021", "2019", "2019", "2020", "2020"]),
+    ],
+)
+def test_to_wide_puts_visits_in_order(visits):
+    X, Y = to_wide(LONG.assign(month=visits), "id", "month", "score")
+    assert_array_equal(Y, [[1, nan, 2], [3, -9, nan], [nan, 5, nan]])
+    assert_array_equal(X.iloc[:, 1], [60, 80, nan])
 
 
 def test_to_wide():
@@ -124,6 +152,11 @@ def test_to_wide():
     [
         (LONG.assign(month=0), r"several rows: \('b', 0\)"),
         (LONG.assign(month=[0, nan, 0, 1, 1]), "Row 1 has no 'month'"),
+        (LONG.assign(kg_0=1), "another's name: 'kg_0'"),
+        (LONG.assign(score_6=1), "another's name: 'score_6'"),
+        (LONG.assign(month=STAGES), "no natural order"),
+        (LONG.assign(month=pd.Categorical(STAGES)), "no natural order"),
+        (LONG.assign(month=["1y", "0m", "0m", "6m", "6m"]), "no natural order"),
         (LONG.drop(columns="score"), "no column 'score'"),
         (pd.DataFrame({"id": SUBJECT, "month": np.arange(200), "score": 1}), "scheduled visit"),
     ],

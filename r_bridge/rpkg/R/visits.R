@@ -4,13 +4,13 @@
 #' so, the likelihood allows for dropout that depends on earlier responses, as a mixed model does.
 #'
 #' @param data A data frame with a row for each visit of each subject.
-#' @param id,visit The names of the columns of subjects and of scheduled visits. Visits are sorted;
-#'   make text such as `"baseline"` a factor to give its order.
+#' @param id,visit The names of the columns of subjects and of scheduled visits. Visits are numbers,
+#'   dates, texts that differ only in a number (`"V2"`, `"V10"`), or an ordered factor.
 #' @param responses The names of the columns measured at each visit.
 #' @param missing Codes that mean missing, as in [multidiscom()].
 #' @return A list of two data frames, with the ids as row names. `y` has a column for each response
-#'   and visit, such as `memory_12`. `x` has the other columns. One that changes within a subject
-#'   has its value at the first visit, and is named like `weight_0`.
+#'   and visit, such as `memory_12`. `x` has the other columns at the first visit. One that changes
+#'   within a subject is named like `weight_0`.
 #' @examples
 #' wide <- to_wide(ChickWeight, "Chick", "Time", "weight")
 #' head(wide$y)

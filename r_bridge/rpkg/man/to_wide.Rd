@@ -9,8 +9,8 @@ to_wide(data, id, visit, responses, missing = NULL)
 \arguments{
 \item{data}{A data frame with a row for each visit of each subject.}
 
-\item{id, visit}{The names of the columns of subjects and of scheduled visits. Visits are sorted;
-make text such as \code{"baseline"} a factor to give its order.}
+\item{id, visit}{The names of the columns of subjects and of scheduled visits. Visits are numbers,
+dates, texts that differ only in a number (\code{"V2"}, \code{"V10"}), or an ordered factor.}
 
 \item{responses}{The names of the columns measured at each visit.}
 
@@ -18,8 +18,8 @@ make text such as \code{"baseline"} a factor to give its order.}
 }
 \value{
 A list of two data frames, with the ids as row names. \code{y} has a column for each response
-and visit, such as \code{memory_12}. \code{x} has the other columns. One that changes within a subject
-has its value at the first visit, and is named like \code{weight_0}.
+and visit, such as \code{memory_12}. \code{x} has the other columns at the first visit. One that changes
+within a subject is named like \code{weight_0}.
 }
 \description{
 Turns a table with a row per visit into predictors and responses with a row per subject. Fitted
