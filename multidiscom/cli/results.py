@@ -1,15 +1,15 @@
-"""A folder whose results are replaced all at once, and whose other files are never touched.
+"""A folder whose results are replaced as a set, and whose other files are never touched.
 
-No system call swaps several files. So for a moment each result is a symbolic link through one
-link, `shown`, which a single rename turns from copies of the old files to the new ones. Then the
-links become plain files again. Wherever the process is killed, the names show one whole set.
+The old results are renamed into a draft folder, and the new ones out of it. Nothing is deleted
+until the last of them, the list of their names, is in place. Until then every rename can be undone:
+at once if one fails, or by the next run if this one is killed.
 """
 
 import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from multidiscom.cli.writing import require_new
@@ -43,67 +43,61 @@ def replacing(folder: Path, force: bool) -> Iterator[Path]:
     for left in folder.glob(f"{_DRAFT}*"):
         _settle(folder, left)
     draft = folder / f"{_DRAFT}{uuid.uuid4().hex[:8]}"
+    old, new = draft / "old", draft / "new"
+    new.mkdir(parents=True)
     try:
-        (draft / "new").mkdir(parents=True)
-        yield draft / "new"
-        written = sorted(path.name for path in (draft / "new").iterdir())
+        old.mkdir()
+        yield new
+        written = [path.name for path in new.iterdir()]
         require_room(folder, written, force)
-        (draft / "new" / _LIST).write_text("".join(f"{name}\n" for name in written), "utf-8")
-        _switch(folder, draft, sorted({_LIST, *written, *_results(folder)}))
+        (new / _LIST).write_text("".join(f"{name}\n" for name in sorted(written)), "utf-8")
+        for path in new.iterdir():
+            with path.open("r+b") as file:
+                os.fsync(file.fileno())
+            with suppress(FileNotFoundError):
+                shutil.copymode(folder / path.name, path)
+        _move(_in_order([*written, *_results(folder)])[::-1], folder, old)
+        _move(_in_order(written), new, folder)
     finally:
-        if draft.exists():
-            _settle(folder, draft)
+        _settle(folder, draft)
 
 
 def _results(folder: Path) -> list[str]:
     """The names of the results that are in a folder now."""
     if not (folder / _LIST).exists():
         return list(_UNLISTED) if (folder / MODEL).exists() else []
-    listed = (folder / _LIST).read_text("utf-8", "replace").splitlines()
+    listed = _listed(folder)
     return [path.name for path in folder.iterdir() if path.name in listed]
 
 
-def _switch(folder: Path, draft: Path, names: list[str]) -> None:
-    old, new = draft / "old", draft / "new"
-    old.mkdir()
+def _listed(folder: Path) -> list[str]:
+    return (folder / _LIST).read_text("utf-8", "replace").splitlines()
+
+
+def _in_order(names: Iterable[str]) -> list[str]:
+    """The order in which results arrive. They leave in reverse, so a set with a model is whole."""
+    return [*sorted(set(names) - {MODEL, _LIST}), MODEL, _LIST]
+
+
+def _move(names: Iterable[str], source: Path, target: Path) -> None:
+    """Rename those of the files that are in `source` and not yet in `target`."""
     for name in names:
-        if (folder / name).exists():
-            shutil.copy2(folder / name, old / name)
-            if (new / name).exists():
-                shutil.copymode(old / name, new / name)
-    for path in (*old.iterdir(), *new.iterdir()):
-        with path.open("rb" if os.name == "posix" else "r+b") as file:
-            os.fsync(file.fileno())
-    try:
-        _link(draft / "shown", "old", draft)
-        _link(draft / "shown", "old", draft)  # Windows may make a link, but not replace it.
-    except OSError:
-        _switch_without_links(folder, new, names)
-        return
-    for name in names:
-        _link(folder / name, os.path.join(draft.name, "shown", name), draft)
-    _link(draft / "shown", "new", draft)
-
-
-def _link(path: Path, target: str, draft: Path) -> None:
-    (draft / "link").symlink_to(target, target_is_directory=path.parent == draft)
-    (draft / "link").replace(path)
-
-
-def _switch_without_links(folder: Path, new: Path, names: list[str]) -> None:
-    """Two fits never mix. The model goes first and comes last, so a set that has it is whole."""
-    for name in sorted(names, key=lambda name: (name != MODEL, name == _LIST)):
-        (folder / name).unlink(missing_ok=True)
-    for path in sorted(new.iterdir(), key=lambda path: (path.name == MODEL, path.name != _LIST)):
-        path.replace(folder / path.name)
+        if os.path.lexists(source / name) and not os.path.lexists(target / name):
+            try:
+                (source / name).replace(target / name)
+            except OSError as error:
+                raise InputError(
+                    f"{source / name} cannot be moved to {target} ({error.strerror}). If it is "
+                    "open in another program, close it and run again. No earlier result is deleted."
+                ) from None
 
 
 def _settle(folder: Path, draft: Path) -> None:
-    """Turn the links into the files that they show, and remove the draft."""
-    for path in list(folder.iterdir()):
-        if path.is_symlink() and path.readlink().parts[:1] == (draft.name,):
-            if path.exists():
-                (draft / "shown" / path.name).replace(path)
-            else:
-                path.unlink()
-    shutil.rmtree(draft)
+    """Put the old results back, unless the new ones are all in place. Then remove the draft."""
+    old, new = draft / "old", draft / "new"
+    if (new / _LIST).exists():
+        _move(_in_order(_listed(new))[::-1], folder, new)
+        _move(_in_order(os.listdir(old)), old, folder)
+        # Or a draft that is removed only in part would claim the old results as its own.
+        (new / _LIST).unlink()
+    shutil.rmtree(draft, ignore_errors=True)

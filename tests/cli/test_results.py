@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -58,8 +59,7 @@ def folder(tmp_path, request):
     return tmp_path / "out"
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs symbolic links")
-def test_a_kill_at_any_step_leaves_one_whole_set(folder, tmp_path):
+def test_after_a_kill_at_any_step_the_next_run_finds_one_whole_set(folder, tmp_path):
     killed = []
 
     def kill():
@@ -68,12 +68,16 @@ def test_a_kill_at_any_step_leaves_one_whole_set(folder, tmp_path):
     with after_each_system_call(kill):
         replace(folder, NEW)
     assert_tidy(folder, NEW)
-    states = [shown(copy) for copy in killed]
-    n_old = states.count(OLD | MINE)
-    assert 5 < n_old < len(states) - 5 and states[n_old:] == [NEW | MINE] * (len(states) - n_old)
+    found = []
     for copy in killed:
-        replace(copy, OLD)
-        assert_tidy(copy, OLD)
+        state = shown(copy)
+        assert not {"old", "new"} <= set(state.values()) and MINE.items() <= state.items()
+        assert "model.npz" not in state or state in (OLD | MINE, NEW | MINE)
+        with pytest.raises(KeyboardInterrupt), replacing(copy, force=True):
+            raise KeyboardInterrupt
+        found.append(OLD if "tuning.csv" in shown(copy) else NEW)
+        assert_tidy(copy, found[-1])
+    assert 5 < found.count(OLD) < len(found) and OLD not in found[found.index(NEW) :]
 
 
 def test_an_interrupt_leaves_the_old_set(folder):
@@ -83,18 +87,45 @@ def test_an_interrupt_leaves_the_old_set(folder):
     assert_tidy(folder, OLD)
 
 
-def test_without_links_two_sets_never_mix(folder, monkeypatch):
-    def refuse(*args, **options):
-        raise PermissionError
+def refusing(patch, refuses):
+    """A system without links, on which `refuses(path)` says what cannot be renamed or deleted."""
 
-    monkeypatch.setattr(Path, "symlink_to", refuse)
-    states = []
-    with after_each_system_call(lambda: states.append(shown(folder))):
+    def guarded(call):
+        def attempt(*paths, **options):
+            if call.__name__ == "symlink" or any(refuses(Path(path)) for path in paths):
+                raise PermissionError(13, "Permission denied")
+            return call(*paths, **options)
+
+        return attempt
+
+    for name in ("symlink", "replace", "rename", "unlink"):
+        patch.setattr(os, name, guarded(getattr(os, name)))
+
+
+@pytest.mark.parametrize("name", OLD)
+def test_a_result_that_is_open_elsewhere_leaves_the_old_set(folder, monkeypatch, name):
+    refusing(monkeypatch, lambda path: path == folder / name)
+    with pytest.raises((InputError, OSError)) as error:
         replace(folder, NEW)
-    assert_tidy(folder, NEW)
-    for state in states:
-        assert not {"old", "new"} <= set(state.values()) and MINE.items() <= state.items()
-        assert "model.npz" not in state or state in (OLD | MINE, NEW | MINE)
+    assert_tidy(folder, OLD)
+    assert error.match(f"{name} cannot be moved .* close it")
+
+
+@pytest.mark.parametrize("failures", [1, 1000])
+@pytest.mark.parametrize("step", range(0, 24, 2))
+def test_a_failure_at_any_step_loses_nothing(folder, monkeypatch, step, failures):
+    calls = count()
+    with monkeypatch.context() as patch:
+        refusing(patch, lambda path: step <= next(calls) < step + failures)
+        try:
+            replace(folder, NEW)
+            expected = NEW
+        except (InputError, OSError):
+            expected = OLD
+    assert failures > 1 or shown(folder) == expected | MINE
+    with pytest.raises(KeyboardInterrupt), replacing(folder, force=True):
+        raise KeyboardInterrupt
+    assert_tidy(folder, expected)
 
 
 def test_a_users_file_with_a_results_name_needs_force(tmp_path):
