@@ -22,6 +22,7 @@ EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 WRITE_TABLE = (
     '"id" "age" "sex" "tau"\n"1" "007" 61 "f" 1.25\n"2" "7" 70 "m" NA\n"3" "NA" NA "f" -0.5\n'
 )
+CBIOPORTAL = "#Patient\tAge\tSex\tTau\n#STRING\tNUMBER\tSTRING\tNUMBER\n#1\t1\t1\t1\n"
 TRANSPOSED = "feature,007,7,NA\nage,61,70,\nsex,f,m,f\ntau,1.25,NA,-0.5\n"
 
 
@@ -65,6 +66,9 @@ def saved(tmp_path, text, encoding="utf-8"):
         EUROPEAN.replace("m;", "m; NA "),
         "sep=;\n" + EUROPEAN,
         CLEAN.replace("id", "ID"),
+        CBIOPORTAL + CLEAN.replace(",", "\t"),
+        CBIOPORTAL.replace("\t", ",") + CLEAN,
+        '# made by "x, version 2\n' * 30 + "\n" + EUROPEAN,
         WRITE_TABLE,
         WRITE_TABLE.replace(" ", "\t"),
         WRITE_TABLE.replace(" ", ","),
@@ -124,6 +128,21 @@ def test_options_settle_what_is_doubtful(tmp_path):
     with pytest.raises(InputError, match="--encoding"):
         design(path)
     assert_clean(design(path, encoding="utf-16"))
+
+
+@pytest.mark.parametrize(
+    ("text", "id_column", "columns"),
+    [
+        ("## plink\n#FID\tIID\tage\nf\ta\t61\nf\tb\t70\n", None, ["#FID", "IID", "age"]),
+        ("#FID IID site\nf a oslo\nf b rome\n", "IID", ["#FID", "site"]),
+        ("#,age\n#1,61\n#2,70\n", None, ["#", "age"]),
+        ("# by year\nsite,2019,2020\na,1,2\nb,3,4\n", None, ["site", "2019", "2020"]),
+        ("#Who,Age\n#1,1\nid,age\n#7,61\n8,70\n", None, ["id", "age"]),
+    ],
+)
+def test_a_header_may_itself_begin_with_a_hash(tmp_path, text, id_column, columns):
+    table = read_table(saved(tmp_path, text), id_column)
+    assert list(table) == columns and len(table) == 2
 
 
 def test_doubles_are_read_exactly(tmp_path):
@@ -304,7 +323,7 @@ def test_merged_cells_have_the_value_that_they_show(tmp_path):
 
 @pytest.mark.parametrize(
     ("cell", "value", "message"),
-    [("D4", "=2*C4", "Cell D4 has a formula whose value"), ("XFD1048576", " ", "XFD1048576")],
+    [("D4", "=2*C4", "Cell D4 has a formula whose value"), ("XFD1048576", "x", "XFD1048576")],
 )
 def test_a_cell_that_cannot_be_read_is_named(tmp_path, cell, value, message):
     with pytest.raises(InputError, match=message):
@@ -312,12 +331,12 @@ def test_a_cell_that_cannot_be_read_is_named(tmp_path, cell, value, message):
 
 
 def rewritten(path, old, new):
-    """The workbook with its sheet's XML edited, for what openpyxl does not write."""
+    """The workbook with its XML edited, for what openpyxl does not write."""
     with zipfile.ZipFile(path) as archive:
         parts = {name: archive.read(name) for name in archive.namelist()}
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, data in parts.items():
-            archive.writestr(name, re.sub(old, new, data) if "worksheets/" in name else data)
+            archive.writestr(name, re.sub(old, new, data))
     return path
 
 
@@ -327,6 +346,15 @@ def rewritten(path, old, new):
 def test_a_formula_gives_its_stored_value(tmp_path, cell, value):
     path = rewritten(workbook(tmp_path, id), rb'<c r="D4".*?</c>', b'<c r="D4"' + cell + b"</c>")
     assert_array_equal(read_table(path)["b"], [2, value, 6])
+
+
+def test_a_stored_zero_is_a_value_only_if_the_workbook_was_calculated(tmp_path):
+    cell = b'<c r="D4"><f>2*C4</f><v>0</v></c>'
+    path = rewritten(workbook(tmp_path, id), rb'<c r="D4".*?</c>', cell)
+    rewritten(path, rb"<calcPr.*?>", b'<calcPr calcId="124519" fullCalcOnLoad="1"/>')
+    with pytest.raises(InputError, match="Cell D4 has a formula whose value is not stored"):
+        read_table(path)
+    assert_array_equal(read_table(rewritten(path, b' fullCalcOnLoad="1"', b""))["b"], [2, 0, 6])
 
 
 @pytest.mark.parametrize(

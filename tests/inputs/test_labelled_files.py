@@ -62,9 +62,16 @@ def test_a_factor_with_a_forgotten_label_is_named(tmp_path):
     assert list(read_table(path, is_factor=lambda _: True)["stage"]) == ["b", "a", "3", "b"]
 
 
-def test_a_transport_file_that_is_cut_short_is_refused(tmp_path):
-    path = tmp_path / "t.xpt"
-    pyreadstat.write_xport(TABLE, str(path))
-    path.write_bytes(path.read_bytes()[:-90])
-    with pytest.raises(InputError, match="cut short"):
-        read_table(path)
+@pytest.mark.parametrize("version", [5, 8])
+def test_a_transport_file_that_is_cut_short_is_refused(tmp_path, version):
+    path, table = tmp_path / "t.xpt", pd.concat([TABLE] * 10)
+    pyreadstat.write_xport(table, str(path), file_format_version=version)
+    assert len(read_table(path)) == 40
+    whole = path.read_bytes()
+    start = len(whole) - 1040  # 40 rows of 25 bytes, and their padding
+    for kept in (0, 75, *range(80, 1040, 80)):
+        # Version 5 cannot show a cut after a whole number of both rows and records.
+        if version == 8 or kept % 400:
+            path.write_bytes(whole[: start + kept])
+            with pytest.raises(InputError, match="cut short"):
+                read_table(path)

@@ -24,6 +24,7 @@ MISSING = ("", ".", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<
 MAX_COLUMNS = 2_000_000  # twice a methylation array
 _SEPARATORS = "\t;,|"
 _DECIMAL = r"[-+]?\d*[.,]\d+(?:[eE][-+]?\d+)?"
+_COMMENTS = re.compile(r'(\s*(?P<last>"?#.*\n))+')
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 # Before 3.1, pandas loses a double's last digits unless asked not to.
 _EXACT = {"float_precision": "round_trip"} if pd.__version__.startswith(("2.", "3.0.")) else {}
@@ -48,6 +49,7 @@ def parse(
     text: str, request: Request, decimal: str | None, skip_rows: int, separator: str | None = None
 ) -> pd.DataFrame:
     """The wanted columns, indexed by the row numbers that a spreadsheet would show."""
+    text = text if skip_rows else _without_comments(text, separator, request.id_column)
     separator = separator or _separator(text, skip_rows)
     layout = _layout(text, separator, skip_rows)
     if request.transpose:
@@ -85,6 +87,26 @@ def parse(
             frame[j] = cells if j in as_text else _with_points(cells, columns[j], decimal)
     # The copy gathers the columns into one block, which is much faster for a wide table.
     return frame.copy().set_axis(list(columns.values()), axis=1)
+
+
+def _without_comments(text: str, separator: str | None, id_column: str | None) -> str:
+    """Blank the opening lines that begin with #, as cBioPortal writes them.
+
+    The last may be the header, as PLINK's is: it alone names the ids, or it lies above numbers.
+    """
+    if not (found := _COMMENTS.match(text)) or not (table := text[found.end() :]).strip():
+        return text
+    separator = separator or _separator(table, 0)
+    last, below = (
+        [cell.strip() for cell in next(_records(part, separator, 0), _Record(0, [], "")).cells]
+        for part in (found["last"], table)
+    )
+    numbers = any(re.fullmatch(rf"{_DECIMAL}|[-+]?\d+", cell) for cell in below)
+    is_header = id_column not in below and (
+        id_column in last or (numbers and len(last) == len(below) and any(last[1:]))
+    )
+    start = found.start("last") if is_header else found.end()
+    return "\n" * text.count("\n", 0, start) + text[start:]
 
 
 def _records(text: str, separator: str, skip_rows: int) -> Iterator[_Record]:

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections import Counter
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ READERS = {
     ".sas7bdat": "read_sas7bdat",
     ".xpt": "read_xport",
 }
+_ROWS_HEADER = re.compile(rb"HEADER RECORD\*{7}OBS.{5}HEADER RECORD!{7}(.{15}).{17}", re.DOTALL)
 _NO_ANSWER = re.compile(
     r"\b(missing|unknown|refus(ed|al)|(don.?t|do not) know|no answer|prefer not to"
     r"|not (answered|asked|assessed|done|known|measured|recorded))\b",
@@ -30,9 +32,6 @@ _NO_ANSWER = re.compile(
 
 def read(path: Path, request: Request, encoding: str | None) -> pd.DataFrame:
     """The wanted columns. Declared missing codes are missing, and labelled columns are factors."""
-    # A transport file does not state its number of rows, but is made of 80-byte records.
-    if path.suffix.lower() == ".xpt" and path.stat().st_size % 80:
-        raise InputError("This is not a readable .xpt file: it is cut short. Copy it again.")
     readstat = optional_module("pyreadstat")
     reader = getattr(readstat, READERS[path.suffix.lower()])
     # A portable file's reader takes no encoding.
@@ -43,6 +42,8 @@ def read(path: Path, request: Request, encoding: str | None) -> pd.DataFrame:
         frame, declared = reader(str(path), **options)
     except (readstat.ReadstatError, readstat.PyreadstatError, UnicodeError, OverflowError) as error:
         raise InputError(f"This is not a readable {path.suffix} file ({error}).") from None
+    if reader is readstat.read_xport and _is_cut_short(path, declared, len(frame)):
+        raise InputError("This is not a readable .xpt file: it is cut short. Copy it again.")
     frame = request.select(frame.infer_objects())
     written = [] if request.transpose else declared.column_names
     for name, given in zip(written, request.spelt(written), strict=True):
@@ -50,6 +51,19 @@ def read(path: Path, request: Request, encoding: str | None) -> pd.DataFrame:
         if labels and given in frame.columns and given != request.id_column:
             frame[given] = with_labels(frame[given], labels, request.is_factor(given))
     return frame
+
+
+def _is_cut_short(path: Path, declared: Any, n_rows: int) -> bool:
+    """Whether a transport file ends within a row or an 80-byte record, or lacks rows it states.
+
+    Only version 8 states them. In version 5, a cut that ends both a row and a record cannot show.
+    """
+    with path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as content:
+        if len(content) % 80 or not (header := _ROWS_HEADER.search(content)):
+            return True
+        rest = (len(content) - header.end()) % sum(declared.variable_storage_width.values())
+        padding = content[len(content) - rest :]
+        return bool(padding.strip()) or n_rows < int(re.sub(rb"\D", b"", header[1]) or 0)
 
 
 def with_labels(column: pd.Series, labels: dict[Any, str], is_factor: bool | None) -> pd.Series:

@@ -1,11 +1,17 @@
-"""An Excel worksheet as tab-separated text, so that one set of rules reads both."""
+"""An Excel worksheet as tab-separated text, so that one set of rules reads both.
+
+openpyxl streams the values. It does not say which streamed cells are merged, or which values were
+never calculated, so those are looked up in the workbook's XML.
+"""
 
 import csv
 import io
+import posixpath
 import warnings
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
+from xml.etree import ElementTree
+from zipfile import ZipFile
 
 from multidiscom.exceptions import InputError, SizeError
 from multidiscom.inputs.files.opening import DAMAGED, bounded_zip, optional_module
@@ -15,124 +21,113 @@ from multidiscom.inputs.messages import listing
 ALWAYS_SPANNED = 10_000_000
 _LAST_ROW = 1_048_576
 
-
-@dataclass
-class _Sheet:
-    """What a worksheet stores. Rows and columns count from 1."""
-
-    rows: dict[int, dict[int, Any]]
-    merged: list[Any]
-    uncalculated: list[tuple[int, int]]
-
-    @property
-    def is_table(self) -> bool:
-        """Whether it is more than lines of notes."""
-        return sum(len(cells) > 1 for cells in self.rows.values()) > 1
+Rows: TypeAlias = dict[int, dict[int, Any]]  # the filled cells, by row and column from 1
 
 
 def sheet_as_text(path: Path, name: str | None) -> str:
     """The named sheet, or the only one that holds a table, with a line for each row."""
-    sheet = _chosen(path, name)
-    if sheet.uncalculated:
-        raise InputError(
-            f"Cell {_address(*sheet.uncalculated[0])} has a formula whose value is not stored. "
-            "Open the workbook in a spreadsheet program and save it."
-        )
-    _require_compact(sheet)
-    rows = {
-        row: filled
-        for row, cells in sheet.rows.items()
-        if (filled := {j: value for j, value in cells.items() if str(value).strip()})
-    }
-    width = max(map(max, rows.values()), default=0)
-    _fill_merged(rows, sheet.merged, width)
-    text, written = io.StringIO(), 0
-    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-    for row in sorted(rows):
-        text.write("\n" * (row - written - 1))
-        writer.writerow(map(rows[row].get, range(1, width + 1)))
-        written = row
-    return text.getvalue()
-
-
-def _chosen(path: Path, name: str | None) -> _Sheet:
     openpyxl = optional_module("openpyxl")
     with path.open("rb") as file, warnings.catch_warnings():
         # They are about styles and extensions, which would be lost only on saving.
         warnings.filterwarnings("ignore", module="openpyxl")
         try:
-            bounded_zip(file)
-            book = openpyxl.load_workbook(file, read_only=True, keep_links=False)
-            sheets = [_stored(page) for page in book.worksheets if name in (None, page.title)]
+            archive = bounded_zip(file)
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+            name, rows = _chosen(book, name)
+            merged = _merged_if_calculated(archive, name)
         except InputError:
             raise
-        except (*DAMAGED, LookupError, ValueError, TypeError, SyntaxError) as error:
+        except (*DAMAGED, LookupError, ValueError, TypeError, SyntaxError, StopIteration) as error:
             raise InputError(f"This is not a readable Excel workbook ({error}).") from None
-    filled = [s for s in sheets if s.is_table] or [s for s in sheets if s.rows] or sheets[:1]
-    if len(filled) != 1:
+    width = max(map(max, rows.values()), default=0)
+    _require_compact(rows, merged, width)
+    _fill_merged(rows, merged, width)
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
+        map(rows[row].get, range(1, width + 1)) if row in rows else ()
+        for row in range(1, max(rows, default=0) + 1)
+    )
+    return text.getvalue()
+
+
+def _chosen(book: Any, name: str | None) -> tuple[str, Rows]:
+    sheets = {page.title: _filled(page) for page in book.worksheets if name in (None, page.title)}
+    # Lines of notes have one cell each.
+    tables = [n for n, rows in sheets.items() if sum(len(row) > 1 for row in rows.values()) > 1]
+    found = tables or [n for n, rows in sheets.items() if rows] or list(sheets)[:1]
+    if len(found) != 1:
         raise InputError(f"Choose one of the sheets {listing(book.sheetnames)} with --sheet.")
-    return filled[0]
+    return found[0], sheets[found[0]]
 
 
-def _stored(page: Any) -> _Sheet:
-    """Read only the cells that are stored.
+def _filled(page: Any) -> Rows:
+    page.reset_dimensions()  # which writers often misstate
+    rows = {}
+    for row, values in enumerate(page.values, 1):
+        if row > _LAST_ROW:
+            raise ValueError("a sheet goes past the last row")
+        if cells := {j: v for j, v in enumerate(values, 1) if v is not None and str(v).strip()}:
+            rows[row] = cells
+    return rows
 
-    openpyxl's worksheets either make every cell of a range or do not say which are merged, and
-    neither kind tells a formula with no value from a blank. The parser that they share does.
-    """
-    parsing, book = optional_module("openpyxl.worksheet._reader"), page.parent
-    sheet = _Sheet({}, [], [])
 
-    class Parser(parsing.WorkSheetParser):  # type: ignore[name-defined]
-        def parse_cell(self, element: Any) -> Any:
-            cell = super().parse_cell(element)
-            if cell["value"] is not None:
-                sheet.rows.setdefault(cell["row"], {})[cell["column"]] = cell["value"]
+def _merged_if_calculated(archive: ZipFile, name: str) -> list[Any]:
+    """A sheet's merged ranges, once its formulas are known to have values."""
+    part = next(p for kind, p in _related(archive, "").values() if kind.endswith("/officeDocument"))
+    book = ElementTree.fromstring(archive.read(part))
+    # XlsxWriter stores 0 for every formula, and leaves the work to whatever opens the file.
+    deferred = any(e.get("fullCalcOnLoad") in ("1", "true") for e in book.iterfind("{*}calcPr"))
+    sheet = next(e for e in book.iterfind("{*}sheets/{*}sheet") if e.get("name") == name)
+    link = next(value for key, value in sheet.items() if key.endswith("}id"))
+    cell_range, merged = optional_module("openpyxl.worksheet.cell_range").CellRange, []
+    for _, element in ElementTree.iterparse(archive.open(_related(archive, part)[link][1])):
+        namespace, _, tag = element.tag.rpartition("}")
+        if tag == "mergeCell":
+            merged.append(cell_range(element.get("ref")))
+        elif tag == "c" and element.find(namespace + "}f") is not None:
+            value = element.findtext(namespace + "}v") or ""
             # A formula that gave empty text has the type "str".
-            elif element.get("t") != "str" and element.find(parsing.FORMULA_TAG) is not None:
-                sheet.uncalculated.append((cell["row"], cell["column"]))
-            return cell
-
-    with page._get_source() as source:
-        formats = book.epoch, book._date_formats, book._timedelta_formats
-        parser = Parser(source, page._shared_strings, True, *formats)
-        for _ in parser.parse():
-            pass
-    sheet.merged = list(parser.merged_cells.mergeCell) if parser.merged_cells else []
-    return sheet
+            if (deferred and value == "0") or (not value and element.get("t") != "str"):
+                raise InputError(
+                    f"Cell {element.get('r')} has a formula whose value is not stored. Open the "
+                    "workbook in a spreadsheet program, recalculate it and save it."
+                )
+        elif tag == "row":
+            element.clear()
+    return merged
 
 
-def _require_compact(sheet: _Sheet) -> None:
+def _related(archive: ZipFile, part: str) -> dict[str, tuple[str, str]]:
+    """The kind and name of each part that this one links to, by the link's id."""
+    folder, name = posixpath.split(part)
+    links = ElementTree.fromstring(archive.read(posixpath.join(folder, "_rels", f"{name}.rels")))
+    return {
+        link["Id"]: (link["Type"], posixpath.join(folder, link["Target"]).lstrip("/"))
+        for link in (element.attrib for element in links)
+    }
+
+
+def _require_compact(rows: Rows, merged: list[Any], width: int) -> None:
     """Refuse a sheet that a stray cell, or a vast merged range, stretches far past its table."""
-    if not sheet.rows:
-        return
-    allowed = max(ALWAYS_SPANNED, 100 * sum(map(len, sheet.rows.values())))
-    lowest = max(sheet.rows)
-    widest = max(sheet.rows, key=lambda row: (max(sheet.rows[row]), row))
-    width = max(sheet.rows[widest])
-    if lowest * width > allowed or lowest > _LAST_ROW:
-        ends = dict.fromkeys([_address(lowest, max(sheet.rows[lowest])), _address(widest, width)])
+    allowed = max(ALWAYS_SPANNED, 100 * sum(map(len, rows.values())))
+    if max(rows, default=0) * width > allowed:
+        corner = f"{optional_module('openpyxl.utils').get_column_letter(width)}{max(rows)}"
         raise SizeError(
-            f"The sheet reaches {' and '.join(ends)}, but is nearly empty. Delete the rows and "
-            "columns beyond the table: a cell that holds only a space counts."
+            f"The sheet reaches {corner}, but is nearly empty. Delete the rows and columns beyond "
+            "the table."
         )
-    areas = [block.size["rows"] * block.size["columns"] for block in sheet.merged]
+    areas = [block.size["rows"] * block.size["columns"] for block in merged]
     if sum(areas) > allowed:
-        largest = sheet.merged[areas.index(max(areas))]
+        largest = merged[areas.index(max(areas))]
         raise SizeError(f"The merged cells, such as {largest.coord}, are too many. Unmerge them.")
 
 
-def _fill_merged(rows: dict[int, dict[int, Any]], merged: list[Any], width: int) -> None:
+def _fill_merged(rows: Rows, merged: list[Any], width: int) -> None:
     """Give each merged cell the value that it shows. A title, alone in its row, stays one cell."""
     for block in merged:
         top = rows.get(block.min_row, {})
         if block.min_col in top and len(top) > 1:
             columns = range(block.min_col, min(block.max_col, width) + 1)
             shown = dict.fromkeys(columns, top[block.min_col])
-            for row in range(block.min_row, block.max_row + 1):
-                if row in rows:
-                    rows[row].update(shown)
-
-
-def _address(row: int, column: int) -> str:
-    return f"{optional_module('openpyxl.utils').get_column_letter(column)}{row}"
+            for row in filter(rows.__contains__, range(block.min_row, block.max_row + 1)):
+                rows[row].update(shown)
