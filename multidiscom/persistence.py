@@ -130,7 +130,7 @@ def _write(model: Any, file: IO[bytes]) -> None:
     if name not in _ESTIMATORS:
         raise InputError(f"Only MultiDISCOM and MultiDISCOMCV can be saved, not {name}.")
     check_is_fitted(model)
-    params = model.get_params(deep=False)
+    params = model._settings
     arrays: list[np.ndarray] = []
     manifest = {
         "format": "multidiscom",

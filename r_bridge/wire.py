@@ -147,7 +147,7 @@ def _model_parts(model: Any) -> dict[str, Any]:
         "inputs": schema.input_labels,
         "named": {"x": schema.input_names is not None, "y": schema.named_responses},
         "id": schema.id_column,
-        "rule": getattr(model, "rule", None),
+        "rule": result.tuning and result.tuning.rule,
         "model": to_bytes(model),
     }
 

@@ -1,5 +1,6 @@
 """What both estimators share: views of the result, prediction, reports and saving."""
 
+from copy import copy, deepcopy
 from operator import attrgetter
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
@@ -54,6 +55,13 @@ def _used(name: str) -> Any:
     return property(lambda model: model.result_.fitted_params[name])
 
 
+def as_fitted(model: Any) -> Any:
+    """Return a fitted model with the parameters that it was fitted with, or else what was given."""
+    if isinstance(model, BaseDISCOM) and hasattr(model, "result_"):
+        return copy(model).set_params(**model._settings)
+    return model
+
+
 class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """A fitted Multi-DISCOM model, however its penalties were chosen."""
 
@@ -71,7 +79,6 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     tol: float
     max_iter: int
 
-    result_: Result
     schema_ = view("schema")
     fitted_params_ = view("fitted_params")
     precision_ = view("precision")
@@ -99,6 +106,16 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     penalty_ = _used("penalty")
     borrowing_ = _used("borrowing")
     covariance_weights_ = _used("covariance_weights")
+
+    @property
+    def result_(self) -> Result:
+        return self._result
+
+    @result_.setter
+    def result_(self, result: Result) -> None:
+        # The parameters are frozen with it, since `set_params` only prepares the next fit.
+        self._result = result
+        self._settings = self.get_params(deep=False) | self._shared_parameters()
 
     @property
     def coef_(self) -> Any:
@@ -384,7 +401,7 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return hasattr(self, "result_")
 
     def _shared_parameters(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _SHARED_PARAMETERS}
+        return {name: deepcopy(getattr(self, name)) for name in _SHARED_PARAMETERS}
 
     def _options(self, schema: Schema) -> Options:
         parameters.choice("shape", self.shape, SHAPES)

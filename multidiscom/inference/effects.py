@@ -154,7 +154,7 @@ def regressions(
     factors = parameters.penalty_factors(model.fitted_params_["penalty_factor"], data.schema)
     unpenalised, frequencies = (
         np.flatnonzero(~factors.all(axis=0)),
-        model.weight_type == "frequency",
+        model.fitted_params_["weight_type"] == "frequency",
     )
     if not data.schema.families:
         return Regressions(Table(data, frequencies), wanted, unpenalised, data.schema.source)

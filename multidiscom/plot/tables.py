@@ -86,7 +86,8 @@ def tuning(model: Any) -> Content:
     usable = results["converged"].astype(bool) & np.isfinite(results["score"])
     rows = rows[usable | rows["chosen"]].sort_values(["curve", "lambda_b"], ignore_index=True)
     title = f"Tuning: {model.moments_} moments, {model.penalty_} penalty, ridge {model.ridge_:.3g}"
-    label = "held-out error" if model.criterion == "cv" else model.criterion.upper()
+    criterion = model.result_.tuning.criterion
+    label = "held-out error" if criterion == "cv" else criterion.upper()
     return Content(rows, title, label)
 
 

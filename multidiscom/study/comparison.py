@@ -10,7 +10,7 @@ from sklearn.model_selection import check_cv
 
 from multidiscom._typing import Floats
 from multidiscom.estimators import MultiDISCOMCV
-from multidiscom.estimators.base import BaseDISCOM
+from multidiscom.estimators.base import BaseDISCOM, as_fitted
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset
 from multidiscom.inputs.messages import listing
@@ -98,7 +98,7 @@ def compare(
     }
     # With pairwise moments, a response of two numbers is read as a number.
     reader = MultiDISCOMCV(moments="pairwise" if families is None else "auto")
-    described = reader if model is None else clone(model)
+    described = reader if model is None else clone(as_fitted(model))
     described.set_params(**{name: value for name, value in given.items() if value is not None})
     cohort = Cohort.read(described, X, Y, sample_weight, groups)
     if methods is None and model is not None:

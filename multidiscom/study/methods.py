@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from multidiscom.estimators import MultiDISCOMCV
+from multidiscom.estimators.base import as_fitted
 from multidiscom.exceptions import DataWarning, InputError
 from multidiscom.study.baselines import DISCOM, PUBLISHED, ImputedLasso, ImputedMRCE, Lasso
 from multidiscom.study.glm import PenalisedGLM
@@ -67,7 +68,9 @@ def resolve(methods: Methods) -> dict[str, Any]:
         unknown = [m for m in methods.values() if isinstance(m, str) and m not in METHODS]
     if unknown or not methods:
         raise InputError(f"Choose methods among {', '.join(METHODS)}; got {unknown}.")
-    return {label: METHODS[m] if isinstance(m, str) else m for label, m in methods.items()}
+    return {
+        label: METHODS[m] if isinstance(m, str) else as_fitted(m) for label, m in methods.items()
+    }
 
 
 def printed_name(method: str) -> str:

@@ -202,6 +202,7 @@ def test_a_failed_save_leaves_the_old_file(model, tmp_path):
     path.write_bytes(b"old")
     odd = copy.copy(model)
     odd.modalities = object()
+    odd.result_ = model.result_  # as if it had been fitted so
     with pytest.raises(InputError, match="cannot be saved"):
         odd.save(path)
     with pytest.raises(NotFittedError):
