@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 
 from multidiscom.families import Censored, Survival
+from multidiscom.inputs.columns import to_floats
+from multidiscom.inputs.variables import Design, Settings, Variable
 from multidiscom.persistence import from_bytes, to_bytes
 from multidiscom.report import outcomes, terms
 from multidiscom.report.layout import Page
@@ -50,6 +52,8 @@ def decode(value: Any) -> Any:
             return Survival(value["event"])
         case "table":
             return _decode_table(value)
+        case "design":
+            return _decode_design(value)
         case "column":
             return pd.Series(_decode_column(value), index=_index(value, len(value["values"])))
     return {name: decode(item) for name, item in value.items()}
@@ -79,6 +83,26 @@ def _decode_table(table: dict[str, Any]) -> pd.DataFrame:
         frame.isetitem(position - 1, frame.iloc[:, position - 1].astype("boolean"))
     frame.columns = table["names"]
     return frame
+
+
+def _decode_design(design: dict[str, Any]) -> Design:
+    """R sends the columns that read each variable, as they are under each of its settings."""
+    schema, X = decode(design["model"]).schema_, decode(design["X"])
+
+    def variable(node: dict[str, Any]) -> Variable:
+        names = node["columns"]
+        inputs = [schema.input_labels.index(name) for name in names]
+        columns = np.flatnonzero(np.isin(schema.source, inputs))
+
+        def at(k: int) -> np.ndarray:
+            if not node["tables"]:
+                return np.full((len(X), columns.size), np.nan)
+            return to_floats(decode(node["tables"][k]), names, schema.levels)
+
+        settings = Settings(node["labels"] or [], at, node["span"], node["gradual"])
+        return Variable(node["name"], columns, lambda: settings)
+
+    return Design(X, [variable(node) for node in design["variables"]])
 
 
 def encode(value: Any) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from multidiscom.estimators import parameters
 from multidiscom.estimators.base import BaseDISCOM
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset
+from multidiscom.inputs.variables import Design
 
 
 def aligned(model: Any, X: Any, Y: Any, sample_weight: Any, groups: Any) -> Dataset:
@@ -18,7 +19,9 @@ def aligned(model: Any, X: Any, Y: Any, sample_weight: Any, groups: Any) -> Data
             f"model must be a fitted MultiDISCOM or MultiDISCOMCV, not {type(model).__name__}."
         )
     check_is_fitted(model)
+    X, variables = X if isinstance(X, Design) else (X, [])
     data, census = model.schema_.align(X, Y, sample_weight, groups), model.result_.census
+    data.variables.extend(variables)
     # Without them, the standard errors and folds would be silently wrong.
     if census.weighted and data.weight is None:
         raise InputError(

@@ -65,21 +65,21 @@ class Equation:
         covariance = self.model.covariance
         self.contrasts, self.residuals = np.zeros((r, size)), np.eye(q, size, r)
         self.contrasts[:, :r] = definite_inverse(covariance[:r, :r].copy())
-        self._slopes = self.contrasts @ covariance[:, r : r + q]
-        self.residuals[:, :r] = -self._slopes.T
+        self.slopes = self.contrasts @ covariance[:, r : r + q]
+        self.residuals[:, :r] = -self.slopes.T
 
     def plan(self, targets: int) -> int:
         """Prepare for this many regressors' influences, and return the cells that each takes."""
         self._planned = targets * max(len(self.residuals), 1)
         return len(self.residuals) * len(self.filled)
 
-    def influence(self, targets: Ints) -> tuple[Floats, Floats, Floats]:
-        """Return some regressors' slopes, each row's influence, and the information lost.
+    def influence(self, combinations: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return some combinations of the slopes, each row's influence, and the information lost.
 
-        The shapes are (targets, q), (rows, targets, q) and (targets, q). The last is the share
-        that the missing cells would have given, and NaN where the rows do not decide the slope.
+        The shapes are (m, q), (rows, m, q) and (m, q), for m of them. The last is the share
+        that the missing cells would have given, and NaN where the rows do not decide a slope.
         """
-        slopes, contrasts = self._slopes[targets], self.contrasts[targets]
+        slopes, contrasts = combinations @ self.slopes, combinations @ self.contrasts
         if self.complete:
             unexplained, errors = self.filled @ contrasts.T, self.filled @ self.residuals.T
             return slopes, unexplained[..., None] * (errors[:, None] / self._freedom), 0 * slopes

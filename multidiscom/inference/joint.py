@@ -74,8 +74,8 @@ def joint_test(
     model, X, Y, sample_weight, groups
         As in `infer`.
     predictors : label or sequence
-        Names or positions of columns of X, or names of modalities. A factor stands for all its
-        levels.
+        Names or positions of columns of X, or names of modalities or of a formula's terms or
+        variables. A factor stands for all its levels, and a spline for all its columns.
     responses : label, sequence or None, default=None
         Names or positions of responses. None is all of them. Classes stand for every contrast.
 

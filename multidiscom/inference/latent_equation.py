@@ -4,19 +4,17 @@ The regressors' normal model comes from `Equation`. Given that, the response's l
 maximised by Newton's method, and its first-order bias is taken off.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.special import ndtri
 
-from multidiscom._lazy import lazy
-from multidiscom._typing import Floats, Ints, Mask
+from multidiscom._typing import Floats, Mask
 from multidiscom.families import Cells
 from multidiscom.inference import reasons
 from multidiscom.inference.equation import Equation
 from multidiscom.inference.information import products
 from multidiscom.inference.likelihood import STEP, Filling, Likelihood
 from multidiscom.inference.outcomes import Outcome
+from multidiscom.inference.population import Population
 from multidiscom.inference.risk import Risk
 from multidiscom.missingness.table import Table
 from multidiscom.moments.dense import DenseNormal
@@ -58,7 +56,7 @@ class LatentEquation:
         if edges.shape[1] and not edges.shape[2]:
             raise reasons.NoEstimateError(reasons.FEW_EVENTS)
         design = self.filled if edges.size else np.c_[self.filled, np.ones(len(cells))]
-        self.likelihood = Likelihood(filling, design, ends, edges, has_unit, np.ones(r, bool))
+        self.likelihood = Likelihood(filling, design, ends, edges, has_unit)
         # The model's variance holds for independent rows of equal weight.
         self.plain = not table.grouped and np.ptp((weight / table.subjects)[weight > 0]) < 1e-9
         events = outcome.events(weight, table.subjects)
@@ -164,6 +162,11 @@ class LatentEquation:
         self._inverse = self._inverted()
 
     @property
+    def slopes(self) -> Floats:
+        """Of shape (regressors, latent columns)."""
+        return self.theta[self.likelihood.slopes.T]
+
+    @property
     def working_weight(self) -> Floats:
         """What each row tells about its latent means."""
         q = self.likelihood.q
@@ -175,41 +178,34 @@ class LatentEquation:
         self.normal.plan(count * targets)
         return count * (n if self.complete else self._gradient.size + r * r)
 
-    def effects(self, targets: Ints, source: Ints, risks: bool) -> tuple[Floats, Floats]:
-        """Return some regressors' slopes and then any risk differences, with each row's influence.
+    def influence(self, combinations: Floats) -> tuple[Floats, Floats]:
+        """Return some combinations of each latent column's slopes, and each row's influence."""
+        q, slopes = self.likelihood.q, self.likelihood.slopes
+        gradients = np.zeros((len(combinations), q, self.theta.size))
+        gradients[:, np.arange(q)[:, None], slopes] = combinations[:, None]
+        return self.influence_on(gradients @ self.theta, gradients, 0.0)
 
-        The levels of a factor share a `source`. A value is NaN if the rows do not decide it.
+    def influence_on(
+        self, values: Floats, gradients: Floats, direct: Floats | float
+    ) -> tuple[Floats, Floats]:
+        """Return some values, NaN if the rows do not decide them, and each row's influence.
+
+        They have `gradients` in the parameters, and `direct` ones in the regressors' model.
         """
-        likelihood, q, (n, r) = self.likelihood, self.likelihood.q, self.filled.shape
-        places, shape = likelihood.slopes[:, targets].T, (targets.size, q * (1 + risks))
-        values = np.full(shape, np.nan)
-        gradients: Floats = np.zeros((*shape, self.theta.size))
-        values[:, :q] = self.theta[places]
-        gradients[np.arange(targets.size)[:, None], np.arange(q), places] = 1.0
-        influence: Floats = np.zeros((*shape, n))
-        direct: Floats = np.zeros((*shape, r * (not self.complete), r + 1))
-        for k, risk in self._risks.items() if risks else ():
-            for t, target in enumerate(targets.tolist()):
-                each, gradients[t, q + k], direct[t, q + k] = risk.difference(
-                    target, source == source[target]
-                )
-                values[t, q + k] = np.average(each, weights=self.weight)
-                influence[t, q + k] = (each - values[t, q + k]) / self.weight.sum()
-        gradients, influence = gradients.reshape(values.size, -1), influence.reshape(-1, n).T
+        likelihood, (n, r), shape = self.likelihood, self.filled.shape, values.shape
+        gradients = gradients.reshape(values.size, -1)
         directions = gradients @ self._inverse
         own = self._scores @ directions.T
         # With few events the scores' squares are too small and too noisy to go by alone.
         expected = np.maximum((directions * gradients).sum(axis=1), 1e-300)
-        influence += own * (expected / (self.weight @ own**2 + 1e-300)) ** (self._trust / 2)
+        influence = own * (expected / (self.weight @ own**2 + 1e-300)) ** (self._trust / 2)
         if self.complete:
             return values, influence.reshape(n, *shape)
         # How each effect follows the regressors' normal model, and that in turn each row.
         jacobian, unknown = self._local.jacobian.reshape(-1, self.theta.size), self._local.unknown
         changes = self._hessians @ (jacobian @ directions.T).reshape(n, -1, values.size)
-        direct, sums = (
-            direct.reshape(-1, r, r + 1),
-            likelihood.by_pattern(self.weight, self._gradient),
-        )
+        direct = (direct + np.zeros((*shape, r, r + 1))).reshape(-1, r, r + 1)
+        sums = likelihood.by_pattern(self.weight, self._gradient)
         for t, direction in enumerate(directions):
             moved = products(direction[likelihood.slopes], likelihood.filling.spread)
             direct[t] += likelihood.sensitivity(sums, moved, unknown)
@@ -223,14 +219,12 @@ class LatentEquation:
     def _scores(self) -> Floats:
         return np.einsum("il,ilp->ip", self._gradient, self._local.jacobian)
 
-    @lazy
-    def _risks(self) -> dict[int, Risk]:
-        """The risk of each latent column that has one."""
-        events = {k: self.outcome.event(k, self._threshold) for k in range(self.likelihood.q)}
-        return {
-            k: Risk(
-                replace(self.likelihood, cells=event[0], edges=event[1]), self.theta, self.weight
-            )
-            for k, event in events.items()
-            if event
-        }
+    def risks(self, population: Population) -> list[Risk]:
+        """Return the risk of each latent column, or none if nobody was followed long enough."""
+        filling, rows, found = population.filling, population.rows, []
+        design = np.c_[filling.values, np.ones(rows.size)][:, : self.likelihood.design.shape[1]]
+        for k in range(self.likelihood.q):
+            if event := self.outcome.event(k, self._threshold):
+                likelihood = Likelihood(filling, design, event[0].take(rows), event[1][rows], False)
+                found.append(Risk(likelihood, self.theta, population.weight, not self.complete))
+        return found

@@ -1,5 +1,7 @@
 """The regressions of a model in which some responses are not continuous."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -9,12 +11,23 @@ from multidiscom._typing import Floats, Ints
 from multidiscom.inference import reasons, sandwich
 from multidiscom.inference.equation import Equation
 from multidiscom.inference.latent_equation import LatentEquation
+from multidiscom.inference.moves import Ends, Move
 from multidiscom.inference.outcomes import Outcome
+from multidiscom.inference.population import Population
 from multidiscom.inference.reasons import MIN_ROWS, NoEstimateError
-from multidiscom.inference.regressions import FEW_REGRESSORS, SELECTED, Estimates, Regressions, Room
+from multidiscom.inference.regressions import (
+    FEW_REGRESSORS,
+    SELECTED,
+    Effects,
+    Estimates,
+    Regressions,
+    Room,
+)
+from multidiscom.inference.risk import Risk
 from multidiscom.inputs import Schema
 from multidiscom.missingness.drivers import Split
 from multidiscom.missingness.table import Table
+from multidiscom.moments.dense import DenseNormal
 
 _MAX_CONTRASTS = 5  # with absent regressors, the cost grows as their fifth power
 
@@ -22,7 +35,7 @@ _MAX_CONTRASTS = 5  # with absent regressors, the cost grows as their fifth powe
 class LatentRegressions(Regressions):
     """Fits each such response alone, by its own equation, and the continuous ones as ever.
 
-    The table's responses are stand-ins. Risk differences are found only if `risks` is set.
+    The table's responses are stand-ins. The effects of `moves` are found too.
     """
 
     def __init__(
@@ -32,10 +45,14 @@ class LatentRegressions(Regressions):
         unpenalised: Ints,
         schema: Schema,
         outcomes: list[Outcome],
-        risks: bool,
+        source: Ints,
+        moves: list[Move],
     ) -> None:
-        super().__init__(table, wanted, unpenalised, schema.source)
-        layout, self.outcomes, self.risks = schema.layout, outcomes, risks
+        super().__init__(table, wanted, unpenalised, source)
+        layout, self.outcomes, self.moves = schema.layout, outcomes, moves
+        self._hosted = defaultdict(list)
+        for move in moves:
+            self._hosted[move.host].append(move)
         self.reason, self._pending = (
             each[:, : layout.owner.size] for each in (self.reason, self._pending)
         )
@@ -111,45 +128,124 @@ class LatentRegressions(Regressions):
         debias = not (few and complete and not self._selecting)
         return LatentEquation(outcome, normal, cells[:, :r], weight, table, unit, debias)
 
-    def _estimates(
-        self, fit: Any, split: Split, columns: Ints, places: Ints, responses: list[int]
-    ) -> Estimates:
+    def _batches(
+        self,
+        fit: Any,
+        split: Split,
+        columns: Ints,
+        batches: list[Ints],
+        responses: list[int],
+        unknown: Ints,
+    ) -> Iterator[Estimates]:
+        table, regressors, latent = (
+            self.table,
+            columns[columns < self.table.p],
+            responses[0] in self._latent,
+        )
+        if latent:
+            unknown = np.r_[unknown, regressors[fit.diverged]]
+            for places in batches:
+                diverged = fit.diverged[places, None]
+                self._withhold(regressors[places], responses, reasons.SEPARATED, diverged)
+        linear = not latent or fit.likelihood.has_unit
+        population, risks = None, list[Risk]()
+        for found in super()._batches(fit, split, columns, batches, responses, unknown):
+            hosted = [m for j in found.predictors.tolist() for m in self._hosted[j]]
+            ends = [
+                (move, move.settings and move.ends(table, regressors, unknown))
+                for move in hosted
+                if move.shared or not linear
+            ]
+            ends = [(move, own) for move, own in ends if own or not move.settings]
+            if ends and not population:
+                population = self._population(fit.normal if latent else fit, split, columns)
+                risks = [] if linear else fit.risks(population)
+            if ends and population:
+                found = found._replace(
+                    effects=self._effects(fit, split, found, population, risks, ends, linear)
+                )
+            yield found
+
+    def _population(self, normal: Equation, split: Split, columns: Ints) -> Population:
+        table, regressors = self.table, columns[columns < self.table.p]
+        r, stands_for = regressors.size, split.kept
+        if not split.logistic:
+            drivers = [c for c in self.missingness.drivers(columns.tolist()) if c < table.p]
+            stands_for = split.kept / self.missingness.chance(split.used, drivers)
+        model = DenseNormal(normal.model.mean[:r], normal.model.covariance[:r, :r].copy())
+        return Population(table, regressors, model, stands_for)
+
+    def _effects(
+        self,
+        fit: Any,
+        split: Split,
+        found: Estimates,
+        population: Population,
+        risks: list[Risk],
+        ends: list[tuple[Move, Ends | None]],
+        linear: bool,
+    ) -> Effects:
+        """Return the average differences in the mean, if that is `linear`, or else in the risks."""
+        moves, responses = [move for move, _ in ends], (found.responses + self.table.p).tolist()
+        regressors = found.columns[found.columns < self.table.p]
+        combinations = np.equal.outer([move.host for move in moves], regressors) * 1.0
+        if not (linear or risks):
+            return Effects(moves, *np.full((3, len(moves), len(responses)), np.nan))
+        each, parts = [], []
+        for t, (_, own) in enumerate(ends):
+            if own is None:
+                parts.append([risk.slope(int(combinations[t].argmax())) for risk in risks])
+                continue
+            settings = population.settings(own)
+            change = (settings[1].values - settings[0].values) / own.span
+            combinations[t] = population.weight @ change
+            each.append(change @ fit.slopes)
+            parts.append([risk.difference(own.columns, settings, own.span) for risk in risks])
+        if linear:
+            values, by_row, lost = self._influence(fit, split, combinations)
+            differences = np.stack(each, axis=1)
+        else:
+            by_copy, gradients, direct = (
+                np.array([[p[i] for p in m] for m in parts]) for i in range(3)
+            )
+            differences = by_copy.transpose(2, 0, 1)
+            solved = fit.influence_on(by_copy @ population.weight, gradients, direct)
+            values, by_row, lost = self._by_subject(fit, split, *solved)
+        by_row += population.influence(differences.reshape(len(differences), -1)).reshape(
+            by_row.shape
+        )
+        influence, freedom, _ = self._by_unit(fit, split, responses, combinations, by_row, lost)
+        return Effects(moves, values, np.linalg.norm(influence, axis=0), freedom)
+
+    def _influence(
+        self, fit: Any, split: Split, combinations: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        if isinstance(fit, LatentEquation):
+            return self._by_subject(fit, split, *fit.influence(combinations))
+        return super()._influence(fit, split, combinations)
+
+    def _by_subject(
+        self, fit: LatentEquation, split: Split, values: Floats, by_row: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        by_row *= fit.weight.sum() / (self.table.weight @ split.kept)
+        lost = np.full(values.shape, 0.5 * (not fit.complete) if fit.plain else 1.0)
+        return values, sandwich.by_subject(self.table, split, by_row), lost
+
+    def _by_unit(
+        self,
+        fit: Any,
+        split: Split,
+        responses: list[int],
+        combinations: Floats,
+        influence: Floats,
+        lost: Floats,
+    ) -> tuple[Floats, Floats, Floats]:
         if not isinstance(fit, LatentEquation):
-            return super()._estimates(fit, split, columns, places, responses)
-        table, targets, q = self.table, columns[places], len(responses)
-        source, risks = (
-            self.source[columns[columns < table.p]],
-            self.risks and not fit.likelihood.has_unit,
-        )
-        values, by_row = fit.effects(places, source, risks)
-        by_row *= fit.weight.sum() / (table.weight @ split.kept)
-        design: Floats = (
-            np.c_[fit.filled, np.ones(len(by_row))] * np.sqrt(fit.working_weight)[:, None]
-        )
+            return super()._by_unit(fit, split, responses, combinations, influence, lost)
+        table = self.table
+        design = np.c_[fit.filled, np.ones(len(influence))] * np.sqrt(fit.working_weight)[:, None]
         gram = design.T * (table.weight * split.kept) @ design
         gram += np.diag(np.r_[fit.diverged, 0] + 1e-9)
-        influence, freedom, retained = sandwich.by_unit(
-            table,
-            split.kept,
-            design,
-            design @ np.linalg.inv(gram)[:, places],
-            table.observed[responses[:1] * values.shape[1]].T,
-            sandwich.by_subject(table, split, by_row),
-            np.full(values.shape, 0.5 * (not fit.complete) if fit.plain else 1.0),
-        )
-        self._withhold(targets, responses, reasons.SEPARATED, fit.diverged[places, None])
-        found = Estimates(
-            targets,
-            np.subtract(responses, table.p),
-            split.method,
-            values[:, :q],
-            freedom[:, :q],
-            influence[..., :q],
-            retained[:, :q],
-            fit.normal.contrasts,
-            places,
-        )
-        if risks:
-            errors = np.linalg.norm(influence[..., q:], axis=0)
-            found = found._replace(risks=values[:, q:], risk_errors=errors)
-        return self._noted(found, np.isnan(found.slopes))
+        unexplained = design @ (np.linalg.inv(gram)[:, :-1] @ combinations.T)
+        answered = table.observed[responses[:1] * len(responses)].T
+        return sandwich.by_unit(table, split.kept, design, unexplained, answered, influence, lost)

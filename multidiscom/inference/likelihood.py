@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from multidiscom._lazy import lazy
-from multidiscom._typing import Floats, Ints, Mask
+from multidiscom._typing import Floats, Ints
 from multidiscom.families import Cells
 from multidiscom.families.intervals import Derivatives, condition
 from multidiscom.inference.information import products, traces
@@ -67,7 +67,8 @@ class Likelihood:
     cells: Cells  # with 0 for an end that is a threshold
     edges: Floats  # (n, 2 or 0, thresholds): each end, as a combination of the thresholds
     has_unit: bool
-    uncertain: Mask  # the regressors whose missing cells add variance
+    # Regressors that were set, and the loadings by which absent cells still reach them.
+    set_to: tuple[Ints, Floats] | None = None
 
     @property
     def q(self) -> int:
@@ -77,9 +78,8 @@ class Likelihood:
     @lazy
     def slopes(self) -> Ints:
         """The slopes' positions among the parameters, of shape (q, regressors)."""
-        return np.arange(self.q * self.design.shape[1]).reshape(self.q, -1)[
-            :, : self.uncertain.size
-        ]
+        every = np.arange(self.q * self.design.shape[1]).reshape(self.q, -1)
+        return every[:, : self.filling.values.shape[1]]
 
     @lazy
     def _pairs(self) -> list[tuple[int, int]]:
@@ -96,14 +96,18 @@ class Likelihood:
         values[:, :q] = self.design @ coef.T
         for k in range(q):
             jacobian[:, k, k * width : (k + 1) * width] = self.design
-        slopes = theta[self.slopes] * self.uncertain
+        slopes, r = theta[self.slopes], self.slopes.shape[1]
+        columns, loadings = self.set_to or (np.empty(0, np.intp), np.empty((0, r)))
+        through, slopes[:, columns] = slopes[:, columns] @ loadings, 0.0
+        slopes += through
         unknown, pattern = products(slopes, self.filling.spread), self.filling.pattern
+        pulls = unknown.copy()
+        pulls[..., columns] = unknown @ loadings.T
         variance = np.exp(2 * rest[0]) if self.has_unit else 1.0
         for place, (k, j) in enumerate(self._pairs, q):
             values[:, place] = variance * (1 + (k == j)) / 2 + (unknown[:, k] @ slopes[j])[pattern]
             for one, other in ((k, j), (j, k)):
-                own = slice(one * width, one * width + self.uncertain.size)
-                jacobian[:, place, own] += (unknown[:, other] * self.uncertain)[pattern]
+                jacobian[:, place, one * width : one * width + r] += pulls[pattern, other]
         if self.has_unit:
             jacobian[:, 1, -1] = 2 * variance
         elif rest.size:

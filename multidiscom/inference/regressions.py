@@ -11,6 +11,7 @@ from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inference import reasons, sandwich
 from multidiscom.inference.controls import Controls
 from multidiscom.inference.equation import Equation
+from multidiscom.inference.moves import Move
 from multidiscom.inference.reasons import MIN_CARRIERS, MIN_ROWS, NoEstimateError
 from multidiscom.inference.shares import split_rows
 from multidiscom.missingness.drivers import Missingness, Split
@@ -33,6 +34,15 @@ class Room(NamedTuple):
 PLENTY, DENSE, SELECTED = Room(inf, 10), Room(1.5, 4), Room(3, 1.5)
 
 
+class Effects(NamedTuple):
+    """The average differences that some moves make, per standard deviation of their hosts."""
+
+    moves: list[Move]
+    values: Floats
+    errors: Floats
+    freedom: Floats
+
+
 class Estimates(NamedTuple):
     """Standardised slopes from one regression. Arrays end in (predictors, responses)."""
 
@@ -45,8 +55,9 @@ class Estimates(NamedTuple):
     retained: Floats  # the mean of one less the units' leverage
     precision: Floats  # of all the regressors: one array for all of a regression's estimates
     places: Ints  # of the predictors in that
-    risks: Floats | float = np.nan  # the average differences in risk, where they are asked for
-    risk_errors: Floats | float = np.nan
+    used: Mask  # the rows that count
+    columns: Ints  # the regressors, responses and drivers
+    effects: Effects | None = None  # where they are asked for, and are not the slopes
 
 
 class Regressions:
@@ -134,8 +145,10 @@ class Regressions:
                     # The predictor that got in by chance took this much of the residuals with it.
                     rows = self.table.rarest_pair(columns + responses)
                     optimism = (1 + self._controls.threshold / rows) ** 0.5
-                    errors = optimism * found.risk_errors
-                    yield found._replace(influence=optimism * found.influence, risk_errors=errors)
+                    found.influence[:] *= optimism
+                    if found.effects:
+                        found.effects.errors[:] *= optimism
+                    yield found
             except NoEstimateError as error:
                 self._withhold(targets, responses, str(error), alone)
 
@@ -191,8 +204,39 @@ class Regressions:
         left = targets[self._open(targets, responses).any(axis=1)]
         places = (columns[:, None] == left).any(axis=1).nonzero()[0]
         step = max(1, _CELLS_PER_BATCH // fit.plan(places.size))
-        for first in range(0, places.size, step):
-            yield self._estimates(fit, split, columns, places[first : first + step], responses)
+        unknown = np.r_[np.flatnonzero(~table.usable), tangled, [*confounded, *dependent]]
+        batches = np.split(places, range(step, places.size, step)) if places.size else []
+        yield from self._batches(fit, split, columns, batches, responses, unknown)
+
+    def _batches(
+        self,
+        fit: Any,
+        split: Split,
+        columns: Ints,
+        batches: list[Ints],
+        responses: list[int],
+        unknown: Ints,
+    ) -> Iterator[Estimates]:
+        """Yield a regression's estimates, for each batch of places among its columns."""
+        for places in batches:
+            combinations = np.equal.outer(places, np.arange((columns < self.table.p).sum())) * 1.0
+            slopes, by_row, lost = self._influence(fit, split, combinations)
+            by_unit = self._by_unit(fit, split, responses, combinations, by_row, lost)
+            normal = fit if isinstance(fit, Equation) else fit.normal
+            found = Estimates(
+                columns[places],
+                np.subtract(responses, self.table.p),
+                "least squares" if fit is normal and fit.complete else split.method,
+                slopes,
+                by_unit[1],
+                by_unit[0],
+                by_unit[2],
+                normal.contrasts,
+                places,
+                split.used,
+                columns,
+            )
+            yield self._noted(found, np.isnan(lost + slopes))
 
     def _split(self, columns: Ints, drivers: list[int], room: Room) -> Split:
         """Weigh the rows, if they leave room for the regression."""
@@ -234,28 +278,30 @@ class Regressions:
             weight = np.r_[weight, table.weight * split.blanked]
         return Equation(cells, weight, int((columns < table.p).sum()), len(responses), row_weight)
 
-    def _estimates(
-        self, fit: Equation, split: Split, columns: Ints, places: Ints, responses: list[int]
-    ) -> Estimates:
-        table, filled, targets = self.table, fit.filled[: split.kept.size], columns[places]
-        slopes, by_row, lost = fit.influence(places)
+    def _influence(
+        self, fit: Equation, split: Split, combinations: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """Return combinations of slopes, each subject's influence, and the information lost."""
+        values, by_row, lost = fit.influence(combinations)
+        return values, sandwich.by_subject(self.table, split, by_row), lost
+
+    def _by_unit(
+        self,
+        fit: Equation,
+        split: Split,
+        responses: list[int],
+        combinations: Floats,
+        influence: Floats,
+        lost: Floats,
+    ) -> tuple[Floats, Floats, Floats]:
+        filled = fit.filled[: split.kept.size]
         design = filled[:, : len(fit.contrasts) + 1].copy()
         design[:, -1] = 1.0
-        influence, freedom, retained = sandwich.by_unit(
-            table,
-            split.kept,
-            design,
-            filled @ fit.contrasts[places].T,
-            table.observed[responses].T,
-            sandwich.by_subject(table, split, by_row),
-            lost,
+        unexplained = filled @ (combinations @ fit.contrasts).T
+        answered = self.table.observed[responses].T
+        return sandwich.by_unit(
+            self.table, split.kept, design, unexplained, answered, influence, lost
         )
-        positions = np.subtract(responses, table.p)
-        method = "least squares" if fit.complete else split.method
-        found = Estimates(
-            targets, positions, method, slopes, freedom, influence, retained, fit.contrasts, places
-        )
-        return self._noted(found, np.isnan(lost))
 
     def _noted(self, found: Estimates, unstable: Mask) -> Estimates:
         """Mark some effects as done, with the reason for any that has no number."""

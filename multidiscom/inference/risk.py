@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from multidiscom._lazy import lazy
-from multidiscom._typing import Floats, Mask
+from multidiscom._typing import Floats, Ints
 from multidiscom.inference.likelihood import Likelihood, Local
+from multidiscom.inference.population import Setting
 
 _GAP = 1e-3  # of a central difference, in the latent mean
 
@@ -19,23 +20,24 @@ class Risk:
 
     likelihood: Likelihood
     theta: Floats
-    weight: Floats
+    weight: Floats  # which adds up to one
+    follows_model: bool  # whether the gradients in (μ, Σ) are wanted
 
-    def difference(self, target: int, siblings: Mask) -> Parts:
-        """Return the change per unit of a regressor. `siblings` marks the levels of its factor."""
-        base = self.likelihood
-        levels, places = base.filling.levels(target, self.weight), base.slopes[:, target]
-        if levels.size != 2:
-            each, gradient, direct = (part @ self.theta[places] for part in self._slopes)
-            gradient[places] += self.weight @ self._slopes[0] / self.weight.sum()
-            return each, gradient, direct
-        changed, parts = replace(base, design=base.design.copy(), uncertain=~siblings), []
-        for j in np.flatnonzero(siblings):
-            changed.design[:, j] = base.filling.levels(j, self.weight)[0]
-        for level in levels:
-            changed.design[:, target] = level
+    def slope(self, target: int) -> Parts:
+        """Return the change per unit of a regressor."""
+        places = self.likelihood.slopes[:, target]
+        each, gradient, direct = (part @ self.theta[places] for part in self._slopes)
+        gradient[places] += self.weight @ self._slopes[0]
+        return each, gradient, direct
+
+    def difference(self, columns: Ints, ends: list[Setting], span: float) -> Parts:
+        """Return the change from one setting of some regressors to another, over a span."""
+        base, parts = self.likelihood, []
+        for values, loadings in ends:
+            design = np.c_[values, base.design[:, values.shape[1] :]]
+            changed = replace(base, design=design, set_to=(columns, loadings))
             parts.append(self._parts(changed, changed.local(self.theta)))
-        return tuple((b - a) / (levels[1] - levels[0]) for a, b in zip(*parts, strict=True))
+        return tuple((b - a) / span for a, b in zip(*parts, strict=True))
 
     @lazy
     def _slopes(self) -> Parts:
@@ -50,8 +52,8 @@ class Risk:
 
     def _parts(self, likelihood: Likelihood, local: Local) -> Parts:
         logs, gradient = likelihood.evaluate(local.values)
-        risk, direct = np.exp(logs), np.zeros((0, likelihood.uncertain.size + 1))
-        share = risk * self.weight / self.weight.sum()
-        if not likelihood.filling.complete:
+        risk, direct = np.exp(logs), np.zeros((0, likelihood.slopes.shape[1] + 1))
+        share = risk * self.weight
+        if self.follows_model:
             direct = likelihood.sensitivity(likelihood.by_pattern(share, gradient), local.unknown)
         return risk, local.total(share, gradient), direct

@@ -18,7 +18,7 @@ from multidiscom.inputs.rows import Rows
 from multidiscom.inputs.schema import Dataset
 from multidiscom.inputs.splines import Basis
 from multidiscom.inputs.tables import Table, as_frame, column_names
-from multidiscom.inputs.terms import Terms, numbers, title, variables_of
+from multidiscom.inputs.terms import Terms, design_of, numbers, title, variables_of
 from multidiscom.inputs.training import prepare, training_rows
 
 _MAX_NEW_COLUMNS = 50_000
@@ -50,15 +50,15 @@ def read_formula(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any
     _require_columns([c for c in variables_of(mentioned) if c not in left_out], table, True)
     _require_room(len(predictors), table)
     terms = _learn_terms(estimator.formula, responses, predictors, table)
-    _require_room(terms.width(), table)
+    _require_room(sum(term.width for term in terms.each), table)
     if rows.Y is None:
         _require_columns(variables_of(responses), table)
     Y = _outcomes(terms, table if rows.Y is None else rows.Y, estimator.missing)
 
-    term_of, names, values = zip(*terms.expand(table), strict=True)
-    design = pd.DataFrame(np.column_stack(values), table.index, names, copy=False)
+    design = design_of(terms.each, table)
+    term_of = [t for t, term in enumerate(terms.each) for _ in range(term.width)]
     adjusted = _covariate_terms(estimator.covariates, terms)
-    covariates = [name for t, name in zip(term_of, names, strict=True) if t in adjusted]
+    covariates = [name for t, name in zip(term_of, design, strict=True) if t in adjusted]
     modalities = (rows.members or None) if estimator.modalities is None else estimator.modalities
     if modalities is not None:
         of_term = _term_modalities(modalities, terms, adjusted, table.columns.tolist())
@@ -221,7 +221,7 @@ def _covariate_terms(covariates: Any, terms: Terms) -> set[int]:
     """The terms that are named, or that are made of named columns alone."""
     if covariates is None:
         return set()
-    titles = [":".join(map(title, term)) for term in terms.predictors]
+    titles = [term.title for term in terms.each]
     labels = list(dict.fromkeys([*terms.columns, *titles]))
     # Results order an interaction's parts as R does, which may not be as they were written.
     spelling = {_parts(name): name for name in labels}

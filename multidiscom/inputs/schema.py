@@ -20,6 +20,7 @@ from multidiscom.inputs.responses import response_values
 from multidiscom.inputs.rows import Rows
 from multidiscom.inputs.tables import Table, as_frame, as_native, column_names, row_index
 from multidiscom.inputs.terms import Terms, variables_of
+from multidiscom.inputs.variables import Variable
 
 
 @dataclass
@@ -150,6 +151,8 @@ class Schema:
         design, responses = self._design(rows.X), self._responses(rows.Y)
         data = Dataset.of(self, rows, design, responses, sample_weight, groups)
         self._check_codes(self.recorded(data.Y), self.response_names)
+        if self.terms:
+            data.variables.extend(self.terms.spread_variables(self._raw(rows.X)))
         return data
 
     def _check_codes(self, values: Floats, names: list[str]) -> None:
@@ -164,12 +167,15 @@ class Schema:
         report(id_findings(rows.ids, training=False), stacklevel=5)
         return rows
 
+    def _raw(self, table: Table) -> pd.DataFrame:
+        named = as_frame(table).set_axis(column_names(table), axis=1)
+        return without_codes(named, self.missing)
+
     def _design(self, table: Table) -> Floats:
         names = column_names(table)
         if self.terms and names:
-            raw = without_codes(as_frame(table).set_axis(names, axis=1), self.missing)
             self._check_codes(*transformed_columns(table, self, self.column_names))
-            table = self.terms.design(raw)
+            table = self.terms.design(self._raw(table))
             names = column_names(table)
         elif self.terms:
             raise InputError("The model was fitted from a formula, so X needs named columns.")
@@ -249,6 +255,8 @@ class Dataset:
         What the columns mean.
     findings : list of Finding
         What the checks of training data found.
+    variables : list of Variable
+        For new data under a formula, the variables that are not simply one column of X.
     """
 
     X: Floats
@@ -258,6 +266,7 @@ class Dataset:
     index: pd.Index | None
     schema: Schema
     findings: list[Finding] = field(default_factory=list)
+    variables: list[Variable] = field(default_factory=list)
 
     @classmethod
     def of(

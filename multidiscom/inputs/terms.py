@@ -1,19 +1,102 @@
 """A formula's terms, as plain data that turns raw tables into numeric columns."""
 
-from collections.abc import Iterator
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from functools import cache, cached_property, lru_cache, partial, reduce
+from functools import cached_property, lru_cache, partial, reduce
 from itertools import product
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from multidiscom._typing import Floats
+from multidiscom._typing import Floats, Ints
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import expressions, splines
 from multidiscom.inputs.columns import coded_levels, indicators, parsed_numbers
 from multidiscom.inputs.messages import listing, show
+from multidiscom.inputs.variables import Settings, Variable
+
+_STEP = 1e-6  # of a central difference, in standard deviations
+
+
+class Part(NamedTuple):
+    """One of the expressions that a term multiplies, with what was learnt of it."""
+
+    expression: str
+    levels: list[str]
+    basis: splines.Basis | None
+    every_level: bool  # whether a factor or truth value has a column for its reference too
+
+    @property
+    def names(self) -> list[str]:
+        """The names of its columns."""
+        name = title(self.expression)
+        if self.levels:
+            name = variables_of([self.expression])[0]
+            suffixes = self.levels if self.every_level else coded_levels(self.levels)
+        elif self.basis:
+            suffixes = [str(k + 1) for k in range(splines.width(self.basis))]
+        else:
+            suffixes = ["False", "True"] if self.every_level else []
+        return [f"{name}[{suffix}]" for suffix in suffixes] or [name]
+
+    def values(self, table: pd.DataFrame) -> Floats:
+        """A column for each level or basis function, or else the one number."""
+        if self.levels:
+            name = variables_of([self.expression])[0]
+            return indicators(table[name], name, self.levels, self.levels)
+        x = numbers(self.expression, table)
+        return splines.evaluate(self.basis, x) if self.basis else x[:, None]
+
+    def coded(self, values: Floats) -> Floats:
+        """Its columns, from its `values`."""
+        if self.every_level and not self.levels:
+            return np.hstack((1 - values, values))
+        return values[:, -len(self.names) :]
+
+
+class Term(NamedTuple):
+    """Some columns of the design, as a function of named variables."""
+
+    parts: list[Part]
+
+    @property
+    def title(self) -> str:
+        """Its name in results."""
+        return ":".join(title(part.expression) for part in self.parts)
+
+    @property
+    def variables(self) -> list[str]:
+        """The raw columns that it reads."""
+        return variables_of([part.expression for part in self.parts])
+
+    @property
+    def width(self) -> int:
+        """The number of its columns."""
+        return prod(len(part.names) for part in self.parts)
+
+    @property
+    def names(self) -> list[str]:
+        """The names of its columns. As in R, the first part varies fastest."""
+        return [":".join(each[::-1]) for each in product(*(p.names for p in self.parts[::-1]))]
+
+    def columns(self, table: pd.DataFrame, known: dict[str, Floats]) -> Floats:
+        """Its columns in a table. `known` holds, and gains, the values of expressions."""
+        for part in self.parts:
+            if part.expression not in known:
+                known[part.expression] = part.values(table)
+        return reduce(
+            lambda fast, slow: np.hstack([fast * column[:, None] for column in slow.T]),
+            (part.coded(known[part.expression]) for part in self.parts),
+        )
+
+
+def design_of(terms: list[Term], table: pd.DataFrame) -> pd.DataFrame:
+    """The columns of some terms."""
+    known: dict[str, Floats] = {}
+    values = np.hstack([term.columns(table, known) for term in terms])
+    return pd.DataFrame(values, table.index, [n for term in terms for n in term.names], copy=False)
 
 
 @dataclass
@@ -48,9 +131,17 @@ class Terms:
     bases: dict[str, splines.Basis] = field(default_factory=dict)
 
     @cached_property
+    def each(self) -> list[Term]:
+        """The predictors' terms."""
+        return [
+            Term([Part(e, self.levels.get(e, []), self.bases.get(e), e in whole) for e in term])
+            for term, whole in zip(self.predictors, self._every_level, strict=True)
+        ]
+
+    @cached_property
     def variables(self) -> list[list[str]]:
         """The raw columns that each term reads."""
-        return [variables_of(term) for term in self.predictors]
+        return [term.variables for term in self.each]
 
     def design(self, table: pd.DataFrame) -> pd.DataFrame:
         """The predictors' columns, without the terms whose variables the table lacks."""
@@ -61,28 +152,50 @@ class Terms:
                 f"X lacks the formula's columns {listing(sorted(absent))} and has unknown columns "
                 f"{listing(unknown)}. Use the fitted names, with NaN for values that are missing."
             )
-        columns = {name: values for _, name, values in self.expand(table)}
-        if not columns:
+        allowed = [term for term in self.each if absent.isdisjoint(term.variables)]
+        if not allowed:
             raise InputError(f"X lacks the formula's columns {listing(sorted(absent))}. Add them.")
-        return pd.DataFrame(columns, index=table.index)
+        return design_of(allowed, table)
 
-    def expand(self, table: pd.DataFrame) -> Iterator[tuple[int, str, Floats]]:
-        """Each design column that the table allows: its term's position, name and values."""
-        part = cache(partial(self._part, table))
-        for t, (term, names) in enumerate(zip(self.predictors, self.variables, strict=True)):
-            if all(name in table.columns for name in names):
-                parts = [part(e, e in self._every_level[t]) for e in term]
-                # As in R, the first expression varies fastest.
-                for combination in product(*parts[::-1]):
-                    titles, values = zip(*combination[::-1], strict=True)
-                    yield t, ":".join(titles), reduce(np.multiply, values)
+    @cached_property
+    def places(self) -> list[Ints]:
+        """The positions of each term's columns in the design."""
+        ends = np.cumsum([term.width for term in self.each])
+        return np.split(np.arange(ends[-1]), ends[:-1])
 
-    def width(self) -> int:
-        """The number of design columns."""
-        return sum(
-            prod(len(self._names(e, e in every_level)) for e in term)
-            for term, every_level in zip(self.predictors, self._every_level, strict=True)
-        )
+    def named_columns(self) -> dict[str, Ints]:
+        """The design columns behind each raw column's name, or else each term's."""
+        reading = defaultdict(list)
+        for term, places in zip(self.each, self.places, strict=True):
+            for name in term.variables:
+                reading[name].append(places)
+        titled = {term.title: places for term, places in zip(self.each, self.places, strict=True)}
+        return {name: np.concatenate(each) for name, each in reading.items()} | titled
+
+    def spread_variables(self, table: pd.DataFrame) -> list[Variable]:
+        """The variables of a raw table that are not simply one column of the design.
+
+        An expression such as ``log(bmi)`` is itself a variable, unless it is a factor or a curve,
+        or shares a raw column with another expression.
+        """
+        distinct = dict.fromkeys(e for term in self.predictors for e in term)
+        uses = Counter(name for e in distinct for name in variables_of([e]))
+        reading: dict[tuple[str, bool], dict[int, None]] = defaultdict(dict)
+        for t, term in enumerate(self.each):
+            for part in term.parts:
+                raw = variables_of([part.expression])
+                whole = not (part.levels or part.basis) and all(uses[name] == 1 for name in raw)
+                for name in [part.expression] if whole else raw:
+                    reading[name, whole][t] = None
+        return [
+            Variable(
+                title(name) if whole else name,
+                np.concatenate([self.places[t] for t in terms]),
+                partial(_settings, name, whole, [self.each[t] for t in terms], table),
+            )
+            for (name, whole), terms in reading.items()
+            if not whole or sum(len(self.predictors[t]) for t in terms) > 1
+        ]
 
     def outcomes(self, table: pd.DataFrame) -> pd.DataFrame:
         """The responses' columns."""
@@ -93,7 +206,7 @@ class Terms:
         columns = {title(e): table[c].array if c else numbers(e, table) for e, c in named.items()}
         return pd.DataFrame(columns, table.index)
 
-    @cached_property
+    @property
     def _every_level(self) -> list[list[str]]:
         if self.uncontrasted is not None:
             return self.uncontrasted
@@ -103,31 +216,28 @@ class Terms:
             for term in self.predictors
         ]
 
-    def _coded(self, expression: str, every_level: bool) -> list[str]:
-        return self.levels[expression] if every_level else coded_levels(self.levels[expression])
 
-    def _names(self, expression: str, every_level: bool) -> list[str]:
-        name = title(expression)
-        if expression in self.levels:
-            name, suffixes = variables_of([expression])[0], self._coded(expression, every_level)
-        elif expression in self.bases:
-            suffixes = [str(k + 1) for k in range(splines.width(self.bases[expression]))]
-        else:
-            suffixes = ["False", "True"] if every_level else []
-        return [f"{name}[{suffix}]" for suffix in suffixes] or [name]
+def _settings(name: str, whole: bool, terms: list[Term], table: pd.DataFrame) -> Settings:
+    """The settings of a raw column, or of a `whole` expression, that some terms read."""
+    table = table.reindex(columns=list({v: None for term in terms for v in term.variables}))
 
-    def _part(
-        self, table: pd.DataFrame, expression: str, every_level: bool
-    ) -> list[tuple[str, Floats]]:
-        if expression in self.levels:
-            name, coded = variables_of([expression])[0], self._coded(expression, every_level)
-            values = indicators(table[name], name, self.levels[expression], coded)
-        elif expression in self.bases:
-            values = splines.evaluate(self.bases[expression], numbers(expression, table))
-        else:
-            x = numbers(expression, table)
-            values = np.column_stack([1 - x, x]) if every_level else x[:, None]
-        return list(zip(self._names(expression, every_level), values.T, strict=True))
+    def at(values: list[str] | list[Floats], k: int) -> Floats:
+        known = {name: np.c_[values[k]]} if whole else {}
+        moved = table if whole else table.assign(**{name: values[k]})
+        try:
+            return np.hstack([term.columns(moved, known) for term in terms])
+        except InputError:  # as for the root of a little less than zero
+            return np.full((len(table), sum(term.width for term in terms)), np.nan)
+
+    for part in (part for term in terms for part in term.parts):
+        if part.levels and variables_of([part.expression]) == [name]:
+            return Settings([f"{name}[{level}]" for level in part.levels], partial(at, part.levels))
+    x = numbers(name, table) if whole else parsed_numbers(table[name], name)
+    seen, labels = np.unique(x[~np.isnan(x)]), [title(name) if whole else name] * 2
+    if seen.size == 2:
+        return Settings(labels, partial(at, [np.full_like(x, v) for v in seen]), np.ptp(seen))
+    step = _STEP * (seen.std() if seen.size > 2 else 1.0)
+    return Settings(labels, partial(at, [x - step, x + step]), 2 * step, gradual=True)
 
 
 def variables_of(term: list[str]) -> list[str]:

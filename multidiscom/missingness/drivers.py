@@ -159,6 +159,11 @@ class Missingness:
         share = kept * chance[kept].min() / chance
         return Split(share, "weighted likelihood", eligible - share, tuple(stages))
 
+    def chance(self, kept: Mask, drivers: list[int]) -> Floats:
+        """Return each row's chance of being among some, with the floor that caps weights."""
+        chance = self._logistic(kept, np.ones_like(kept), drivers)[1]
+        return np.maximum(chance, _LEAST_CHANCE * np.average(kept, weights=self.table.weight))
+
     def looks_normal(self, column: int, given: list[int]) -> bool:
         """Test a column's residuals for skew, tails, curvature and changing spread."""
         table, key = self.table, (column, *given)

@@ -24,7 +24,7 @@ class Table:
 
     def __init__(self, data: Dataset, frequencies: bool) -> None:
         weight = np.ones(len(data.X)) if data.weight is None else data.weight
-        rows = np.flatnonzero(weight > 0)
+        self.rows = rows = np.flatnonzero(weight > 0)
         cells, weight = np.hstack((data.X, data.Y))[rows].T.copy(), weight[rows]
         if not frequencies:  # so that the weights sum to Kish's effective number of subjects
             weight = weight / weight.max()

@@ -53,7 +53,7 @@ def _data(result: Result) -> list[str]:
     q, p = len(schema.response_names), len(schema.feature_names)
     covariates = [schema.input_labels[j] for j in schema.input_covariates]
     return [
-        f"We regressed {_counted(q, 'response')} on {_counted(p, 'predictor')} in "
+        f"The penalised model regressed {_counted(q, 'response')} on {_counted(p, 'predictor')} in "
         f"{_counted(len(schema.modality_names), 'modality', 'modalities')}, using {who}, of which "
         f"{counts[present.all(axis=1)].sum():,} had every modality.",
         f"Rows had {result.fitted_params['weight_type']} weights." if census.weighted else "",

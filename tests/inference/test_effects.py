@@ -45,7 +45,7 @@ def test_complete_data_give_least_squares():
     X, Y, _ = complete(n=3000)
     X = X * [1, 10, 0.1, 1, 1, 1] + 100
     table = run(X, Y, level=0.9)
-    assert list(table) == ["predictor", "response", *NUMBERS, "reason", "method"]
+    assert list(table) == ["predictor", "response", *NUMBERS, "reason", "method", "n", "left_out"]
     assert set(table.method) == {"least squares"}
     assert list(table.predictor[:3]) == ["x0", "x0", "x1"]
     for k in range(2):

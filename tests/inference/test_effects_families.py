@@ -153,13 +153,23 @@ def test_influence_is_the_derivative_in_a_rows_weight(columns, monkeypatch):
     X[:, 1] = np.where(rng.random(len(X)) < 0.2, np.nan, X[:, 1] > 0)
     model = fitted(X, Y[columns])
     data = model.schema_.align(X, Y[columns])
-    fits = regressions(model, data, positions(None, data.schema))
-    responses, risks = fits._latent[4][0], columns != ["score"]
+    fits = regressions(model, data, positions(None, data.schema), risks=True)
+    responses, split, weight = fits._latent[4][0], Split(np.ones(len(X))), fits.table.weight
+    seen = []
 
-    def effects(kept):
-        fit = fits._solve(np.r_[:4, responses], responses, Split(kept))
-        values, influence = fit.effects(np.array([0, 1, 3]), np.arange(4), risks)
-        return values.ravel(), influence.reshape(len(X), -1)
+    def by_unit(table, kept, design, unexplained, answered, influence, lost):
+        seen.append(influence.reshape(len(X), -1))
+        return influence, lost, lost
+
+    monkeypatch.setattr("multidiscom.inference.sandwich.by_unit", by_unit)
+
+    def effects(factor):
+        fits.table.weight, every, none = weight * factor, np.r_[:4, responses], np.empty(0, int)
+        seen.clear()
+        fit = fits._solve(every, responses, split)
+        (found,) = fits._batches(fit, split, every, [np.array([0, 1, 3])], responses, none)
+        values = [found.slopes, *([found.effects.values] if found.effects else [])]
+        return np.ravel(values), np.hstack(seen)
 
     nudge = 1e-3 * rng.normal(size=len(X))
     change = (effects(1 + nudge)[0] - effects(1 - nudge)[0]) / 2
@@ -273,10 +283,14 @@ def test_a_skewed_predictor_that_matters_is_not_filled():
     X, _, rng = draw(3000)
     X[:, 3] = np.exp(1.5 * X[:, 3])
     Y = pd.DataFrame({"ill": 1.0 * (X @ BETA + rng.normal(size=3000) > 1)})
+    signal = X @ BETA
     X[:2000, 3] = np.nan
     found = run(X, Y)
     assert set(found["method"]) == {"subset likelihood"}
-    assert_allclose(found[NUMBERS], run(X[2000:], Y[2000:])[NUMBERS], atol=1e-6)
+    subset = run(X[2000:], Y[2000:])
+    assert_allclose(found[NUMBERS[:4]], subset[NUMBERS[:4]], atol=1e-6)
+    truth = BETA * stats.norm.pdf(signal - 1).mean()
+    assert ((found["effect_lower"] < truth) & (truth < found["effect_upper"])).all()
 
 
 def test_a_horizon_must_suit_a_survival_response():

@@ -86,7 +86,13 @@ model_frame <- function(terms, data, design, rows = list(), na_action = stats::n
   arguments <- c(list(terms, data, na.action = na_action, ...), Filter(Negate(is.null), rows))
   parts <- labelled_parts(terms, data)
   if (!is.null(parts)) arguments$part_row <- seq_len(nrow(parts))
+  inner <- inner_columns(terms, data)
+  if (length(inner) > 0) arguments$inner_row <- seq_along(inner[[1]])
   frame <- as_input_error(do.call(stats::model.frame, arguments))
+  if (length(inner) > 0) {
+    attr(frame, "inner") <- lapply(inner, \(column) plain_column(column)[frame[["(inner_row)"]]])
+    frame[["(inner_row)"]] <- NULL
+  }
   if (!is.null(parts)) {
     attr(frame, "responses") <- rows_of_parts(parts, frame[["(part_row)"]])
     frame[["(part_row)"]] <- NULL
@@ -163,6 +169,8 @@ frame_tables <- function(design, frame, left_out = NULL) {
   if (!is.null(y)) tables$y["ids"] <- list(ids)
   if (!is.null(frame[["(id)"]])) tables$id <- design$id
   tables$labels <- ids %or% rownames(frame)
+  tables$inner <- attr(frame, "inner")
+  attr(frame, "inner") <- NULL
   c(tables, list(term_columns = lapply(columns, names), frame = frame, offset = offset))
 }
 

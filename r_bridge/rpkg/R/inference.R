@@ -14,10 +14,13 @@
 #' @param groups Labels of rows that are not independent, such as one subject's visits.
 #' @param ... `progress`; and `horizon`, the time by which a survival response's risk is read.
 #' @return A data frame with a row for each predictor and response: `estimate`, `std_error`,
-#'   `lower`, `upper`, `p_value`, the Benjamini-Hochberg `q_value`, the `method`, and `reason`.
+#'   `lower`, `upper`, `p_value`, the Benjamini-Hochberg `q_value`, the `method`, `reason`, the
+#'   number `n` of rows behind the estimate, and who is `left_out`.
 #'   [plot()] draws it as a forest plot. If not all responses are continuous, it also has the
 #'   `scale` of the estimate, and in `effect`, `effect_lower` and `effect_upper` the average
-#'   difference in a risk or a mean that `measure` names.
+#'   difference in a risk or a mean that `measure` names. That is over all the subjects, and moves
+#'   a formula's variable in all its terms. A product or basis column has no `effect`, and a
+#'   variable with no column of its own gets a row with only an `effect`.
 #' @seealso [confint.multidiscom()], [joint_test()]
 #' @examples
 #' nhanes <- load_nhanes()
@@ -108,7 +111,9 @@ fit_and_data <- function(fit, x, y, weights, groups) {
   arguments$sample_weight <- per_row_to_python(weights %or% data$rows$weights, data, "weights")
   arguments$groups <- per_row_to_python(groups %or% data$rows$groups, data, "groups")
   require_groups(fit, arguments$groups)
-  c(arguments, xy_to_python(data))
+  arguments <- c(arguments, xy_to_python(data))
+  arguments$X <- design_to_python(fit, data, arguments)
+  arguments
 }
 
 require_groups <- function(fit, groups) {

@@ -34,10 +34,13 @@ modalities, of coefficients, or of a formula's terms.}
 }
 \value{
 A data frame with a row for each predictor and response: \code{estimate}, \code{std_error},
-\code{lower}, \code{upper}, \code{p_value}, the Benjamini-Hochberg \code{q_value}, the \code{method}, and \code{reason}.
+\code{lower}, \code{upper}, \code{p_value}, the Benjamini-Hochberg \code{q_value}, the \code{method}, \code{reason}, the
+number \code{n} of rows behind the estimate, and who is \code{left_out}.
 \code{\link[=plot]{plot()}} draws it as a forest plot. If not all responses are continuous, it also has the
 \code{scale} of the estimate, and in \code{effect}, \code{effect_lower} and \code{effect_upper} the average
-difference in a risk or a mean that \code{measure} names.
+difference in a risk or a mean that \code{measure} names. That is over all the subjects, and moves
+a formula's variable in all its terms. A product or basis column has no \code{effect}, and a
+variable with no column of its own gets a row with only an \code{effect}.
 }
 \description{
 Estimates every coefficient without shrinkage, with a standard error that accounts for the

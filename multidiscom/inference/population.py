@@ -1,0 +1,70 @@
+"""Averages over all the subjects, from a regression that keeps only some.
+
+Every subject counts with the columns that the regression required of its rows left blank. The kept
+rows then add the difference that those columns make, weighted by the inverse of their chance of
+being kept. So the average is right if that chance is, or else the normal model that fills blanks.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from multidiscom._typing import Floats, Ints
+from multidiscom.inference.likelihood import Filling
+from multidiscom.inference.moves import Ends
+from multidiscom.missingness.table import Table
+from multidiscom.moments.dense import DenseNormal
+
+
+class Setting(NamedTuple):
+    """The filled regressors once a variable is set."""
+
+    values: Floats
+    loadings: Floats  # of the set columns on the regressors, by which absent cells still reach them
+
+
+class Population:
+    """Copies of the table's `rows`, whose signed weights add up to one.
+
+    `stands_for` is the number of subjects that each row speaks for, and zero if it is not kept.
+    """
+
+    def __init__(
+        self, table: Table, regressors: Ints, model: DenseNormal, stands_for: Floats
+    ) -> None:
+        observed, kept = table.observed[regressors].T, stands_for > 0
+        cells = np.where(observed, table.values[regressors].T, np.nan)
+        blank = observed[kept].all(axis=0) & ~observed.all(axis=0)
+        self._even = np.full(kept.size, 1 / table.weight.sum())
+        self._extra = blank.any() * stands_for / (table.weight @ stands_for)
+        self._table, whole = table, np.flatnonzero(self._extra)
+        self.rows = np.r_[: kept.size, whole]
+        self.weight = np.r_[self._even - self._extra, self._extra[whole]] * table.weight[self.rows]
+        self.filling = Filling(np.vstack((np.where(blank, np.nan, cells), cells[whole])), model)
+
+    def influence(self, values: Floats) -> Floats:
+        """Return each subject's influence on the average of some values of the copies."""
+        n, weight = self._even.size, self._table.weight
+        blanked, gain = values[:n], np.zeros_like(values[:n])
+        gain[self.rows[n:]] = values[n:] - blanked[self.rows[n:]]
+        parts = ((blanked, self._even), (gain, self._extra))
+        return np.sum([((v - weight * share @ v).T * share).T for v, share in parts], axis=0)
+
+    def settings(self, ends: Ends) -> list[Setting]:
+        """Return the regressors at both ends of a move.
+
+        Where a set column is absent, it is its regression on the filled ones. That is exact for a
+        product whose other part is a regressor too.
+        """
+        filling, found = self.filling, []
+        seen = filling.observed[:, ends.columns][filling.pattern]
+        for end in ends.values[:, self.rows] - filling.model.mean[ends.columns]:
+            values = filling.values.copy()
+            loadings = np.zeros((ends.columns.size, values.shape[1]))
+            for c in np.flatnonzero(~seen.all(axis=0) & (np.ptp(end, 0) != 0)):
+                design, rows = np.c_[filling.values, np.ones(len(end))], seen[:, c]
+                coef = np.linalg.lstsq(design[rows], end[rows, c])[0]
+                end[~rows, c], loadings[c] = design[~rows] @ coef, coef[:-1]
+            values[:, ends.columns] = end
+            found.append(Setting(values, loadings))
+        return found

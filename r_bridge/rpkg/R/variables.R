@@ -1,0 +1,111 @@
+# The variables of a formula that are not simply one column, so that Python can move each in all
+# its terms. These are the variables and settings of multidiscom/inputs/terms.py.
+
+# In standard deviations, for a central difference.
+gradual_step <- 1e-6
+
+# The columns that the predictors' expressions, such as log(bmi), are computed from.
+inner_columns <- function(terms, data) {
+  code <- predictor_code(terms)
+  calls <- unlist(lapply(Filter(is.call, code), all.vars))
+  if (length(calls) == 0) {
+    return(list())
+  }
+  n <- NROW(as_input_error(eval(code[[1]], data, environment(terms))))
+  values <- sapply(unique(calls), simplify = FALSE, function(name) {
+    if (name %in% names(data)) data[[name]] else get0(name, environment(terms))
+  })
+  Filter(\(column) is.atomic(column) && is.null(dim(column)) && length(column) == n, values)
+}
+
+predictor_code <- function(terms) {
+  code <- as.list(attr(terms, "predvars") %or% attr(terms, "variables"))[-1]
+  code[rowSums(attr(terms, "factors")) > 0]
+}
+
+# X for the functions of inference. Only a risk needs the columns under each setting.
+design_to_python <- function(fit, data, arguments) {
+  variables <- if (!is.null(data$frame)) spread_variables(fit$design, data)
+  if (length(variables) == 0) {
+    return(arguments$X)
+  }
+  variables <- lapply(variables, function(variable) {
+    inputs <- unlist(data$term_columns[variable$terms], use.names = FALSE)
+    frames <- if (any(fit$families != "continuous")) variable$frames()
+    tables <- lapply(frames, function(frame) {
+      columns <- do.call(c, unname(term_columns(fit$design, frame)[variable$terms]))
+      table_to_python(list(values = list2DF(columns), names = inputs))
+    })
+    list(
+      name = variable$name, columns = texts(inputs), labels = texts(variable$labels),
+      span = variable$span, gradual = variable$gradual, tables = tables
+    )
+  })
+  list(`__kind__` = "design", model = arguments$model, X = arguments$X, variables = variables)
+}
+
+# An expression is itself a variable, unless it is a curve or shares a column with another.
+spread_variables <- function(design, data) {
+  frame <- data$frame
+  terms <- attr(frame, "terms")
+  uses <- attr(terms, "factors") > 0
+  rownames(uses) <- names(frame)[seq_len(nrow(uses))]
+  uses <- uses[rowSums(uses) > 0, , drop = FALSE]
+  code <- stats::setNames(predictor_code(terms), rownames(uses))
+  reads <- lapply(code, \(each) intersect(all.vars(each), names(data$inner)))
+  repeated <- unlist(reads)[duplicated(unlist(reads))]
+  widths <- vapply(frame[names(code)], NCOL, 1L)
+  opened <- lengths(reads) > 0 & (widths > 1 | vapply(reads, \(v) any(v %in% repeated), NA))
+  crossed <- rowSums(uses[, attr(terms, "order") > 1, drop = FALSE]) > 0
+  wholes <- lapply(names(code)[!opened & (crossed | names(code) %in% design$coded)], \(name) {
+    settings <- settings_of(frame[[name]], name)
+    frames <- function() lapply(settings$values, \(value) replace(frame, name, list(value)))
+    c(settings, list(name = name, terms = uses[name, ], frames = frames))
+  })
+  raws <- lapply(unique(unlist(reads[opened])), function(name) {
+    own <- vapply(reads, \(v) name %in% v, NA)
+    declared <- intersect(sprintf(c("factor(%s)", "as.factor(%s)"), name), names(code))
+    settings <- settings_of(data$inner[[name]], c(declared, name)[1], length(declared) > 0)
+    frames <- function() frames_at(frame, code[own], data$inner, name, settings$values)
+    c(settings, list(name = name, terms = colSums(uses[own, , drop = FALSE]) > 0, frames = frames))
+  })
+  c(wholes, raws)
+}
+
+# A factor has its levels, a number with two values has those, and any other is moved a little.
+settings_of <- function(column, name, is_factor = FALSE) {
+  seen <- sort(unique(column))
+  everyone <- function(k) replace(column, TRUE, seen[k])
+  settings <- list(labels = c(name, name), span = 1, gradual = FALSE)
+  if (NCOL(column) > 1) {
+    settings$labels <- NULL
+  } else if (is_factor || is_text(column)) {
+    settings$labels <- sprintf("%s[%s]", name, seen)
+    settings$values <- lapply(seq_along(seen), everyone)
+  } else if (length(seen) == 2) {
+    settings$span <- diff(as.double(seen))
+    settings$values <- lapply(1:2, everyone)
+  } else {
+    step <- gradual_step * if (length(seen) > 2) stats::sd(as.double(seen)) else 1
+    settings[c("span", "gradual")] <- list(2 * step, TRUE)
+    settings$values <- list(column - step, column + step)
+  }
+  settings
+}
+
+# The frame with one inner column at each of some values, or nothing if that cannot be computed.
+# The settings are evaluated below the rows as they are, so that x - mean(x) keeps its mean.
+frames_at <- function(frame, code, inner, name, values) {
+  n <- nrow(frame)
+  stacked <- lapply(inner, rep, length(values) + 1)
+  stacked[[name]] <- do.call(c, c(inner[name], values))
+  scope <- environment(attr(frame, "terms"))
+  found <- try(suppressWarnings(lapply(code, eval, stacked, scope)), silent = TRUE)
+  block <- function(k) {
+    lapply(found, \(v) if (is.matrix(v)) v[k * n + 1:n, , drop = FALSE] else v[k * n + 1:n])
+  }
+  plain <- function(columns) lapply(columns, as.vector)
+  if (is.list(found) && isTRUE(all.equal(plain(block(0)), plain(frame[names(code)]), 1e-3))) {
+    lapply(seq_along(values), \(k) replace(frame, names(code), block(k)))
+  }
+}
