@@ -176,7 +176,7 @@ def test_a_rows_influence_is_the_derivative_of_the_slopes_in_its_weight():
     rng = np.random.default_rng(0)
     cells = np.column_stack(draw("skewed errors", 3000, rng))
     cells[:1200, 3:5] = cells[rng.random(cells.shape) < 0.05] = np.nan
-    targets, nudge = np.arange(6), 0.05 * rng.normal(size=3000)
+    targets, nudge = np.eye(6), 0.05 * rng.normal(size=3000)
     influence = Equation(cells, np.ones(3000), 6, 1, 1.0).influence(targets)[1]
     up, down = (Equation(cells, 1 + s * nudge, 6, 1, 1.0).influence(targets)[0] for s in (1, -1))
     assert_allclose((up - down) / 2, np.tensordot(nudge, influence, 1), atol=1e-5)
