@@ -1,6 +1,6 @@
 """Refusing, before any work, a job that cannot fit in memory.
 
-The estimates count only what a fit is sure to hold, so that one which could run is not refused.
+The estimates count what a fit is sure to hold or, where it keeps the rows, its measured peak.
 """
 
 from collections.abc import Iterator
@@ -14,6 +14,8 @@ import numpy as np
 from multidiscom.exceptions import SizeError
 
 _NEVER_REFUSED = 1e8  # bytes
+_WORKING_COPIES = 7  # of the rows, beside one for each fold
+_ADDED_COLUMNS = {"additive": 12, "interactions": 48}  # typically
 _OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # By controller, which version 2 leaves blank: the files of the cap and of the memory in use, and
 # the prefix of the statistics that include child groups.
@@ -48,6 +50,12 @@ class Job(NamedTuple):
         length = min(grid, 6) if isinstance(grid, int) else np.size(grid)
         return cls(n_predictors, n_responses, n_folds * folded, length)
 
+    def cells_per_row(self, latent: bool, shape: Any) -> float:
+        """Return the numbers held for each row, by the fits that cannot reduce the rows to sums."""
+        copies, width = self.n_folds + _WORKING_COPIES, self.n_predictors + self.n_responses
+        added = _ADDED_COLUMNS.get(str(shape), 0)
+        return copies * (width + added) * (latent + bool(added))
+
     def needs(self, kept_rows: float, n_patterns: int) -> dict[str, float]:
         """Return the bytes held throughout a fit, by the remedy that would lower them."""
         p, q, n_fits = self.n_predictors, self.n_responses, self.n_folds + 1
@@ -65,7 +73,11 @@ def available_memory() -> int:
     """Return the bytes that can be had without swapping, or passing a container's cap."""
     import psutil
 
-    return min([psutil.virtual_memory().available, *_room_under_caps()])
+    room, process = [psutil.virtual_memory().available, *_room_under_caps()], psutil.Process()
+    # Batch systems cap the address space, as `ulimit -v` does.
+    if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
+        room.append(max(cap - process.memory_info().vms, 0))
+    return min(room)
 
 
 def _room_under_caps() -> Iterator[int]:

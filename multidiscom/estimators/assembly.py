@@ -6,6 +6,7 @@ from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from multidiscom._typing import Floats, Mask
 from multidiscom.calibration import MIN_ROWS, ErrorModel
@@ -20,7 +21,9 @@ from multidiscom.exceptions import (
 from multidiscom.inputs import Dataset, Schema
 from multidiscom.inputs.census import Census
 from multidiscom.inputs.messages import listing
-from multidiscom.inputs.patterns import any_by_modality, unique_rows
+from multidiscom.inputs.patterns import any_by_modality, modality_presence, unique_rows
+from multidiscom.missingness.screen import swayed
+from multidiscom.moments.sample import are_thin
 from multidiscom.network import partial_correlations, refitted_network
 from multidiscom.prediction import PredictorModel
 from multidiscom.result import Result, Tuning
@@ -77,8 +80,10 @@ def assemble(
     # A validation set may have other missing patterns, so only folds give the held-out error.
     unexplained = 1 - tuning.heldout_r2 if tuning and tuning.n_folds != 1 else np.nan
     held_out = unexplained * units.diagonal()
-    errors = ErrorModel.of(schema.modality, *_training_errors(chosen, coef, center), held_out)
+    errors = ErrorModel.of(schema.modality, *_training_errors(chosen, coef, center, rows), held_out)
     errors = replace(errors, base=np.where(data.thin[p:], np.inf, errors.base))
+    if rows is None and setting.moments == "likelihood" and not data.complete_predictors:
+        _check_chunks(training, solution, schema)
     if rows is not None:
         step = 1 + rows.X.size // _SHAPE_CELLS
         some = sorted_rows(rows)[step // 2 :: step] if step > 1 else slice(None)
@@ -136,7 +141,7 @@ def _predictor_model(training: Training, used: Mask, borrowing: float) -> Predic
 
 
 def _training_errors(
-    chosen: Chosen, coef: Floats, center: Floats
+    chosen: Chosen, coef: Floats, center: Floats, rows: Dataset | None
 ) -> tuple[Mask, Floats, Floats, Floats, Floats]:
     """Return the common patterns, and the sums and means that `ErrorModel.of` takes."""
     training, data = chosen.training, chosen.training.data
@@ -159,6 +164,10 @@ def _training_errors(
 
     patterns, pattern = unique_rows(any_by_modality(has_x, training.options.modality))
     common = np.bincount(pattern, data.weight * has_y.any(axis=1)) >= MIN_ROWS
+    if rows is not None and rows.groups is not None:  # a subject's visits count once
+        kind = unique_rows(np.vstack((patterns, modality_presence(rows))))[1][len(patterns) :]
+        subjects = pd.Series(rows.groups).groupby(kind).nunique().reindex(range(len(patterns)))
+        common &= ~are_thin(subjects.to_numpy(), pd.unique(rows.groups).size)
     place = np.where(common, np.cumsum(common) - 1, common.sum())[pattern]
     sums = np.zeros((common.sum() + 1, 4, q))
     np.add.at(sums, place, np.stack((counts, errors * has_y, counts * added, counts * leverage), 1))
@@ -193,6 +202,21 @@ def _parameters(training: Training, setting: Setting, level: float) -> dict[str,
         "ridge": setting.ridge,
         "pilot": setting.pilot and _parameters(training, *setting.pilot),
     }
+
+
+def _check_chunks(training: Training, solution: Solution, schema: Schema) -> None:
+    """Sums cannot be weighted afterwards, as rows are when a response decides who is missing."""
+    data, p = training.data, training.data.n_predictors
+    filled, coef = training.likelihood.expected.filled(), solution.dense(p)
+    errors = (filled[:, p:] - filled[:, :p] @ coef.T) * data.observed[data.pattern, p:]
+    if (suspects := swayed(data, errors)[:p] & coef.any(axis=0)).any():
+        names = listing(compress(schema.feature_names, suspects))
+        warnings.warn(
+            f"A response seems to sway who has {names}. Chunks are kept only as sums, so this fit "
+            "is unbiased only if those are normal. A fit in memory does not need that.",
+            DataWarning,
+            stacklevel=6,
+        )
 
 
 def _check(solution: Solution, tol: float) -> None:

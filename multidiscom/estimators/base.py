@@ -20,6 +20,7 @@ from multidiscom.inputs.census import Census
 from multidiscom.inputs.messages import listing
 from multidiscom.result import Result
 from multidiscom.terms.expansion import SHAPES
+from multidiscom.tuning.balance import Balanced, balanced
 from multidiscom.tuning.shapes import require_linear
 from multidiscom.tuning.splits import Splits
 from multidiscom.tuning.training import Options
@@ -70,6 +71,7 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     weight_type: str
     families: Any
     shape: str
+    moments: str
     covariance_weights: Any
     precision: Any
     network: str
@@ -425,6 +427,16 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
             == "frequency",
             schema.source,
         )
+
+    def _balanced(self, data: Dataset) -> Balanced:
+        """Return the rows to fit. The published estimator's are those given."""
+        if not self._uses_likelihood(data.schema):
+            return Balanced(data)
+        return balanced(data, self.weight_type == "frequency")
+
+    def _uses_likelihood(self, schema: Schema) -> bool:
+        words = [w if isinstance(w, str) else "" for w in (self.moments, self.covariance_weights)]
+        return bool(schema.families) or words[0] == "likelihood" or words == ["auto", "auto"]
 
     def _as_given(self, values: Floats, axis: int = 0) -> Any:
         """Drop the axis of responses if Y had none."""

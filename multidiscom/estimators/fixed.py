@@ -1,6 +1,7 @@
 """The estimator at given penalties."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 from multidiscom import streaming
@@ -223,9 +224,10 @@ class MultiDISCOM(BaseDISCOM):
             self.result_ = self._fit_splits(*streaming.read_dask(self, X, y, sample_weight))
             return self
         data = read_training(self, X, y, sample_weight, None)
-        self.result_ = self._fit_splits(
-            data.schema, no_splits(data, self._needs_rows(vars(self))), Census.of(data), data
-        )
+        fitted = self._balanced(data)
+        splits = no_splits(fitted, self._needs_rows(vars(self)))
+        census = Census.of(data, fitted.predictors)
+        self.result_ = self._fit_splits(data.schema, splits, census, fitted.data)
         return self
 
     def _fit_splits(
@@ -234,7 +236,7 @@ class MultiDISCOM(BaseDISCOM):
         borrowing = parameters.non_negative("borrowing", self.borrowing)
         stretch = parameters.non_negative("stretch", self.stretch)
         rank = None if self.rank is None else parameters.count("rank", self.rank)
-        options = self._options(schema)
+        options = replace(self._options(schema), penalised=self.lambda_b != 0)
         if self.shape != "linear":
             splits = expanded(splits, options, self.shape)
         training = splits.training(splits.whole, options)
@@ -289,6 +291,8 @@ class MultiDISCOM(BaseDISCOM):
             lambda_b = default_b if lambda_b is None else lambda_b
             lambda_c = default_c if lambda_c is None else lambda_c
         ridge = parameters.non_negative("ridge", given["ridge"])
-        lambda_c = parameters.non_negative("lambda_c", lambda_c)
+        lambda_c = min(
+            parameters.non_negative("lambda_c", lambda_c), training.most_lambda_c(moments)
+        )
         setting = Setting(moments, weights, penalty, ridge, lambda_c, pilot)
         return setting, parameters.non_negative("lambda_b", lambda_b)

@@ -44,12 +44,14 @@ def _require_room_to_fit(estimator: Any, data: Dataset) -> None:
     """Refuse a fit to data in memory that would run out of it."""
     (n, p), q = data.X.shape, data.Y.shape[1]
     job = Job.of(estimator, p, q)
+    task = f"A fit to {n:,} rows, {p:,} predictors and {q:,} responses"
+    cells = job.cells_per_row(bool(data.schema.families), estimator.shape)
+    require_memory(task, {"Fit a random sample of the rows, or fewer predictors.": 8 * n * cells})
     # Counting the patterns takes a pass over the data, which most jobs can do without.
     if fits_in_memory(sum(job.needs(n, n).values())):
         return
     patterns, inverse = unique_rows(np.hstack((np.isnan(data.X), np.isnan(data.Y))))
     n_parts = max(job.n_folds, 1)
     kept = np.minimum(np.bincount(inverse), n_parts * ((~patterns).sum(axis=1) + 1)).sum()
-    task = f"A fit to {n:,} rows, {p:,} predictors and {q:,} responses"
     require_memory(task, job.needs(float(kept), len(patterns)))
     require_memory(task, {STREAM_REMEDY: 2 * 8 * (p + q) * n / n_parts})

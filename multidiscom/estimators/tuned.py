@@ -219,15 +219,18 @@ class MultiDISCOMCV(BaseDISCOM):
         keep_rows = "huber" in words or "frobenius" in words
         if (X_val is None) != (y_val is None):
             raise InputError("A validation set needs both X_val and y_val.")
+        fitted = self._balanced(data)
         if self.criterion != "cv":
             if X_val is not None:
                 raise InputError(f"criterion={self.criterion!r} uses no validation set. Drop one.")
-            splits = no_splits(data, keep_rows)
+            splits = no_splits(fitted, keep_rows)
         elif X_val is not None:
-            splits = validation_splits(data, data.schema.align(X_val, y_val), keep_rows)
+            held_out = self._balanced(data.schema.align(X_val, y_val))
+            splits = validation_splits(fitted, held_out, keep_rows)
         else:
-            splits = cross_validation_splits(data, self.cv, self.random_state, keep_rows)
-        self.result_ = self._fit_splits(data.schema, splits, Census.of(data), data)
+            splits = cross_validation_splits(data, fitted, self.cv, self.random_state, keep_rows)
+        census = Census.of(data, fitted.predictors)
+        self.result_ = self._fit_splits(data.schema, splits, census, fitted.data)
         return self
 
     def _fit_splits(
@@ -249,7 +252,7 @@ class MultiDISCOMCV(BaseDISCOM):
         )
         work = len(options.factor) * sum(part.values.size for part in splits.pick(splits.whole))
         with bar, workers(self.n_jobs, work) as mapper:
-            loosely = replace(options, tol=loose)
+            loosely = replace(options, tol=loose, penalised=bool(np.any(space.lambdas_b)))
             run = partial(select, criterion=criterion, rule=rule, mapper=mapper, report=bar.update)
             shape, found, scores = best_shape(splits, loosely, space, self.shape, run)
             training, point = found.training, found.point

@@ -16,12 +16,13 @@ from multidiscom.exceptions import DataWarning, InputError
 from multidiscom.inference.arguments import aligned, progress_bar
 from multidiscom.inference.latent_regressions import LatentRegressions
 from multidiscom.inference.moves import Move, moves, readers, sources
-from multidiscom.inference.outcomes import outcomes, with_stand_ins
+from multidiscom.inference.outcomes import outcomes
 from multidiscom.inference.reasons import MIN_ROWS
 from multidiscom.inference.regressions import Estimates, Regressions
 from multidiscom.inputs import Dataset, Schema
 from multidiscom.inputs.messages import listing
 from multidiscom.missingness.table import Table
+from multidiscom.tuning.latent import with_stand_ins
 from multidiscom.tuning.workers import one_blas_thread
 
 

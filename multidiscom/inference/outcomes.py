@@ -1,6 +1,6 @@
 """What `infer` needs of each family: its intervals, its events, and the effect to report."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from multidiscom.estimators import parameters
 from multidiscom.exceptions import InputError
 from multidiscom.families import Cells, Censored, Classes, Family, Ordinal, Survival
 from multidiscom.inputs import Dataset
-from multidiscom.tuning.latent import as_numbers
 
 _SCALES = {
     "continuous": "own units",
@@ -120,12 +119,3 @@ def _horizon(given: float | None, knots: list[float], name: str) -> float:
             f"{knots[-1]:g}; got {given!r}."
         )
     return float(given)
-
-
-def with_stand_ins(data: Dataset) -> Dataset:
-    """Put a number for each latent cell in Y, and then whether each survival time is an event.
-
-    They serve to select controls and to find who is missing. No effect is fitted to them.
-    """
-    times = data.Y[:, [isinstance(family, Survival) for family in data.schema.layout.families]]
-    return replace(data, Y=np.hstack((as_numbers(data).Y, np.heaviside(times, 1.0))))

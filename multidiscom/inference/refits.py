@@ -34,7 +34,7 @@ class _Refit(MultiDISCOM):
         # Learnt again from a part, the levels, reference and knots could differ.
         schema = replace(data.schema, response_names=whole.response_names, families=whole.families)
         data = replace(data, Y=Y, schema=schema)
-        splits = no_splits(data, self._needs_rows(vars(self)))
+        splits = no_splits(self._balanced(data), self._needs_rows(vars(self)))
         # Continuous responses need the rows only to shape prediction intervals, which go unused.
         rows = data if schema.families else None
         self.result_ = self._fit_splits(schema, splits, Census.of(data), rows)

@@ -21,6 +21,8 @@ class Census:
         Whether the rows had weights, and whether any shared a group.
     n_groups : int or None
         The number of groups, if there were any and they were counted.
+    reweighted : tuple of str
+        The predictors whose absence a response swayed, if the rows were weighted for that.
     """
 
     patterns: pd.DataFrame
@@ -28,10 +30,12 @@ class Census:
     weighted: bool = False
     grouped: bool = False
     n_groups: int | None = None
+    reweighted: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, data: Dataset) -> "Census":
+    def of(cls, data: Dataset, reweighted: tuple[str, ...] = ()) -> "Census":
         """Count the rows of a data set."""
         n_groups = None if data.groups is None else pd.unique(data.groups).size
         grouped = n_groups is not None and n_groups < len(data.X)
-        return cls(pattern_table(data), len(data.X), data.weight is not None, grouped, n_groups)
+        weighted = data.weight is not None
+        return cls(pattern_table(data), len(data.X), weighted, grouped, n_groups, reweighted)

@@ -13,10 +13,9 @@ from scipy.special import chdtri
 
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Mask
-from multidiscom.missingness.table import NEGLIGIBLE, Table
+from multidiscom.missingness.table import FALSE_ALARM, NEGLIGIBLE, Table
 
 _MAX_DRIVERS = 10
-_FALSE_ALARM = 0.005  # of each search among the predictors, and among the responses
 _NO_CHANCE = 0.01
 # Runs of incomplete subjects that rule out a chance of 0.1: past a sharp edge, or past any.
 _SHORT_RUN, _LONG_RUN = 25, 66
@@ -43,7 +42,7 @@ class Missingness:
 
     def __init__(self, table: Table) -> None:
         self.table, q = table, len(table.values) - table.p
-        self._level = _FALSE_ALARM / np.repeat([table.p, q], [table.p, q])
+        self._level = FALSE_ALARM / np.repeat([table.p, q], [table.p, q])
         self._drivers: dict[int, list[int]] = {}  # by kind of column
         self._kind, self._threshold = table.kind.tolist(), chdtri(1, self._level / 3)
         self._chances: dict[tuple[bytes, ...], tuple[Floats, Floats]] = {}
@@ -142,7 +141,9 @@ class Missingness:
         table = self.table
         steady = [c for c in drivers if not self.drivers_of(c)]
         eligible = table.having(steady)
-        eligible &= self._logistic(complete, eligible, predictors)[1] > _NO_CHANCE
+        # Where few are complete, as in a case-control study of a rare disease, less is a chance.
+        none = min(_NO_CHANCE, _LEAST_CHANCE * np.average(complete, weights=table.weight))
+        eligible &= self._logistic(complete, eligible, predictors)[1] > none
         # Drivers that are themselves driven are observed first, and then the other columns.
         known = eligible & table.having(drivers)
         stages, chance = [], np.ones(complete.size)
@@ -150,10 +151,10 @@ class Missingness:
             features, stage = self._logistic(outcome, rows, given)
             stages.append((features, outcome, stage))
             chance = chance * stage
-        kept, excluded = complete & eligible, table.subjects * (known & (chance < _NO_CHANCE))
+        kept, excluded = complete & eligible, table.subjects * (known & (chance < none))
         edge = table.subjects @ (known & (chance < 0.5)) - excluded.sum()
         many = excluded.sum() >= np.clip(3 * edge, _SHORT_RUN, _LONG_RUN)
-        if not kept.any() or (many and excluded @ kept <= 2 * _NO_CHANCE * excluded.sum()):
+        if not kept.any() or (many and excluded @ kept <= 2 * none * excluded.sum()):
             return None
         chance = np.maximum(chance, _LEAST_CHANCE * np.average(kept, weights=table.weight))
         share = kept * chance[kept].min() / chance

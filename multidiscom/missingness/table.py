@@ -12,6 +12,7 @@ from multidiscom.inputs.patterns import unique_rows
 from multidiscom.solver.inverse import invert
 
 MIN_ROWS = 10
+FALSE_ALARM = 0.005  # of each search for what decides who is missing
 NEGLIGIBLE = 1e-9  # the unexplained share of a column's variance that counts as none
 
 

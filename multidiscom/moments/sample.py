@@ -10,7 +10,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import lapack
+from scipy.sparse import csr_array
 
 from multidiscom._jit import kernel
 from multidiscom._lazy import lazy
@@ -68,18 +70,26 @@ class Sample(Rows):
 
     origin: Floats
     squared_weight: float
-    powers: Floats  # (2, 5, p + q): sums of weight and weight² times each power of the cells
+    # (3, 5, p + q): sums of weight and weight² times each power of the cells, and the latter for
+    # the groups' means, which is zero without groups
+    powers: Floats
     compressed: bool = False
 
     @classmethod
     def of(
-        cls, X: Floats, Y: Floats, weight: Floats | None = None, origin: Floats | None = None
+        cls,
+        X: Floats,
+        Y: Floats,
+        weight: Floats | None = None,
+        origin: Floats | None = None,
+        groups: np.ndarray | None = None,
     ) -> "Sample":
         """Gather arrays that have NaN for missing cells."""
         values = np.hstack((X, Y))
         if weight is None:
             weight = np.ones(len(values))
         elif not weight.all():
+            groups = None if groups is None else groups[weight > 0]
             values, weight = values[weight > 0], weight[weight > 0]
         missing = np.isnan(values)
         if origin is None:
@@ -91,6 +101,8 @@ class Sample(Rows):
         else:
             absent, pattern = missing[:1].copy(), np.zeros(len(values), np.intp)
         powers = _power_sums(values, missing, weight)
+        if groups is not None:
+            powers[2] = _group_power_sums(values, missing, weight, groups)
         ones = np.sqrt(weight)
         if (weight != 1).any():
             values *= ones[:, None]
@@ -152,7 +164,7 @@ class Sample(Rows):
 
 @kernel
 def _power_sums(values: Floats, missing: Mask, weight: Floats) -> Floats:
-    sums, term = np.zeros((2, 5, values.shape[1])), np.empty(values.shape[1])
+    sums, term = np.zeros((3, 5, values.shape[1])), np.empty(values.shape[1])
     for i in range(weight.size):
         for j in range(term.size):
             term[j] = 0.0 if missing[i, j] else weight[i]
@@ -164,6 +176,15 @@ def _power_sums(values: Floats, missing: Mask, weight: Floats) -> Floats:
     return sums
 
 
+def _group_power_sums(values: Floats, missing: Mask, weight: Floats, groups: np.ndarray) -> Floats:
+    members = csr_array(
+        (weight, (pd.factorize(groups, use_na_sentinel=False)[0], np.arange(weight.size)))
+    )
+    totals = members @ ~missing
+    means = members @ values / np.maximum(totals, 1e-300)
+    return np.array([(totals**2 * means**power).sum(axis=0) for power in range(5)])
+
+
 def _recentred(powers: Floats, by: Floats) -> Floats:
     """Return the sums of the powers of x - `by`, from those of x, by Horner's scheme."""
     powers = powers.copy()
@@ -172,7 +193,7 @@ def _recentred(powers: Floats, by: Floats) -> Floats:
     return powers
 
 
-def _are_thin(counts: Floats, n: float) -> Mask:
+def are_thin(counts: Floats, n: float) -> Mask:
     """Whether columns are seen in so few of n rows that their moments are mostly noise."""
     return counts < min(_THIN_ROWS, _THIN_SHARE * n)
 
@@ -220,7 +241,7 @@ class Standardized(Rows):
     scale: Floats
     varies: Mask
     thin: Mask
-    concentration: Floats  # the sum of the rows' squared shares of a column's variance
+    concentration: Floats  # the sum of the subjects' squared shares of a column's variance
     compressed: bool
 
     @classmethod
@@ -239,12 +260,16 @@ class Standardized(Rows):
         p, counts = n_predictors, root**2 * sample.column_weight
         labelled = sample.observed[:, p:].any(axis=1)
         n_labelled = root**2 * sample.weight @ labelled
-        thin = np.r_[varies[:p] & _are_thin(counts[:p], size), _are_thin(counts[p:], n_labelled)]
+        thin = np.r_[varies[:p] & are_thin(counts[:p], size), are_thin(counts[p:], n_labelled)]
+        powers = _recentred(sample.powers, offset)
+        if powers[2, 0].any():  # a subject's visits count once
+            subjects = sample.column_weight**2 / np.maximum(powers[2, 0], 1e-300)
+            thin |= varies & are_thin(subjects, subjects.max())
         thin[p:] |= ~varies[p:] & (counts[p:] < min(2, n_labelled / 2))  # seen once
         # As a constant in every labelled row, a thin response holds up no other.
         observed = sample.observed.copy()
         observed[:, p + np.flatnonzero(thin[p:])] = np.reshape(labelled, (-1, 1))
-        fourth = _recentred(sample.powers, offset)[0 if frequencies else 1, 4]
+        fourth = np.maximum(powers[0 if frequencies else 1, 4], powers[2, 4])
         concentration = fourth / (weight * scale**2) ** 2
         varies &= ~thin
         values *= root * varies / scale

@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 import numpy as np
 
+from multidiscom.inputs.messages import listing
 from multidiscom.report.fitted import departures, precision_mode
 from multidiscom.report.layout import split_patterns
 from multidiscom.report.outcomes import method_sentences
@@ -57,6 +58,10 @@ def _data(result: Result) -> list[str]:
         f"{_counted(len(schema.modality_names), 'modality', 'modalities')}, using {who}, of which "
         f"{counts[present.all(axis=1)].sum():,} had every modality.",
         f"Rows had {result.fitted_params['weight_type']} weights." if census.weighted else "",
+        f"A response predicted who had {listing(census.reweighted)}, so the rows that had them "
+        "were weighted by the inverse of that chance, estimated by logistic regression."
+        if census.reweighted
+        else "",
         f"The covariates {', '.join(covariates)} were not penalised." if covariates else "",
     ]
 

@@ -20,7 +20,6 @@ from multidiscom.inputs.tables import Table, as_frame, as_native, as_table, colu
 from multidiscom.limits import Job, require_memory
 from multidiscom.streaming.folds import Dealer
 from multidiscom.streaming.levels import Levels
-from multidiscom.streaming.subjects import Subjects
 from multidiscom.streaming.tally import Tally
 
 _MAX_FOLDS = 100
@@ -152,7 +151,7 @@ class Reader:
         if data.index is None:
             data = replace(data, index=pd.RangeIndex(start, start + len(data.X)))
         folds = self._folds(labels, start, len(data.X))
-        return Tally.of(data, levels, folds, Subjects.of(ids), number)
+        return Tally.of(data, levels, folds, None if ids is None else np.asarray(ids), number)
 
     def join(self, tallies: Sequence[Tally]) -> Tally:
         """Add up tallies, and stop as soon as the sum is too large to fit."""

@@ -204,7 +204,10 @@ class _Plan:
         return schema, self._splits(tally), census
 
     def _splits(self, tally: Tally) -> Splits:
+        # A subject's share of a column is at most that of its pieces, times their number.
+        pieces = np.array([1, 1, tally.subjects.chunks.max(initial=0) * tally.subjects.repeat])
         parts = [tally.samples[fold] for fold in sorted(tally.samples)]
+        parts = [replace(part, powers=part.powers * pieces[:, None, None]) for part in parts]
         if not self.folded:
             return Splits(parts, [0], [])
         remedy = "With few groups, assign them yourself in a column, and name it with folds=."

@@ -14,10 +14,11 @@ _KEPT = 2**16
 
 
 class Subjects(NamedTuple):
-    """The ids with the lowest hashes, which are a random sample, and each one's number of rows."""
+    """The ids with the lowest hashes, which are a random sample, with their rows and chunks."""
 
     hashes: NDArray[np.uint64]
     counts: Ints
+    chunks: Ints
 
     @classmethod
     def of(cls, labels: np.ndarray | pd.Index | None) -> "Subjects":
@@ -27,7 +28,8 @@ class Subjects(NamedTuple):
         if values.dtype.kind == "f" and (values % 1 == 0).all():
             values = values.astype(np.int64)
         values = values.astype({"i": np.int64, "U": object}.get(values.dtype.kind, values.dtype))
-        return cls._lowest(hash_array(values), np.ones(len(values)))
+        hashes, counts = np.unique(hash_array(values), return_counts=True)
+        return cls._lowest(hashes, counts, np.ones(counts.size))
 
     @classmethod
     def join(cls, parts: Sequence["Subjects"]) -> "Subjects":
@@ -35,9 +37,10 @@ class Subjects(NamedTuple):
         return cls._lowest(*map(np.concatenate, zip(*parts, strict=True)))
 
     @classmethod
-    def _lowest(cls, hashes: NDArray[np.uint64], counts: np.ndarray) -> "Subjects":
+    def _lowest(cls, hashes: NDArray[np.uint64], *counts: np.ndarray) -> "Subjects":
         distinct, inverse = np.unique(hashes, return_inverse=True)
-        return cls(distinct[:_KEPT].copy(), np.bincount(inverse, counts)[:_KEPT].astype(np.intp))
+        sums = (np.bincount(inverse, each)[:_KEPT].astype(np.intp) for each in counts)
+        return cls(distinct[:_KEPT].copy(), *sums)
 
     @property
     def repeat(self) -> bool:

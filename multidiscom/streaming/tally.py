@@ -35,19 +35,21 @@ class Tally:
         data: Dataset,
         levels: Levels,
         folds: Mapping[str, Ints | slice],
-        subjects: Subjects,
+        ids: np.ndarray | None,
         seed: int,
     ) -> "Tally":
         """Tally a chunk, given the rows of each fold. Each chunk has a `seed` of its own."""
         weight = np.ones(len(data.X)) if data.weight is None else data.weight
         samples = {
-            fold: Sample.of(data.X[rows], data.Y[rows], weight[rows]).compress()
+            fold: Sample.of(
+                data.X[rows], data.Y[rows], weight[rows], None, None if ids is None else ids[rows]
+            ).compress()
             for fold, rows in folds.items()
             if weight[rows].any()
         }
         summary = ColumnSummary.of((data.X, data.Y), weight, data.index, seed)
         differences = namesake_differences(data.X, data.Y, data.schema)
-        return cls(data.schema, levels, samples, summary, differences, subjects)
+        return cls(data.schema, levels, samples, summary, differences, Subjects.of(ids))
 
     @classmethod
     def join(cls, tallies: Sequence["Tally"]) -> "Tally":

@@ -98,13 +98,23 @@ class HeldOut:
         center = training.source(moments).center
         x, offset = [rows.values[:, :p]], -center[:p]
         discount, pattern = np.empty((0, q, q)), np.full(part.size, -1)
-        if missing.any():
+        joint = moments == "likelihood" and training.has_dropout
+        if missing.any() or joint:
             normal, rough = training.likelihood.normal, training.rough_fit
             filled = Conditioned.of(rows, normal, p)
             noise = np.sqrt(np.maximum(rough.residual.diagonal(), SMALLEST_FLOOR))
             discount = filled.spread.through(rough.dense(p) / noise[:, None])[0]
-            invert_each(discount, np.eye(q))
             pattern = np.where(missing.any(axis=1), filled.x_pattern, -1)[rows.pattern]
+            if joint:
+                # Who is seen depends on the other responses, so each error is judged given theirs.
+                seen, pattern = rows.observed[:, p:], rows.pattern
+                discount = discount[filled.x_pattern] + rough.residual / np.outer(noise, noise)
+                discount = np.where(seen[:, :, None] & seen[:, None], discount, np.eye(q))
+                invert_each(discount, SMALLEST_FLOOR * np.eye(q))
+                own = np.maximum(noise * data.scale[p:] * np.sqrt(importance), 1e-150)
+                discount *= np.outer(own.mean() / own, own.mean() / own)
+            else:
+                invert_each(discount, np.eye(q))
             lacking = np.flatnonzero(pattern >= 0)
             x = [filled.x, filled.x[lacking] * missing[rows.pattern[lacking]]]
             offset = offset + normal.mean[:p]

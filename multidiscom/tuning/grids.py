@@ -83,16 +83,14 @@ def lambda_c_grid(
     """
     if not whole.options.estimates("joint", "two_step"):
         return [0.0]
+    most = whole.most_lambda_c(moments)
     if not isinstance(given, int):
-        return given[::-1].tolist()
+        return np.unique(np.minimum(given, most)).tolist()
+    if most < np.inf:
+        return [most]
     data = whole.data
-    (q, p), n = data.shape, data.labelled_size
-    left = 0.5  # the share of a response's variance that the predictors leave
-    if definite:
-        residual = whole.first_fit(Setting(moments)).residual
-        left = float(np.clip(np.median(residual.diagonal()), 1e-5, left))
-    # With many responses for the rows, a lightly penalised C overfits, and is slow to find.
-    low = left * min(0.12 * max(1, 30 * q / n) / np.sqrt(n), 0.8)
+    q, p = data.shape
+    low = whole.lightest_lambda_c(moments, definite) / whole.typical_units[1]
     if given == 1:
         values = np.array([10 * low])
     elif definite:

@@ -7,7 +7,7 @@ import numpy as np
 
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints
-from multidiscom.families import Layout
+from multidiscom.families import Layout, Survival
 from multidiscom.inputs import Dataset
 from multidiscom.moments.latent import (
     ERROR_VARIANCE,
@@ -32,6 +32,7 @@ _CAUTION, _LONGEST_STEP = 1.2, 1e-4  # the curvature assumed: times the mean one
 _LEAP = 0.01  # the most that an extrapolation of the thresholds may cost, before B follows
 _ROUGHEST = 0.1  # for the sites, and a tenth of it for the thresholds, however loose the solver
 _MOST_EXPLAINED = 0.6  # of a latent response's variance
+_PRIOR_SCALE = 2.5  # of a covariate's coefficient, per standard deviation: Gelman et al. (2008)
 _EXCLUDED = 1e50
 _NO_EDGE = 1e6
 
@@ -47,7 +48,8 @@ class LatentSample(Sample):
     def gather(cls, data: Dataset, rows: Ints | slice, origin: Floats | None) -> "LatentSample":
         """Gather some rows of a data set."""
         weight = np.ones(len(data.Y)) if data.weight is None else data.weight
-        sums = Sample.of(data.X[rows], as_numbers(data).Y[rows], weight[rows], origin)
+        groups = None if data.groups is None else data.groups[rows]
+        sums = Sample.of(data.X[rows], as_numbers(data).Y[rows], weight[rows], origin, groups)
         kept = np.arange(len(weight))[rows]
         kept = kept[(weight[kept] > 0) & ~np.isnan(data.Y[kept]).all(axis=1)]
         subjects = Subjects(data.X[kept], data.Y[kept], weight[kept])
@@ -60,6 +62,15 @@ def as_numbers(data: Dataset) -> Dataset:
         return data
     weight = np.ones(len(data.Y)) if data.weight is None else data.weight
     return replace(data, Y=stand_ins(data.schema.layout, data.Y, weight))
+
+
+def with_stand_ins(data: Dataset) -> Dataset:
+    """Put a number for each latent cell in Y, and then whether each survival time is an event.
+
+    They serve to select controls and to find who is missing. No effect is fitted to them.
+    """
+    times = data.Y[:, [isinstance(family, Survival) for family in data.schema.layout.families]]
+    return replace(data, Y=np.hstack((as_numbers(data).Y, np.heaviside(times, 1.0))))
 
 
 def _fields(sample: Sample) -> dict:
@@ -221,14 +232,17 @@ class LatentTraining(Training):
         penalty, layout = super().penalty(setting), self.layout
         factor, on_c = penalty.factor, penalty.precision
         factor[~self.data.varies[self.data.n_predictors :]] = _EXCLUDED
-        if self.options.estimates("identity"):
+        if self.options.estimates("identity") and not self.has_dropout:
             on_c = np.where(layout.together, on_c, _NO_EDGE)
         # An inflated variance would push a censored response's values further past its limit.
         on_c = np.where(layout.together & layout.has_unit & ~layout.is_continuous, 0.0, on_c)
         on_c[layout.together & ~np.eye(len(on_c), dtype=bool)] = 0.0
         constant = np.flatnonzero(layout.has_unit & ~self.data.varies[self.data.n_predictors :])
         on_c[constant, constant] = 1.0
-        return penalty._replace(precision=on_c)
+        # A covariate that separates the levels would otherwise have no finite coefficient.
+        free = (self.options.factor == 0) & ~layout.has_unit[:, None] & self.options.penalised
+        prior = free / (ERROR_VARIANCE * _PRIOR_SCALE**2 * self.data.labelled_size)
+        return penalty._replace(ridge=penalty.ridge + prior, precision=on_c)
 
     def stretched(self, solution: Solution, factor: float) -> Solution:
         """Multiply the penalised coefficients of the responses that have no unit."""

@@ -40,7 +40,13 @@ class HeldOutLikelihood:
         total = noise + np.einsum("gkk->gk", rows.spread.through(rough.dense(p))[0])
         total[:, ~data.varies[p:]] = 1.0
         self.own = layout.together & ~layout.is_continuous
-        self.standard = (total * layout.is_continuous)[:, :, None] * np.eye(noise.size)
+        if training.has_dropout:
+            # Who is seen depends on the other responses, so a row's cells are judged together.
+            self.own = np.ones_like(self.own)
+            total[:] = (
+                1 / np.linalg.inv(rough.residual + SMALLEST_FLOOR * np.eye(noise.size)).diagonal()
+            )
+        self.standard = (total * ~self.own.diagonal())[:, :, None] * np.eye(noise.size)
         points = rows.cells.lower == rows.cells.upper
         self.constant = (points * np.log(2 * np.pi * total[rows.law])).sum(axis=1)
 

@@ -55,6 +55,7 @@ def prepare(
     rough = rough and not whole.is_nearly_flat()
     for training in trainings:
         training.rough = rough and training is not whole
+        training.has_dropout = whole.has_dropout
         training.likelihood.pooled = guide is not whole
 
     responses, p = [responses[i] for _, test in usable for i in test], whole.data.n_predictors

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+import pandas as pd
 
 from multidiscom._typing import Floats
 from multidiscom.exceptions import InputError
@@ -86,7 +87,11 @@ class _Screener:
     def _splines(self, j: int) -> tuple[Basis, Floats]:
         x = self.data.X[:, j]
         seen = ~np.isnan(x) & (self.subjects > 0)
-        basis = Basis.of(x[seen], self.subjects[seen])
+        subjects = self.subjects[seen]
+        if self.data.groups is not None:  # a value that a subject repeats counts once
+            rows = pd.Series(subjects).groupby([self.data.groups[seen], x[seen]])
+            subjects = subjects / rows.transform("size").to_numpy()
+        basis = Basis.of(x[seen], subjects)
         return basis, np.ascontiguousarray(basis(x).T)
 
 

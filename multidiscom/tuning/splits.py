@@ -12,6 +12,7 @@ from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset
 from multidiscom.moments.sample import Sample
 from multidiscom.terms.expansion import Expansion
+from multidiscom.tuning.balance import Balanced
 from multidiscom.tuning.folds import balanced_folds
 from multidiscom.tuning.latent import LatentSample, training_of
 from multidiscom.tuning.training import Options, Training
@@ -27,6 +28,15 @@ class Part(NamedTuple):
     keep_rows: bool
 
     @classmethod
+    def of(cls, fitted: Balanced, rows: Ints | slice, keep_rows: bool) -> "Part":
+        """Take some of the given rows, each with all the shares that it was split into."""
+        data, source, _ = fitted
+        if source is not None:
+            given = np.arange(source.max() + 1)[rows] if isinstance(rows, slice) else rows
+            rows = np.flatnonzero(np.isin(source, given))
+        return cls(data, rows, keep_rows)
+
+    @classmethod
     def join(cls, parts: Sequence["Part"]) -> "Part":
         """Add up parts of one data set."""
         every = np.arange(len(parts[0].data.X))
@@ -36,14 +46,16 @@ class Part(NamedTuple):
         """Return the rows' values and weights."""
         data, rows = self.data, self.rows
         weight = None if data.weight is None else data.weight[rows]
-        return replace(data, X=data.X[rows], Y=data.Y[rows], weight=weight, groups=None, index=None)
+        groups = None if data.groups is None else data.groups[rows]
+        X, Y = data.X[rows], data.Y[rows]
+        return replace(data, X=X, Y=Y, weight=weight, groups=groups, index=None)
 
     def sample(self, origin: Floats | None = None) -> Sample:
         """Gather the rows."""
         if self.data.schema.families:
             return LatentSample.gather(self.data, self.rows, origin)
         data = self.taken()
-        sample = Sample.of(data.X, data.Y, data.weight, origin)
+        sample = Sample.of(data.X, data.Y, data.weight, origin, data.groups)
         return sample if self.keep_rows else sample.compress()
 
 
@@ -79,20 +91,22 @@ def _beside_whole(rows: list[Part], folds: list[tuple[list[int], list[int]]]) ->
     return Splits([whole, *(part.sample(whole.origin) for part in rows[1:])], [0], folds, rows)
 
 
-def no_splits(data: Dataset, keep_rows: bool) -> Splits:
+def no_splits(data: Balanced, keep_rows: bool) -> Splits:
     """Keep the sample whole."""
-    return _beside_whole([Part(data, slice(None), keep_rows)], [])
+    return _beside_whole([Part.of(data, slice(None), keep_rows)], [])
 
 
-def validation_splits(data: Dataset, held_out: Dataset, keep_rows: bool) -> Splits:
+def validation_splits(data: Balanced, held_out: Balanced, keep_rows: bool) -> Splits:
     """Train on one data set and score on another."""
-    count = min(_VALIDATION_PARTS, len(held_out.X))
-    parts = [Part(held_out, slice(i, None, count), False) for i in range(count)]
-    whole = Part(data, slice(None), keep_rows)
+    count = min(_VALIDATION_PARTS, len(held_out.data.X))
+    parts = [Part.of(held_out, slice(i, None, count), False) for i in range(count)]
+    whole = Part.of(data, slice(None), keep_rows)
     return _beside_whole([whole, *parts], [([0], list(range(1, count + 1)))])
 
 
-def cross_validation_splits(data: Dataset, cv: Any, random_state: Any, keep_rows: bool) -> Splits:
+def cross_validation_splits(
+    data: Dataset, fitted: Balanced, cv: Any, random_state: Any, keep_rows: bool
+) -> Splits:
     """Split by a count of folds, one fold label per row, or anything scikit-learn takes."""
     n = len(data.X)
     cv = 5 if cv is None else cv
@@ -103,7 +117,7 @@ def cross_validation_splits(data: Dataset, cv: Any, random_state: Any, keep_rows
         if labels.size != n or labels.max() < 1:
             raise InputError(f"cv must give each of the {n} rows one of at least two fold labels.")
         return _partition(
-            data, [np.flatnonzero(labels == k) for k in range(labels.max() + 1)], keep_rows
+            fitted, [np.flatnonzero(labels == k) for k in range(labels.max() + 1)], keep_rows
         )
     every = np.arange(n)
     pairs = [(every[a], every[b]) for a, b in check_cv(cv).split(data.X, data.Y, data.groups)]
@@ -111,9 +125,9 @@ def cross_validation_splits(data: Dataset, cv: Any, random_state: Any, keep_rows
         raise InputError("cv gave no splits. A generator can be used only once: pass a list.")
     tests = [test for _, test in pairs]
     if _covers(tests, n) and all(_covers(pair, n) for pair in pairs):
-        return _partition(data, tests, keep_rows)
-    sides = [Part(data, rows, keep_rows) for pair in pairs for rows in pair]
-    whole = Part(data, slice(None), keep_rows)
+        return _partition(fitted, tests, keep_rows)
+    sides = [Part.of(fitted, rows, keep_rows) for pair in pairs for rows in pair]
+    whole = Part.of(fitted, slice(None), keep_rows)
     return _beside_whole([whole, *sides], [([i], [i + 1]) for i in range(1, len(sides), 2)])
 
 
@@ -125,6 +139,6 @@ def _covers(pieces: Iterable[Ints], n: int) -> bool:
     return bool((np.bincount(np.concatenate(list(pieces)), minlength=n) == 1).all())
 
 
-def _partition(data: Dataset, members: list[Ints], keep_rows: bool) -> Splits:
-    parts = [Part(data, rows, keep_rows) for rows in members]
+def _partition(data: Balanced, members: list[Ints], keep_rows: bool) -> Splits:
+    parts = [Part.of(data, rows, keep_rows) for rows in members]
     return Splits.leave_one_out([part.sample() for part in parts])._replace(rows=parts)

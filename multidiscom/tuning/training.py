@@ -13,6 +13,7 @@ import numpy as np
 
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints
+from multidiscom.missingness.screen import swayed
 from multidiscom.moments.huber import Huber
 from multidiscom.moments.pairwise import Pairwise, WeightedMoments, Weights
 from multidiscom.moments.sample import Sample, Standardized
@@ -42,6 +43,7 @@ class Options:
     max_iter: int
     frequencies: bool  # whether the weights count repeated rows
     source: Ints  # the input column behind each column of the design
+    penalised: bool = True  # whether λ_B is above zero
     expansion: Expansion | None = None  # columns added to the design
 
     def with_terms(self, expansion: Expansion) -> "Options":
@@ -101,6 +103,27 @@ class Training:
     def is_nearly_flat(self) -> bool:
         """Whether the loss is so flat that a rough fit would be far from its optimum."""
         return False
+
+    @lazy
+    def has_dropout(self) -> bool:
+        """Whether a response's absence goes with another response."""
+        p = self.data.n_predictors
+        return not self.data.observed[:, p:].all() and bool(swayed(self.data)[p:].any())
+
+    def most_lambda_c(self, moments: str) -> float:
+        """Return the largest λ_C allowed. It is the errors' correlation that corrects dropout."""
+        at_stake = moments == "likelihood" and self.has_dropout
+        return self.lightest_lambda_c(moments) if at_stake else np.inf
+
+    def lightest_lambda_c(self, moments: str, definite: bool = True) -> float:
+        """Return a λ_C that hardly binds."""
+        (q, _), n = self.data.shape, self.data.labelled_size
+        left = 0.5  # the share of a response's variance that the predictors leave
+        if definite:
+            residual = self.first_fit(Setting(moments)).residual
+            left = float(np.clip(np.median(residual.diagonal()), 1e-5, left))
+        # With many responses for the rows, a lightly penalised C overfits, and is slow to find.
+        return self.typical_units[1] * left * min(0.12 * max(1, 30 * q / n) / np.sqrt(n), 0.8)
 
     def for_scoring(self) -> "Training":
         """Return a copy that takes shortcuts."""

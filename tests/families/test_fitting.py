@@ -234,3 +234,18 @@ def test_separable_classes_converge_well_within_the_limit():
     assert all(fit.converged_ for fit in fits)
     # One fit's count can double with the last bit of a sum.
     assert np.median([fit.n_iter_ for fit in fits]) < fits[0].max_iter / 3
+
+
+@pytest.mark.parametrize("empty", ["a", "d"], ids=["reference", "other level"])
+def test_a_covariate_level_with_no_cases_has_a_finite_fit(empty):
+    slopes = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        X = pd.DataFrame(rng.normal(size=(200, 4))).rename(columns=str)
+        X["site"] = rng.choice(list("abcd"), 200)
+        case = (X["0"] + rng.normal(size=200) > 0.3) & (X.site != empty)
+        model = md.MultiDISCOMCV(covariates=["site"]).fit(X, case * 1)
+        assert model.converged_ and np.abs(model.coef_).max() < 5
+        assert model.predict(X)[X.site == empty].mean() < 0.01
+        slopes.append(model.coef_[0])
+    assert np.mean(slopes) == pytest.approx(1, abs=0.2)

@@ -19,6 +19,7 @@ import multidiscom as md
 from multidiscom.families import Cells, Classes, Law
 from multidiscom.families.intervals import log_probability
 from multidiscom.families.measures import concordance
+from multidiscom.tuning.balance import Balanced
 from multidiscom.tuning.splits import no_splits
 from multidiscom.tuning.training import Setting
 from tests.families.conftest import FAMILIES, draw
@@ -124,7 +125,7 @@ def test_two_intervals_in_a_row_are_close_to_the_exact_bivariate_probit():
 def test_the_moments_are_the_gradient_of_the_deviance():
     X, Y = draw(2, 80)
     model = md.MultiDISCOM(families=FAMILIES).fit(X, Y)
-    splits = no_splits(model.schema_.align(X, Y), False)
+    splits = no_splits(Balanced(model.schema_.align(X, Y)), False)
     training = splits.training(splits.whole, model._options(model.schema_))
     moments, rng = training.solver(Setting("likelihood")).moments, np.random.default_rng(0)
     moments.tol = 1e-10

@@ -3,9 +3,10 @@ from itertools import count
 from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 
-from multidiscom import MultiDISCOM, MultiDISCOMCV, SizeError, limits
+from multidiscom import MultiDISCOM, MultiDISCOMCV, SizeError, Survival, limits
 
 
 @pytest.fixture
@@ -101,3 +102,21 @@ def test_a_containers_cap_counts(tmp_path, monkeypatch, membership, groups, expe
     monkeypatch.setattr(limits, "_CGROUP_ROOT", tmp_path)
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=5000))
     assert limits.available_memory() == expected
+
+
+@pytest.mark.parametrize(
+    ("rows", "settings"),
+    [(200_000, {"families": {"y0": Survival(event=1)}}), (100_000, {"shape": "interactions"})],
+)
+def test_fits_that_keep_their_rows_are_refused_at_once(memory, rows, settings):
+    rng = np.random.default_rng(0)
+    memory(1e9)
+    Y = np.c_[rng.exponential(size=rows), rng.integers(0, 2, rows)]
+    with pytest.raises(SizeError, match="sample of the rows"):
+        MultiDISCOMCV(**settings).fit(rng.normal(size=(rows, 60)), Y)
+
+
+def test_a_cap_on_the_address_space_counts(monkeypatch):
+    used = psutil.Process().memory_info().vms
+    monkeypatch.setattr(psutil.Process, "rlimit", lambda *_: (used + 10**8, -1))
+    assert limits.available_memory() < 2 * 10**8

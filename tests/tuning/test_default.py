@@ -73,7 +73,8 @@ def test_skewed_predictors_under_dropout():
         X = np.exp(rng.normal(size=(1000, 15))) / 2
         Y = 0.7 * X[:, [0, 1, 5, 6, 10, 11]].sum(axis=1, keepdims=True) + rng.normal(size=(1000, 3))
         X[Y[:, 0] > np.median(Y[:, 0]), 5:10] = np.nan
-        estimates.append(MultiDISCOMCV().fit(X, Y).coef_[:, 5:7])
+        with pytest.warns(UserWarning, match="rules some subjects out of having 'x5'"):
+            estimates.append(MultiDISCOMCV().fit(X, Y).coef_[:, 5:7])
     assert np.mean(estimates) == pytest.approx(0.7, abs=0.2)
 
 
