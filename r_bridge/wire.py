@@ -156,7 +156,8 @@ def _model_parts(model: Any) -> dict[str, Any]:
         parts["coefficients"] = np.vstack([result.intercept, result.slopes(result.coef).T])
     if families := schema.families:
         parts["outcomes"] = outcomes.outcome_table(result)
-        parts["scales"] = [*outcomes.descriptions(result), *outcomes.scale_notes(result)]
+        notes = outcomes.descriptions, outcomes.counts, outcomes.scale_notes
+        parts["scales"] = [line for each in notes for line in each(result)]
         parts["levels"] = {k: level_labels(f) for k, f in families.items() if hasattr(f, "levels")}
         events = {k: f.event for k, f in families.items() if isinstance(f, Survival)}
         parts["events"] = pd.Series(events, dtype=object)

@@ -21,6 +21,7 @@ from multidiscom.exceptions import (
 from multidiscom.inputs import Dataset, Schema
 from multidiscom.inputs.census import Census
 from multidiscom.inputs.messages import listing
+from multidiscom.inputs.order import canonical_order
 from multidiscom.inputs.patterns import any_by_modality, modality_presence, unique_rows
 from multidiscom.missingness.screen import swayed
 from multidiscom.moments.sample import are_thin
@@ -29,7 +30,6 @@ from multidiscom.prediction import PredictorModel
 from multidiscom.result import Result, Tuning
 from multidiscom.solver import Solution
 from multidiscom.solver.path import MAX_WORKING_SET
-from multidiscom.tuning.folds import sorted_rows
 from multidiscom.tuning.training import Setting, Training
 
 _REVEALING = 0.3  # a concentration: about three rows carry the column
@@ -86,7 +86,7 @@ def assemble(
         _check_chunks(training, solution, schema)
     if rows is not None:
         step = 1 + rows.X.size // _SHAPE_CELLS
-        some = sorted_rows(rows)[step // 2 :: step] if step > 1 else slice(None)
+        some = canonical_order([rows.X, rows.Y])[step // 2 :: step] if step > 1 else slice(None)
         mean, added = predictors.predict(X := rows.X[some], coef)
         weight = np.ones(len(mean)) if rows.weight is None else rows.weight[some]
         errors = errors.with_residuals(~np.isnan(X), rows.Y[some], mean + at_mean, added, weight)

@@ -12,12 +12,28 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from multidiscom._typing import Floats
 from multidiscom.estimators.tuned import MultiDISCOMCV
 from multidiscom.exceptions import InputError
-from multidiscom.inputs.messages import show
+from multidiscom.inputs.messages import Finding, listing, report, show
+from multidiscom.inputs.responses import is_code
+from multidiscom.inputs.rows import Rows
 from multidiscom.inputs.schema import native_responses
 
 
 def _of_model(name: str) -> Any:
     return property(lambda classifier: getattr(classifier.model_, name))
+
+
+def _labels(y: Any) -> np.ndarray:
+    labels = column_or_1d(y, warn=True)
+    if pd.isna(labels).any():
+        raise InputError("y contains NaN. Drop those rows, or use MultiDISCOMCV, which takes gaps.")
+    check_classification_targets(labels)
+    return labels
+
+
+def _with_ids_of(y: Any, values: np.ndarray) -> Any:
+    if isinstance(y, np.ndarray):
+        return values
+    return pd.Series(values, y.index, name=getattr(y, "name", None))
 
 
 class MultiDISCOMClassifier(ClassifierMixin, BaseEstimator):
@@ -113,21 +129,16 @@ class MultiDISCOMClassifier(ClassifierMixin, BaseEstimator):
         self
         """
         y = native_responses(y)
-        labels = column_or_1d(y, warn=True)
-        if pd.isna(labels).any():
-            raise InputError(
-                "y contains NaN. Drop those rows, or use MultiDISCOMCV, which takes gaps."
-            )
-        check_classification_targets(labels)
-        classes, positions = np.unique(labels, return_inverse=True)
+        classes, positions = np.unique(_labels(y), return_inverse=True)
         if len(classes) == 1:
             raise InputError(
                 f"y has only one class, {show(classes[0])}, so there is nothing to fit."
             )
-        # Labelled apart from any code for missing, and matched to X by the ids that y has.
-        response = np.char.add("class ", positions.astype(str)).astype(object)
-        if not isinstance(y, np.ndarray):
-            response = pd.Series(response, y.index, name=getattr(y, "name", None))
+        if codes := [each for each in classes if is_code(each)]:
+            text = f"y has the class {listing(codes)}. If that means missing, drop those rows."
+            report([Finding(text)], stacklevel=3)
+        # Labelled apart from any code for missing.
+        response = _with_ids_of(y, np.char.add("class ", positions.astype(str)).astype(object))
         family = "binary" if len(classes) == 2 else "classes"
         self.model_ = MultiDISCOMCV(families=family, **self.get_params()).fit(
             X, response, sample_weight, groups
@@ -165,6 +176,26 @@ class MultiDISCOMClassifier(ClassifierMixin, BaseEstimator):
         """
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the labels that are predicted.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`, and matched by id in the same way.
+
+        Returns
+        -------
+        float
+        """
+        check_is_fitted(self)
+        y, schema = native_responses(y), self.model_.schema_
+        positions = _with_ids_of(y, pd.Index(self.classes_).get_indexer(_labels(y)))
+        rows = Rows.of(X, positions, schema.id_column, schema.input_labels)
+        actual, weight = np.asarray(rows.Y, float)[:, 0], rows.weights(sample_weight)
+        right, seen = self.predict_proba(rows.X).argmax(axis=1) == actual, ~np.isnan(actual)
+        return float(np.average(right[seen], weights=None if weight is None else weight[seen]))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

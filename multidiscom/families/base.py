@@ -66,6 +66,9 @@ class Family(Protocol):
     def describe(self) -> str:
         """Return the model, and the scale of the coefficients, in words."""
 
+    def tally(self, y: Floats) -> dict[str, float]:
+        """Return what a summary counts of the observed values, besides their number."""
+
     def cells(self, y: Floats) -> Cells:
         """Return the interval that each value gives each latent column."""
 

@@ -12,6 +12,8 @@ from multidiscom.exceptions import InputError
 from multidiscom.families.base import Cells, Law
 from multidiscom.families.continuous import Continuous
 
+_SINGLE = 1e-6  # a few roundings in single precision, of the values or of the limit
+
 
 @dataclass(frozen=True)
 class Censored(Continuous):
@@ -54,6 +56,18 @@ class Censored(Continuous):
         ends = zip(("below", "above"), self.limits, strict=True)
         where = " and ".join(f"{side} at {end:g}" for side, end in ends if np.isfinite(end))
         return f"censored {where} (tobit), with coefficients in its own units before censoring"
+
+    def at_limits(self, y: Floats) -> Floats:
+        """Move the value nearest to a limit onto it, if only rounding sets it apart."""
+        floor, ceiling = self.limits
+        inside = y[(y > floor) & (y < ceiling)]
+        nearest = inside.min(initial=np.inf), inside.max(initial=-np.inf)
+        for value, limit in zip(nearest, self.limits, strict=True):
+            y = np.where((y == value) & np.isclose(value, limit, _SINGLE, 0), limit, y)
+        return y
+
+    def tally(self, y: Floats) -> dict[str, float]:
+        return {"censored": int(((y <= self.limits[0]) | (y >= self.limits[1])).sum())}
 
     def cells(self, y: Floats) -> Cells:
         floor, ceiling = self.limits

@@ -41,6 +41,9 @@ class Classes:
             f"against {self.levels[self.reference]}"
         )
 
+    def tally(self, y: Floats) -> dict[str, float]:
+        return {}
+
     def cells(self, y: Floats) -> Cells:
         own = y[:, None] == self.contrasted
         beaten = ~own & ~np.isnan(y)[:, None]

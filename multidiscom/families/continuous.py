@@ -25,6 +25,9 @@ class Continuous:
     def describe(self) -> str:
         return "continuous, with coefficients in its own units"
 
+    def tally(self, y: Floats) -> dict[str, float]:
+        return {}
+
     def cells(self, y: Floats) -> Cells:
         return Cells.between(np.where(np.isnan(y), -np.inf, y), np.where(np.isnan(y), np.inf, y))
 

@@ -62,6 +62,13 @@ class Layout:
             for part, cuts in zip(self.columns, thresholds, strict=True)
         ]
 
+    def tally(self, Y: Floats) -> list[dict[str, float]]:
+        """Count each response's values and gaps, and what its family counts."""
+        return [
+            {"n": int(seen.sum()), "missing": int((~seen).sum())} | family.tally(y[seen])
+            for family, y, seen in zip(self.families, Y.T, ~np.isnan(Y.T), strict=True)
+        ]
+
     def measures(
         self, Y: Floats, forecasts: Sequence[Floats], weight: Floats
     ) -> list[dict[str, float]]:

@@ -31,6 +31,9 @@ class Ordinal:
         order = " < ".join(map(str, self.levels))
         return f"ordinal ({order}), with ordered probit coefficients, positive for higher levels"
 
+    def tally(self, y: Floats) -> dict[str, float]:
+        return {}
+
     def cells(self, y: Floats) -> Cells:
         return Cells.between(np.nan_to_num(y), np.nan_to_num(y, nan=self.n_thresholds) + 1)
 

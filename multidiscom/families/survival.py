@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from multidiscom._typing import Floats
+from multidiscom._typing import Floats, Ints
 from multidiscom.exceptions import InputError
 from multidiscom.families.base import Cells, Law
 from multidiscom.families.measures import concordance
@@ -49,14 +49,22 @@ class Survival:
     def n_thresholds(self) -> int:
         return len(self.knots)
 
-    def with_knots(self, y: Floats, weight: Floats, response: str) -> "Survival":
-        """Put a knot at the mean of each equal share of the event times, or at a common one."""
-        events = (y >= 0) & (weight > 0)
+    def with_knots(
+        self, y: Floats, copies: Floats, subject: Ints | None, response: str
+    ) -> "Survival":
+        """Put a knot at the mean of each equal share of the event times, or at a common one.
+
+        A row stands for `copies` subjects, unless `subject` tells them apart. Then each counts
+        once at each of its times, however many rows say so.
+        """
+        events = np.flatnonzero((y >= 0) & (copies > 0))
+        if subject is not None:
+            events = events[np.unique(np.c_[y, subject][events], axis=0, return_index=True)[1]]
         times, place = np.unique(y[events], return_inverse=True)
-        mass = np.bincount(place, weight[events], times.size)
-        if (count := int(events.sum())) < _MIN_EVENTS:
+        mass = np.bincount(place, copies[events] if subject is None else None, times.size)
+        if (count := events.size) < _MIN_EVENTS:
             raise InputError(
-                f"Response {response!r} has {count or 'no'} event{'s' * int(count != 1)} in "
+                f"Response {response!r} has {count or 'no'} event{'s' * (count != 1)} in "
                 f"{self.event!r}, and a survival curve needs at least {_MIN_EVENTS}. Remove it."
             )
         size = int(np.clip(mass.sum() // _EVENTS_PER_KNOT, 2, _MAX_KNOTS))
@@ -64,9 +72,14 @@ class Survival:
         means = np.diff(np.interp(ends, passed, np.r_[0, np.cumsum(mass * times)])) / ends[1]
         middle = np.searchsorted(passed[1:], (ends[:-1] + ends[1:]) / 2 * (1 - 1e-9))
         knots = np.where(mass[middle] >= _EVENTS_PER_KNOT, times[middle], means * (1 + 1e-12))
+        if subject is not None:
+            # A share that one subject's several times fill would be that subject's alone.
+            first, last = np.searchsorted(passed[1:], [ends[:-1] + 0.5, ends[1:] - 0.5])
+            shares = ((a <= place) & (place <= b) for a, b in zip(first, last, strict=True))
+            knots = knots[[np.ptp(subject[events[share]]) > 0 for share in shares]]
         # Each knot needs an event since the last, and the last needs someone who outlived it.
-        last = np.abs(y[~np.isnan(y) & (weight > 0)]).max()
-        knots = knots[(knots > 0) & ((knots < last) | ((y <= -knots[:, None]) @ weight > 0))]
+        longest = np.abs(y[~np.isnan(y) & (copies > 0)]).max()
+        knots = knots[(knots > 0) & ((knots < longest) | ((y <= -knots[:, None]) @ copies > 0))]
         knots = knots[np.unique(np.searchsorted(times, knots, "right"), return_index=True)[1]]
         if knots.size < 2:
             raise InputError(
@@ -84,6 +97,10 @@ class Survival:
             f"estimated at {len(self.knots)} times, with probit coefficients, positive for "
             "longer times"
         )
+
+    def tally(self, y: Floats) -> dict[str, float]:
+        events, follow_up = int((y >= 0).sum()), float(np.abs(y).sum())
+        return {"events": events, "censored": len(y) - events, "follow_up": follow_up}
 
     def cells(self, y: Floats) -> Cells:
         """An event lies between two knots. A censored time counts as the nearest knot, or zero."""

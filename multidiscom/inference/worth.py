@@ -14,8 +14,9 @@ from multidiscom.families import Censored, Classes, Family, Ordinal
 from multidiscom.inference.arguments import aligned, progress_bar
 from multidiscom.inference.refits import Refitter, run_all
 from multidiscom.inputs import Dataset
+from multidiscom.inputs.order import sorted_rows
 from multidiscom.inputs.patterns import modality_presence
-from multidiscom.tuning.folds import balanced_folds, sorted_rows
+from multidiscom.tuning.folds import balanced_folds
 
 _MIN_UNITS = 10
 _BLOCKS = 200  # of units, which sets a standard error to within about 5%

@@ -23,6 +23,8 @@ class Census:
         The number of groups, if there were any and they were counted.
     reweighted : tuple of str
         The predictors whose absence a response swayed, if the rows were weighted for that.
+    responses : DataFrame or None
+        Unless all are continuous, the rows that have each response, and its family's counts.
     """
 
     patterns: pd.DataFrame
@@ -31,11 +33,16 @@ class Census:
     grouped: bool = False
     n_groups: int | None = None
     reweighted: tuple[str, ...] = ()
+    responses: pd.DataFrame | None = None
 
     @classmethod
     def of(cls, data: Dataset, reweighted: tuple[str, ...] = ()) -> "Census":
         """Count the rows of a data set."""
         n_groups = None if data.groups is None else pd.unique(data.groups).size
         grouped = n_groups is not None and n_groups < len(data.X)
-        weighted = data.weight is not None
-        return cls(pattern_table(data), len(data.X), weighted, grouped, n_groups, reweighted)
+        schema, responses = data.schema, None
+        if schema.families:
+            counted = data.Y if data.weight is None else data.Y[data.weight > 0]
+            responses = pd.DataFrame(schema.layout.tally(counted), schema.response_names)
+        rows = len(data.X), data.weight is not None, grouped, n_groups
+        return cls(pattern_table(data), *rows, reweighted, responses)

@@ -87,7 +87,7 @@ def _from_other_library(data: Any, role: str) -> pd.DataFrame | pd.Series | None
 
 def _values(column: nw.Series) -> Any:
     if isinstance(column.dtype, nw.Enum):
-        return pd.Categorical(column.to_list(), categories=list(column.dtype.categories))
+        return pd.Categorical(column.to_list(), list(column.dtype.categories), ordered=True)
     if column.dtype == nw.Categorical:
         return pd.Categorical(column.to_list())
     return column.to_numpy()

@@ -8,7 +8,7 @@ import pandas as pd
 
 from multidiscom._typing import Floats, Ints
 from multidiscom.exceptions import InputError
-from multidiscom.families import Family
+from multidiscom.families import Classes, Family, Survival
 from multidiscom.inputs import checks, joining
 from multidiscom.inputs.blocks import infer_modalities
 from multidiscom.inputs.codes import declared_codes, without_codes
@@ -24,7 +24,14 @@ from multidiscom.inputs.extremes import coarse_bounds, code_findings
 from multidiscom.inputs.ids import id_findings
 from multidiscom.inputs.messages import refuse, report
 from multidiscom.inputs.modalities import declared_modalities, positions
-from multidiscom.inputs.responses import Request, undeclared_survival
+from multidiscom.inputs.order import sorted_rows
+from multidiscom.inputs.responses import (
+    Request,
+    as_written,
+    coded_levels,
+    reversed_events,
+    undeclared_survival,
+)
 from multidiscom.inputs.rows import Rows
 from multidiscom.inputs.schema import (
     Dataset,
@@ -129,12 +136,13 @@ def training_rows(X: Any, Y: Any, id_column: str | None) -> Rows:
 def checked(data: Dataset, rows: Rows) -> tuple[Dataset, ColumnSummary]:
     """Add what the checks find, fatal or not, and the bounds that new data is checked against."""
     schema = data.schema
-    summary = ColumnSummary.of((data.X, schema.recorded(data.Y)), data.weight, data.index)
+    Y = as_written(schema.recorded(data.Y), schema.layout.families) if schema.families else data.Y
+    summary = ColumnSummary.of((data.X, Y), data.weight, data.index)
     checks.require_sample(summary, schema)
     findings = [
         *data.findings,
         *id_findings(rows.ids, training=True),
-        *checks.findings(summary, schema, checks.namesake_differences(data.X, data.Y, schema)),
+        *checks.findings(summary, schema, checks.namesake_differences(data.X, Y, schema)),
     ]
     bounds = coarse_bounds(summary, schema.column_names)
     for table in (rows.X, rows.Y) if schema.terms else ():
@@ -205,7 +213,28 @@ def learn(
     )
     data = Dataset.of(schema, rows, design, rows.Y, sample_weight, groups)
     data.findings.extend(undeclared_survival(data.Y, declared, learnt))
-    return data
+    data.findings.extend([*coded_levels(learnt, missing), *reversed_events(learnt)])
+    return _settled(data, families.frequencies) if families and learnt else data
+
+
+def _settled(data: Dataset, frequencies: bool) -> Dataset:
+    """Choose the knots and the reference classes, which take the whole sample."""
+    families, weight = dict(data.schema.families or {}), data.weight
+    weight = weight if weight is not None and weight.any() else np.ones(len(data.Y))
+    subject = None if data.groups is None else pd.factorize(data.groups)[0]
+    for name, y in zip(data.schema.response_names, data.Y.T, strict=True):
+        family = families.get(name)
+        if isinstance(family, Survival):
+            copies = weight if frequencies else 1.0 * (weight > 0)
+            families[name] = family.with_knots(y, copies, subject, name)
+        elif isinstance(family, Classes):
+            sizes = weight @ (y[:, None] == np.arange(len(family.levels)))
+            commonest = np.flatnonzero(sizes >= sizes.max() * (1 - 1e-9))
+            if commonest.size > 1:
+                # A tie goes to the last in an order that knows no names.
+                commonest = (met := y[sorted_rows(data)])[np.isin(met, commonest)]
+            families[name] = replace(family, reference=int(commonest[-1]))
+    return replace(data, schema=replace(data.schema, families=families))
 
 
 def _levels(table: Table, names: list[str]) -> dict[str, list[str]]:

@@ -14,6 +14,13 @@ _MEASURES = {
     "classes": {"accuracy": "accuracy", "brier": "Brier score", "log_loss": "log loss"},
     "survival": {"concordance": "concordance"},
 }
+_COUNTS = {
+    "n": "{:,.0f} observed",
+    "missing": "{:,.0f} missing or incomplete",
+    "events": "{:,.0f} events",
+    "censored": "{:,.0f} censored",
+    "follow_up": "total follow-up {:,.1f}",
+}
 OPTIMISM = "The same held-out rows chose the tuning, so these measures are somewhat optimistic."
 
 
@@ -35,7 +42,7 @@ def outcome_sections(result: Result, max_rows: int) -> list[Section]:
     """The table as printed, with the scale of each response's coefficients below it."""
     if (table := outcome_table(result)) is None:
         return []
-    notes = [*descriptions(result)[:max_rows], *scale_notes(result)]
+    notes = [*descriptions(result)[:max_rows], *counts(result)[:max_rows], *scale_notes(result)]
     shown = table[["response", "family"]].copy()
     if table.shape[1] > 2:
         shown["held out"] = [
@@ -44,6 +51,15 @@ def outcome_sections(result: Result, max_rows: int) -> list[Section]:
         ]
         notes.append(OPTIMISM)
     return [Section("Outcomes", shown, tuple(notes), max_rows)]
+
+
+def counts(result: Result) -> list[str]:
+    """A line of counts for each response. Earlier model files have none."""
+    table = result.census.responses
+    return [
+        f"{name}: {', '.join(_COUNTS[key].format(n) for key, n in row.dropna().items())}."
+        for name, row in (() if table is None else table.iterrows())
+    ]
 
 
 def descriptions(result: Result, verb: str = "is") -> list[str]:

@@ -43,7 +43,8 @@ class Summary(Page):
         With curves, the `baseline` of `predict_terms` stands in place of the intercept.
     outcomes : DataFrame or None
         Unless all are continuous, each `response`'s `family` and, after tuning, its own held-out
-        measures among `r2`, `auc`, `brier`, `log_loss`, `accuracy` and `concordance`.
+        measures among `r2`, `auc`, `brier`, `log_loss`, `accuracy` and `concordance`. Then
+        its rows `n` and `missing`, and any `events`, `censored` cells and total `follow_up`.
     tables : list of statsmodels.iolib.table.SimpleTable
         The tables as printed.
     """
@@ -58,6 +59,8 @@ class Summary(Page):
         self.modalities = _modalities(model)
         self.responses = _responses(model)
         self.outcomes = outcomes.outcome_table(result)
+        if self.outcomes is not None and result.census.responses is not None:
+            self.outcomes = self.outcomes.join(result.census.responses, on="response")
         short = min(max_rows, MAX_SHORT_ROWS)
         self._layout = [
             *_no_signal_sections(model),

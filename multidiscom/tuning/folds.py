@@ -1,4 +1,4 @@
-"""Folds that balance the missing patterns, and do not depend on the order of the rows."""
+"""Folds that balance the missing patterns, and go by the rows' values alone."""
 
 from typing import Any
 
@@ -9,24 +9,8 @@ from sklearn.utils import check_random_state
 from multidiscom._typing import Ints
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset
+from multidiscom.inputs.order import sorted_rows
 from multidiscom.inputs.patterns import modality_presence, unique_rows
-
-
-def sorted_rows(data: Dataset) -> Ints:
-    """Return the rows in order of their values: by Y's columns, then X's, then the weight."""
-    columns = [*data.Y.T, *data.X.T, *([] if data.weight is None else [data.weight])]
-    order, tied = np.arange(len(data.X)), np.arange(len(data.X))
-    run, start = np.zeros(order.size, np.intp), 0
-    # Only ties need the later columns, which are taken in ever larger batches.
-    while tied.size and start < len(columns):
-        keys = np.array([run, *(column[order[tied]] for column in columns[start : 2 * start + 1])])
-        keys[np.isnan(keys)] = np.inf
-        within = np.lexsort(keys[::-1])
-        order[tied], keys = order[tied][within], keys[:, within]
-        run = np.r_[0, np.cumsum((keys[:, 1:] != keys[:, :-1]).any(axis=0))]
-        still = np.bincount(run)[run] > 1
-        tied, run, start = tied[still], run[still], 2 * start + 1
-    return order
 
 
 def balanced_folds(data: Dataset, n_folds: int, random_state: Any) -> Ints:
@@ -47,7 +31,7 @@ def balanced_folds(data: Dataset, n_folds: int, random_state: Any) -> Ints:
     stratum = np.where(scored[rows], stratum, stratum + n)
     if data.schema.families:
         # Outcomes come before patterns, since a fold with no events can score nothing.
-        stratum += 2 * n * (_outcome_strata(data)[rows] + n * ~scored[rows])
+        stratum += 2 * n * (_outcome_strata(data, rows) + n * ~scored[rows])
     folds = np.empty(n, dtype=np.intp)
     if data.groups is not None:
         folds[rows] = _grouped_folds(pd.factorize(data.groups[rows])[0], stratum, n_folds, rng)
@@ -59,19 +43,17 @@ def balanced_folds(data: Dataset, n_folds: int, random_state: Any) -> Ints:
     return folds
 
 
-def _outcome_strata(data: Dataset) -> Ints:
-    """Each row's rarest level or event, among those of all the responses."""
-    shares: list[np.ndarray] = []
-    for family, y in zip(data.schema.layout.families, data.Y.T, strict=True):
+def _outcome_strata(data: Dataset, rows: Ints) -> Ints:
+    """The rarest level or event of each of `rows`, among those of all the responses."""
+    rarest = np.full(len(rows), np.inf)
+    for family, y in zip(data.schema.layout.families, data.Y[rows].T, strict=True):
         if not family.has_unit:
             kind = np.where(np.isnan(y), -1, y >= 0 if family.name == "survival" else y)
-            _, level, counts = np.unique(kind, return_inverse=True, return_counts=True)
-            # The fraction tells equally rare levels apart.
-            tie = (len(shares) + level / len(counts)) / data.Y.shape[1]
-            shares.append(np.where(kind < 0, np.inf, counts[level] + tie))
-    return np.unique(np.min([np.full(len(data.Y), np.inf), *shares], axis=0), return_inverse=True)[
-        1
-    ]
+            _, first, level, counts = np.unique_all(kind)
+            # Their first rows tell equally rare levels apart.
+            rarity = (counts + first / len(rows))[level]
+            rarest = np.minimum(rarest, np.where(kind < 0, np.inf, rarity))
+    return np.unique(rarest, return_inverse=True)[1]
 
 
 def _grouped_folds(group: Ints, stratum: Ints, n_folds: int, rng: Any) -> Ints:

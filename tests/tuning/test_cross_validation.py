@@ -163,7 +163,7 @@ def test_the_one_standard_error_rule():
 @pytest.mark.parametrize("precision", ["joint", "identity", "two_step"])
 def test_leaving_a_path_early_loses_little(precision):
     X, Y, *_ = draw(6, 100, 30, blocks=False)
-    model = MultiDISCOMCV(precision=precision, lambdas_c=[0.1], cv=3, **PLAIN)
+    model = MultiDISCOMCV(precision=precision, lambdas_c=[0.1], cv=np.arange(100) % 3, **PLAIN)
     automatic = model.fit(X, Y).cv_results_["score"].min()
     full = model.set_params(lambdas_b=np.geomspace(5, 0.005, 60)).fit(X, Y).cv_results_
     assert len(full) == 60

@@ -49,10 +49,10 @@ def test_a_rank_without_penalties_is_reduced_rank_regression():
 
 def test_the_rank_is_lowered_only_where_the_responses_share_directions():
     ranks = {}
-    for kind in ("shared", "separate"):
-        draws = [simulate(Design((8, 8, 8), coefficients=kind), seed) for seed in range(5)]
+    for kind, count in (("shared", 20), ("separate", 5)):
+        draws = [simulate(Design((8, 8, 8), coefficients=kind), seed) for seed in range(count)]
         ranks[kind] = [MultiDISCOMCV().fit(d.X, d.Y).rank_ for d in draws]
-    assert ranks["shared"].count(1) >= 3 and ranks["separate"] == [None] * 5
+    assert ranks["shared"].count(1) >= 12 and ranks["separate"] == [None] * 5
 
 
 @pytest.mark.filterwarnings("ignore::multidiscom.exceptions.DataWarning")

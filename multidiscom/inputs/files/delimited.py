@@ -9,6 +9,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -66,20 +67,24 @@ def parse(
     # One list for all columns is much faster for a wide table.
     shared = next(iter(tokens.values()))
     alike = all(each == shared for each in tokens.values())
-    frame = pd.read_csv(
+    read = partial(pd.read_csv, sep=separator, header=None, skipinitialspace=True)
+    frame = read(
         io.StringIO(body),
-        sep=separator,
-        header=None,
         usecols=list(columns),
         # The newline, which `_tidy` strips, keeps an id such as NA from being a missing value.
         converters=dict.fromkeys(as_text, "\n".__add__),
         keep_default_na=False,
         na_values=shared if alike else tokens,
         decimal=decimal,
-        skipinitialspace=True,
         low_memory=False,
         **_EXACT,
     )
+    # Levels such as 250.0 and 250.00 are two, though they are one number.
+    coded = [j for j in frame.select_dtypes("number") if request.is_factor(columns[j])]
+    for j, texts in read(io.StringIO(body), usecols=coded, dtype=str).items() if coded else ():
+        if (texts := texts.str.strip().where(frame[j].notna())).nunique() > frame[j].nunique():
+            frame[j] = texts
+            as_text.add(j)
     frame.index = pd.Index(layout.rows, name="row")
     for j, dtype in frame.dtypes.items():
         if dtype.kind not in "fiub":

@@ -224,3 +224,14 @@ test_that("intervals and covariances have a row for each cell of coef, in every 
   on.exit(grDevices::dev.off())
   expect_setequal(plot(mixed, "forest", "days")$rows$response, "days")
 })
+
+test_that("outcomes are checked and counted as in Python", {
+  blank <- transform(frame, days = ifelse(died == 1, days, NA))
+  expect_error(quick_fit(Surv(days, died) ~ a + b, blank), "has no time in 0 of the")
+  expect_output(print(summary(mixed)), sprintf("%d events", sum(frame$died)))
+  codes <- c("250.0", "250.00", "401.9")
+  labelled <- transform(frame, kind = factor(codes[as.integer(factor(kind))]))
+  expect_equal(colnames(predict(quick_fit(kind ~ a, labelled), frame, type = "prob")), codes)
+  coded <- transform(frame, grade = ordered(replace(as.integer(grade), 1:12, -999)))
+  expect_error(quick_fit(grade ~ a, coded), "-999")
+})
