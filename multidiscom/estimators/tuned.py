@@ -87,8 +87,7 @@ class MultiDISCOMCV(BaseDISCOM):
     tol, max_iter
         As in `MultiDISCOM`.
     search_tol : float, default=1e-3
-        `tol` for the fits that are only scored. It is tightened to 1% of a small λ_B. The folds
-        of an automatic grid may be up to 30 times looser, while far within sampling error.
+        `tol` for the fits that are only scored. It is tightened to 1% of a small λ_B.
 
     Attributes
     ----------

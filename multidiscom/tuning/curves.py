@@ -216,8 +216,6 @@ def trace(
     grid, *solvers = mapper(call, [partial(make, setting) for make in makers])
     training = folds[0].training
     curve = Curve(setting, grid, lead, training)
-    if training.rough:
-        grid = grid._replace(tolerances=grid.rough_tolerances)
     walks = [Walk(solver, grid, training.options.max_iter) for solver in solvers]
     while positions := curve.next_positions():
         budget, unfinished = _TRIAL_ITER if training.rough else math.inf, True

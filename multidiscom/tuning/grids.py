@@ -20,7 +20,6 @@ class Grid(NamedTuple):
     levels: Floats
     anchor: int
     tolerances: Floats
-    rough_tolerances: Floats  # for the folds of an automatic grid
     automatic: bool
 
 
@@ -48,11 +47,8 @@ def lambda_b_grid(whole: Training, given: int | Floats, tol: float, setting: Set
     curvature = 1.0 if joint else whole.typical_units[1]
     pull = levels * whole.typical_factor / curvature
     tolerances = np.minimum(np.maximum(0.01 * pull, tol), options.tol)
-    # A ridge pulls too, on coefficients of about 1 / √p.
-    pull += setting.ridge / whole.typical_units[0] / np.sqrt(data.n_predictors)
-    rough = np.maximum(np.minimum(0.15 * pull, whole.slack), tolerances)
     anchor = max(int((levels >= natural).sum()) - 1, 0)
-    return Grid(levels, anchor, tolerances, rough, isinstance(given, int))
+    return Grid(levels, anchor, tolerances, isinstance(given, int))
 
 
 def screening_level(whole: Training, setting: Setting, solver: AnySolver | None = None) -> float:

@@ -99,8 +99,6 @@ def _refit(
 ) -> tuple[dict[int, Solution], set[int]]:
     """Return a curve's fits to the whole sample, the `chosen` one to `tol`, and what failed."""
     (down, up), grid = curve.path(), curve.grid
-    if grid.automatic:
-        grid = grid._replace(tolerances=np.minimum(grid.rough_tolerances, whole.options.tol))
     first = Walk(whole.solver(curve.setting), grid, whole.options.max_iter)
     path = first.visit(down[:1])
     walks = [(first, down[1:])]

@@ -27,7 +27,6 @@ from multidiscom.terms.penalties import Grouping, added_factors
 from multidiscom.tuning.adaptive import lasso_weights, ridge_weights
 
 _PILOT_TOL, _PILOT_MAX_ITER = 1e-3, 200  # a first fit only sets weights
-_SLACK, _LOOSER = 0.5, 30  # the most a scored fit is off: over √n, and times its usual tolerance
 
 
 @dataclass(frozen=True)
@@ -228,8 +227,7 @@ class Training:
         if key not in self._first_fits:
             if setting.pilot:
                 pilot, level = setting.pilot
-                tol = max(_PILOT_TOL, self.slack if self.rough else 0)
-                fit = self.solver(pilot).solve(level, tol, _PILOT_MAX_ITER)
+                fit = self.solver(pilot).solve(level, _PILOT_TOL, _PILOT_MAX_ITER)
             else:
                 fit = self._separate_lassos(setting)
             self._first_fits[key] = fit
@@ -241,11 +239,6 @@ class Training:
         source = self.likelihood
         solver = lasso_solver(source.moments(Weights()), self._plain_factor(source))
         return solver.solve(source.noise, self.options.tol, _PILOT_MAX_ITER)
-
-    @property
-    def slack(self) -> float:
-        """A violation that is small beside the sampling error of a gradient."""
-        return min(_SLACK / np.sqrt(self.data.labelled_size), _LOOSER * self.options.tol)
 
     def _separate_lassos(self, setting: Setting) -> Solution:
         source = self.source(setting.moments)
