@@ -225,7 +225,7 @@ def _settled(data: Dataset, frequencies: bool) -> Dataset:
     for name, y in zip(data.schema.response_names, data.Y.T, strict=True):
         family = families.get(name)
         if isinstance(family, Survival):
-            copies = weight if frequencies else 1.0 * (weight > 0)
+            copies = weight if frequencies else np.sign(weight)
             families[name] = family.with_knots(y, copies, subject, name)
         elif isinstance(family, Classes):
             sizes = weight @ (y[:, None] == np.arange(len(family.levels)))
