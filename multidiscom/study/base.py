@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.exceptions import DataWarning, InputError
+from multidiscom.families.measures import r_squared
 from multidiscom.inputs import Dataset, prepare, warn_about
 from multidiscom.study.imputation import SoftImputer
-from multidiscom.study.metrics import r2_by_response
 from multidiscom.tuning.folds import balanced_folds
 
 T = TypeVar("T")
@@ -125,6 +125,10 @@ def best_on_path(
     return chosen, least
 
 
+def _imputer(problem: Problem, shrinkage: float, **options: Any) -> Any:
+    return SoftImputer(shrinkage, **options).set_output(transform="default").fit(problem.X)
+
+
 class Rival(RegressorMixin, BaseEstimator):
     """A regressor that `compare` can hand checked data, with its weights and covariates."""
 
@@ -223,7 +227,10 @@ class Baseline(Rival):
         """
         check_is_fitted(self)
         data = self.schema_.align(X, y, sample_weight)
-        return float(np.nanmean(r2_by_response(data.Y, self._predict(data.X), data.weight)))
+        weight = np.ones(len(data.X)) if data.weight is None else data.weight
+        columns = zip(data.Y.T, self._predict(data.X).T, ~np.isnan(data.Y.T), strict=True)
+        scores = [r_squared(y[seen], f[seen], weight[seen]) for y, f, seen in columns if seen.any()]
+        return float(np.nanmean(scores))
 
     @property
     def _single(self) -> bool:
@@ -235,6 +242,10 @@ class Baseline(Rival):
 
     def _fit(self, problem: Problem) -> Linear:
         raise NotImplementedError
+
+    def _mean_filled(self, problem: Problem) -> Problem:
+        self.imputer_ = _imputer(problem, 1.0)
+        return problem.filled(self.imputer_.transform)
 
     def _predict(self, X: Floats) -> Floats:
         return self._linear.predict(self.imputer_.transform(X))
@@ -267,7 +278,7 @@ class ImputingBaseline(Baseline):
         """Keep the imputer after which ``tune`` finds the least error, and return that fit."""
         if np.ndim(self.shrinkages) != 1 or not len(self.shrinkages):
             raise InputError("shrinkages must list at least one value, such as [0.3].")
-        imputers = [SoftImputer(s, tol=self.imputer_tol).fit(problem.X) for s in self.shrinkages]
+        imputers = [_imputer(problem, s, tol=self.imputer_tol) for s in self.shrinkages]
         trials = [tune(problem.filled(imputer.transform)) for imputer in imputers]
         best = int(np.argmin([error for _, error in trials]))
         self.imputer_ = imputers[best]

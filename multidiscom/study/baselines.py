@@ -8,7 +8,6 @@ import numpy as np
 from multidiscom._typing import Floats
 from multidiscom.estimators import MultiDISCOMCV
 from multidiscom.study.base import Baseline, ImputingBaseline, Linear, Problem, stack
-from multidiscom.study.imputation import SoftImputer
 
 PUBLISHED: dict[str, Any] = {"moments": "pairwise", "penalty": "l1", "ridge": 0}
 LASSO: dict[str, Any] = PUBLISHED | {"precision": "identity", "covariance_weights": (1, 1, 1)}
@@ -30,8 +29,7 @@ class Lasso(Baseline):
 
     def _fit(self, problem: Problem) -> Linear:
         problem = problem.complete("Complete-case lasso")
-        self.imputer_ = SoftImputer(1.0).fit(problem.X)
-        return _lassos(problem.filled(self.imputer_.transform), self.lambdas_b)[0]
+        return _lassos(self._mean_filled(problem), self.lambdas_b)[0]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -22,9 +22,10 @@ def leading_components(A: Floats, floor: float) -> tuple[Floats, Floats]:
     return values, vectors if tall else A.T @ vectors / values
 
 
-def observed_scaler(X: Floats) -> StandardScaler:
+def observed_scaler(X: Floats, weight: Floats | None = None) -> StandardScaler:
     """A scaler fitted to each column's observed values. A column with none is left as it is."""
-    return StandardScaler().fit(np.where(np.isnan(X).all(axis=0), 0.0, X))
+    scaler = StandardScaler().set_output(transform="default")  # whatever the user's setting
+    return scaler.fit(np.where(np.isnan(X).all(axis=0), 0.0, X), sample_weight=weight)
 
 
 class SoftImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):

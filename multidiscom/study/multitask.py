@@ -6,11 +6,10 @@ from functools import partial
 import numpy as np
 from scipy.linalg import lstsq
 from sklearn.linear_model import RidgeCV, enet_path
-from sklearn.preprocessing import StandardScaler
 
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.study.base import Baseline, ImputingBaseline, Linear, Problem, best_on_path, stack
-from multidiscom.study.imputation import SoftImputer, leading_components
+from multidiscom.study.imputation import leading_components, observed_scaler
 
 # Standardised X and Y to a series of coefficients (q, p).
 Solver = Callable[[Floats, Floats], Iterator[Floats]]
@@ -27,8 +26,7 @@ class MeanRidge(Baseline):
     """
 
     def _fit(self, problem: Problem) -> Linear:
-        self.imputer_ = SoftImputer(1.0).fit(problem.X)
-        problem = problem.filled(self.imputer_.transform)
+        problem = self._mean_filled(problem)
         return stack([_tune(_ridge, single)[0] for single in problem.responses()])
 
 
@@ -44,8 +42,7 @@ class MeanElasticNet(Baseline):
     """
 
     def _fit(self, problem: Problem) -> Linear:
-        self.imputer_ = SoftImputer(1.0).fit(problem.X)
-        problem = problem.filled(self.imputer_.transform)
+        problem = self._mean_filled(problem)
         shares = (0.03, 0.1, 0.3, 0.6, 1.0)
         trials = [_tune(partial(_elastic_net, l1_ratio=share), problem) for share in shares]
         return min(trials, key=lambda trial: trial[1])[0]
@@ -82,8 +79,7 @@ class CompleteMultiTask(Baseline):
 
     def _fit(self, problem: Problem) -> Linear:
         problem = problem.complete("Complete-case multi-task lasso")
-        self.imputer_ = SoftImputer(1.0).fit(problem.X)
-        return _tune(_refitted_lasso, problem.filled(self.imputer_.transform))[0]
+        return _tune(_refitted_lasso, self._mean_filled(problem))[0]
 
 
 def _most_complete(problem: Problem) -> Mask:
@@ -97,9 +93,12 @@ def _tune(solver: Solver, problem: Problem, scored: Mask | None = None) -> tuple
     problem = problem.answered()
 
     def path(rows: Ints) -> Iterator[Linear]:
-        x, y, weight = StandardScaler(), StandardScaler(), problem.weights(rows)
-        X = x.fit_transform(problem.X[rows], sample_weight=weight)
-        Y = y.fit_transform(_complete(problem.Y[rows], X), sample_weight=weight)
+        weight = problem.weights(rows)
+        x = observed_scaler(problem.X[rows], weight)
+        X = x.transform(problem.X[rows])
+        Y = _complete(problem.Y[rows], X)
+        y = observed_scaler(Y, weight)
+        Y = y.transform(Y)
         root = np.sqrt(weight / weight.mean())[:, None]
         for standard in _adjusted(solver, root * X, root * Y, list(problem.covariates)):
             coef = y.scale_[:, None] * standard / x.scale_
