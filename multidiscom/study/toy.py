@@ -26,7 +26,7 @@ _PRECISIONS = {"Separate": "identity", "Two-step": "two_step", "Joint": "joint"}
 
 
 def toy_example(
-    n_rows: int = 30,
+    n_rows: int = 50,
     replicates: int = 30,
     rhos: Sequence[float] = (-0.9, -0.6, 0.0, 0.6, 0.9),
     *,
@@ -51,10 +51,11 @@ def toy_example(
     predictor_correlation : float
         Correlation of the two predictors.
     truths : sequence of 2 by 2 lists
-        The true coefficients, with a row per predictor. By default, the supplement's two.
+        The true coefficients, with a row per predictor. By default, the supplement's two. They
+        and the errors are in standard errors, 1 / √n_rows, as they would be if X'X = I.
     lambda_b : float, optional
-        Fit plain lassos at this penalty instead, on unscaled data with λ_C = 0. The joint fit is
-        then left out: its λ_B has another scale, which moves with C.
+        Fit plain lassos at this penalty, in the same units, with λ_C = 0 and no scaling.
+        The joint fit is then left out: its λ_B has another scale, which moves with C.
     seed, n_jobs, progress
         As in `run_designs`.
 
@@ -82,7 +83,8 @@ def _replicate(
 ) -> list[tuple]:
     X, noise = np.random.default_rng((seed, replicate)).standard_normal((2, n_rows, 2))
     X = _correlated(X, correlation)
-    Y = X @ truth + _correlated(noise, rho)
+    unit = 1 / np.sqrt(n_rows)
+    Y = unit * X @ truth + _correlated(noise, rho)
     rows = []
     for method, precision in _PRECISIONS.items():
         settings: dict[str, Any] = LASSO | {"precision": precision}
@@ -91,8 +93,8 @@ def _replicate(
         elif precision == "joint":
             continue
         else:
-            model = MultiDISCOM(lambda_b, 0.0, **settings, standardize=False)
-        coef = model.fit(X, Y).coef_
+            model = MultiDISCOM(unit * lambda_b, 0.0, **settings, standardize=False)
+        coef = model.fit(X, Y).coef_ / unit
         rows.append((str(truth), rho, replicate, method, np.linalg.norm(coef.T - truth)))
     return rows
 

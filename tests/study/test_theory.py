@@ -63,12 +63,16 @@ def test_theorem_3_5_signs_are_recovered_where_a5_holds():
 def test_toy_example_weighting_hurts_when_rho_has_the_sign_of_the_coefficients_product():
     # Separate lassos are biased by b = λ sign(B) / 2. Two-step ones are biased by C⁻¹ b, where
     # C⁻¹ is the error covariance plus b b'. Here b = (±1/4, 1/4), so b'b = 1/8.
-    errors = study.toy_example(50_000, 1, [-0.9, 0.9], lambda_b=0.5).groupby("method")["error"]
+    root = np.sqrt(50_000)
+    options = {"truths": [[[0, 0], [b * root, 3.5 * root]] for b in (2, -2)], "lambda_b": root / 2}
+    errors = study.toy_example(50_000, 1, [-0.9, 0.9], **options).groupby("method")["error"]
     bias = np.sqrt(1 / 8)
-    assert_allclose(errors.get_group("Separate"), bias, atol=0.015)
+    assert_allclose(errors.get_group("Separate") / root, bias, atol=0.015)
     factor = 1 + 1 / 8 + np.array([-0.9, 0.9, 0.9, -0.9])
-    assert_allclose(errors.get_group("Two-step"), bias * factor, atol=0.02)
+    assert_allclose(errors.get_group("Two-step") / root, bias * factor, atol=0.02)
 
 
-def test_toy_example_tuned_fits_are_near_least_squares_on_the_true_predictor():
-    assert study.toy_example(400, 1, [0.6])["error"].max() < 4 * np.sqrt(2 / 400)
+def test_toy_example_two_step_falls_behind_and_the_joint_fit_does_not():
+    errors = study.toy_example(50, 100, [-0.9], truths=[[[0, 0], [2, 3.5]]])
+    error = errors.groupby("method")["error"].mean()
+    assert error["Two-step"] > max(error["Separate"], error["Joint"]) + 0.1
