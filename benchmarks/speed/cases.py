@@ -118,7 +118,7 @@ CASES = {
         (Peer("AdapDiscom", "discom", 3),),
     ),
     "mbi": Case(
-        "Our two-step variant of MBI, 400 × 18 × 1",
+        "MBI, 400 × 18 × 1",
         partial(data.one_block_absent, n=400, p=18),
         ours.mbi,
         (Peer("BlockMissingData", "mbi", 20),),

@@ -131,7 +131,7 @@ def separate_on_grid(data: Data) -> Finish:
 
 
 def mbi(data: Data) -> Finish:
-    """Our two-step variant of MBI, chosen by the authors' BIC."""
+    """MBI, chosen by the authors' BIC."""
     from multidiscom.study import MBI
 
     model = MBI(modalities=data["modalities"], criterion="bic").fit(data["X"], data["Y"])

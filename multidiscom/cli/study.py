@@ -23,8 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--example", type=int, choices=EXAMPLES, action="append", help="repeatable (default: all)")
     add("--replicates", type=int, default=50, metavar="R", help="draws per setting (default: 50)")
     add("--method", choices=METHODS, action="append", metavar="NAME",
-        help=f"repeatable, from {', '.join(METHODS)} (default: the first ten); the MBIs are a "
-        "two-step variant")  # fmt: skip
+        help=f"repeatable, from {', '.join(METHODS)} (default: the first ten)")  # fmt: skip
     add("--seed", type=int, default=0, help="seed of the draws (default: 0)")
     add("--jobs", type=int, default=-1, metavar="N", help="processes (default: one per core)")
     add("--out", type=Path, metavar="DIR", help="folder for summary.csv and replicates.csv "

@@ -15,14 +15,15 @@ from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset
 from multidiscom.inputs.messages import listing
 from multidiscom.study.heldout import Cohort, Part, Split, parts
-from multidiscom.study.methods import Methods, attempt, printed_name, resolve, run_all
+from multidiscom.study.methods import Methods, attempt, resolve, run_all
 from multidiscom.study.metrics import SCORES, held_out_scores
 from multidiscom.study.outcomes import Outcome
 from multidiscom.study.scores import Comparison
-from multidiscom.tuning.folds import balanced_folds
+from multidiscom.tuning.folds import balanced_folds, sorted_rows
 
 MODEL = "Model"
 USUAL_RIVALS = ("Lasso", "Mean-Lasso", "Mean-Ridge", "Boosted-Trees")
+_RESAMPLES = 100  # which give a standard error to within 7%
 _UNSUITED = "It does not take that kind of response."
 
 
@@ -76,7 +77,7 @@ def compare(
     n_jobs : int, optional
         joblib workers. The scores do not depend on it.
     random_state : int
-        Seed of the outer folds.
+        Seed of the outer folds, and of the bootstrap behind the standard errors.
     progress : bool or "auto"
         Show a progress bar; ``"auto"`` does so on a terminal.
 
@@ -119,7 +120,9 @@ def compare(
     jobs = [(part, cohort, split) for _, part in fits for split in splits]
     done = iter(run_all(_run, jobs, n_jobs, progress))
     runs = [(name, part, [next(done) for _ in splits]) for name, part in fits]
-    comparison = _gather(list(estimators), runs, cohort, splits)
+    comparison = _gather(
+        list(estimators), runs, cohort, splits, _weightings(cohort.data, random_state)
+    )
     if model is None and families is None:
         comparison.notes.extend(
             f"{outcome.name!r} has two values. To score it as binary, pass families='auto'."
@@ -145,6 +148,16 @@ def _splits(data: Dataset, cv: Any, n_repeats: int, random_state: int) -> list[S
     return splits
 
 
+def _weightings(data: Dataset, random_state: int) -> Floats:
+    """The rows' weights, and then their Bayesian bootstraps (Rubin, 1981), by whole groups."""
+    subject = np.argsort(sorted_rows(data))
+    if data.groups is not None:
+        subject = pd.Series(subject).groupby(data.groups).transform("min").to_numpy()
+    draws = np.random.default_rng(random_state).exponential(size=(1 + _RESAMPLES, len(subject)))
+    draws[0] = 1
+    return draws[:, subject] * (1 if data.weight is None else data.weight)
+
+
 def _run(part: Part, cohort: Cohort, split: Split) -> dict[str, Any]:
     def use(model: Any) -> dict[str, Any]:
         values, note = part.run(model, cohort, split, part.responses)
@@ -161,6 +174,7 @@ def _gather(
     runs: list[tuple[str, Part, list[dict[str, Any]]]],
     cohort: Cohort,
     splits: list[Split],
+    weights: Floats,
 ) -> Comparison:
     """Score each part that ran on every split, and say why the others have no scores."""
     outcomes, scores, predictions, notes = cohort.outcomes, [], [], []
@@ -169,13 +183,14 @@ def _gather(
         if failure := next(filter(None, (result["failure"] for result in results)), None):
             unable[name] |= dict.fromkeys(part.responses, failure)
             continue
-        notes += [f"{printed_name(name)} {r['note']}." for r in results if r["note"]]
+        notes += [f"{name} {r['note']}." for r in results if r["note"]]
         unable[name] = {k: why for k, why in unable[name].items() if k not in part.responses}
         for number, (split, result) in enumerate(zip(splits, results, strict=True)):
             for k, predicted in zip(part.responses, result["values"], strict=True):
                 keys = {"method": name, "split": number, "response": outcomes[k].name}
-                found = held_out_scores(outcomes[k], predicted, cohort.data.weight, *split)
-                scores.append(keys | found | {"seconds": result["seconds"]})
+                found = held_out_scores(outcomes[k], predicted, weights, *split)
+                named = dict(zip(SCORES[outcomes[k].measure], found.T, strict=True))
+                scores.append(pd.DataFrame(keys | named | {"seconds": result["seconds"]}))
                 predictions.append(_rows(keys, outcomes[k], predicted, split))
     failures = {}
     for name, reasons in unable.items():
@@ -186,16 +201,20 @@ def _gather(
         for k, why in reasons.items():
             by_reason[why].append(outcomes[k].name)
         for why, responses in by_reason.items():
-            notes.append(f"{printed_name(name)} has no score for {listing(responses)}: {why}")
+            notes.append(f"{name} has no score for {listing(responses)}: {why}")
     measures = {outcome.name: outcome.measure for outcome in outcomes}
     columns = [name for own, group in SCORES.items() if own in measures.values() for name in group]
+    table = pd.concat(scores or [pd.DataFrame()]).rename_axis("draw")
+    table = table.reindex(columns=["method", "split", "response", *columns, "seconds"])
+    draws = table[table.index > 0].groupby(["method", "response", "draw"], sort=False)
     return Comparison(
-        pd.DataFrame(scores, columns=["method", "split", "response", *columns, "seconds"]),
+        table[table.index == 0].reset_index(drop=True),
         failures,
         float(np.mean([len(test) / len(train) for train, test in splits])),
         _by_subject(predictions, cohort.data),
         measures,
         list(dict.fromkeys(notes)),
+        draws[columns].mean().reset_index(),
     )
 
 

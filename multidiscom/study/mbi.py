@@ -1,4 +1,4 @@
-"""A two-step variant of MBI: penalised GMM on block-wise imputations (Xue and Qu, 2021)."""
+"""MBI: penalised GMM on block-wise imputations (Xue and Qu, 2021)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,15 +14,13 @@ from multidiscom.study.imputation import leading_components
 from multidiscom.study.scad import scad_path
 
 MAX_PREDICTORS = 2000
-_REWEIGHTINGS = 2
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class MBI(Baseline):
-    """A two-step variant of MBI, multiple block-wise imputation with SCAD (Xue and Qu, 2021).
+    """Multiple block-wise imputation with SCAD (Xue and Qu, 2021).
 
-    Responses are fitted one at a time. The authors update the GMM weights at every gradient step;
-    this variant computes them twice, so its results are not their package's.
+    Responses are fitted one at a time.
 
     Each pattern's absent block is imputed once for every donor: a pattern that observes the block
     and shares a modality with it. An imputation X̂ gives the estimating equations
@@ -30,9 +28,9 @@ class MBI(Baseline):
     ``Σ_patterns g' W⁻¹ g + Σ SCAD(b_j)``, with W the covariance of a pattern's stacked equations,
     reduced to its principal components.
 
-    W depends on b. It is evaluated at a pilot estimate, and again at the GMM estimate that BIC
-    prefers; the penalty is then tuned with W fixed. Patterns with no donor, or fewer than six
-    rows, are left out. At most 2,000 predictors are accepted.
+    W depends on b, and is computed again at every step. The descent starts from SCAD-penalised
+    least squares on the complete rows or, with none, on all the imputations. Patterns with no
+    donor, or fewer than six rows, are left out. At most 2,000 predictors are accepted.
 
     Parameters
     ----------
@@ -69,10 +67,13 @@ class MBI(Baseline):
     def _path(self, problem: Problem, rows: Ints) -> Iterator[Linear]:
         y = problem.Y[rows, 0]
         groups = stack_groups(self.imputer_, problem.X[rows], y - y.mean())
-        coefs = _scad_fits([each.least_squares() for each in groups])
-        for _ in range(_REWEIGHTINGS):
-            pilot = _least_bic(coefs, groups)
-            coefs = _scad_fits([each.whitened(pilot) for each in groups])
+        plain = [each for each in groups if each.shared[0].all()] or groups
+        pooled = np.vstack([each.least_squares() for each in plain])
+        pilots = scad_path(lambda _: pooled, np.zeros(problem.X.shape[1]), _count(plain))
+        start = _least_bic(pilots, plain)
+        coefs = scad_path(
+            lambda b: np.vstack([each.whitened(b) for each in groups]), start, _count(groups)
+        )
         scaler = self.imputer_.scaler
         for standard in [_least_bic(coefs, groups)] if self.criterion == "bic" else coefs:
             coef = standard[None] / scaler.scale_
@@ -139,15 +140,15 @@ def _whitener(scores: Floats, max_rank: int, floor: float) -> Floats:
     return (vectors / values)[:, :max_rank]
 
 
-def _scad_fits(systems: list[Floats]) -> list[Floats]:
-    system = np.vstack(systems)
-    gram = system.T @ system
-    return list(scad_path(gram[:-1, :-1], gram[:-1, -1], len(system) // 2))
+def _count(groups: list[Group]) -> int:
+    return sum(group.tables.shape[1] for group in groups)
 
 
-def _least_bic(coefs: list[Floats], groups: list[Group]) -> Floats:
-    n = sum(group.tables.shape[1] for group in groups)
-    system, B = np.vstack([group.least_squares() for group in groups]), np.array(coefs).T
-    rss = np.sum((system[:, -1:] - system[:, :-1] @ B) ** 2, axis=0)
+def _least_bic(coefs: Iterator[Floats], groups: list[Group]) -> Floats:
+    n = _count(groups)
+    pooled = np.vstack([group.least_squares() for group in groups])
     # exp(BIC / n), which stays defined for a perfect fit.
-    return coefs[np.argmin(rss * n ** (np.count_nonzero(B, axis=0) / n))]
+    return min(
+        coefs,
+        key=lambda b: np.sum((pooled @ np.append(-b, 1)) ** 2) * n ** (np.count_nonzero(b) / n),
+    )

@@ -52,7 +52,6 @@ GENERALISED = {
     "Mean-Ridge": PenalisedGLM(0.0),
     "Mean-ElasticNet": PenalisedGLM(0.5),
 }
-_VARIANTS = ("MBI", "MBI-Sparse")
 
 Methods = str | Iterable[str] | Mapping[str, Any] | None
 
@@ -71,11 +70,6 @@ def resolve(methods: Methods) -> dict[str, Any]:
     return {
         label: METHODS[m] if isinstance(m, str) else as_fitted(m) for label, m in methods.items()
     }
-
-
-def printed_name(method: str) -> str:
-    """A method's name in a printed table, which must not pass our MBI off as its authors'."""
-    return f"{method} (two-step variant)" if method in _VARIANTS else method
 
 
 def with_modalities(model: Any, modalities: Any) -> Any:

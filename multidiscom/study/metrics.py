@@ -3,12 +3,10 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.metrics import r2_score
 
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.exceptions import InputError
-from multidiscom.families.measures import concordance, level_measures
+from multidiscom.families.measures import concordance, level_measures, r_squared
 from multidiscom.study.outcomes import Outcome
 from multidiscom.study.simulation import Simulation
 
@@ -73,38 +71,32 @@ def _share(hits: Mask) -> float:
     return float(hits.mean()) if hits.size else np.nan
 
 
-def r2_by_response(Y: Floats, predicted: Floats, weight: Floats | None = None) -> Floats:
-    """R² of each response over its observed entries; NaN if those do not vary."""
-    scores = np.full(Y.shape[1], np.nan)
-    for k, seen in enumerate(~np.isnan(Y.T)):
-        if len(np.unique(Y[seen, k])) > 1:
-            weights = None if weight is None else weight[seen]
-            scores[k] = r2_score(Y[seen, k], predicted[seen, k], sample_weight=weights)
-    return scores
-
-
 def held_out_scores(
-    outcome: Outcome, predicted: Floats, weight: Floats | None, train: Ints, test: Ints
-) -> dict[str, float]:
-    """The `SCORES` of the test rows' predictions. One that they cannot give is NaN."""
-    weight = np.ones(len(outcome.values)) if weight is None else weight
-    counted = outcome.seen & (weight > 0)
+    outcome: Outcome, predicted: Floats, weights: Floats, train: Ints, test: Ints
+) -> Floats:
+    """The `SCORES` of the test rows' predictions, under each row of `weights` (weightings, n).
+
+    A score that the rows cannot give is NaN.
+    """
+    counted = outcome.seen & (weights[0] > 0)
     if outcome.levels:
         # No method could foresee a level that the training rows lack.
         counted &= np.isin(outcome.values, outcome.values[train[counted[train]]])
     rows, predicted = test[counted[test]], predicted[counted[test]]
-    held, weight = outcome.rows(rows), weight[rows]
     if not len(rows):
-        return dict.fromkeys(SCORES[outcome.measure], np.nan)
+        return np.full((len(weights), len(SCORES[outcome.measure])), np.nan)
+    held = outcome.rows(rows)
+    return np.array([_scores(held, predicted, weight) for weight in weights[:, rows]])
+
+
+def _scores(held: Outcome, predicted: Floats, weight: Floats) -> tuple[float, ...]:
     if held.event is not None:
-        return {"concordance": concordance(held.values, held.event, predicted, weight)}
+        return (concordance(held.values, held.event, predicted, weight),)
     if held.levels:
-        found, exact = level_measures(held.values, predicted, weight), np.ones(len(rows), bool)
+        found, exact = level_measures(held.values, predicted, weight), np.ones(len(weight), bool)
         pairs = list(zip(held.indicators.T, predicted.T, strict=True))
         pairs = pairs[1:] if len(pairs) == 2 else pairs
-        areas = pd.Series([concordance(y, exact, chance, weight) for y, chance in pairs])
-        return {"log_loss": found["log_loss"], "auc": areas.mean(), "brier": found["brier"]}
-    return {
-        "r2": r2_by_response(held.values[:, None], predicted[:, None], weight)[0],
-        "mse": float(np.average((held.values - predicted) ** 2, weights=weight)),
-    }
+        areas = [concordance(y, exact, chance, weight) for y, chance in pairs if 0 < y.mean() < 1]
+        return found["log_loss"], float(np.mean(areas or np.nan)), found["brier"]
+    squared = weight @ (held.values - predicted) ** 2 / weight.sum()
+    return r_squared(held.values, predicted, weight), squared

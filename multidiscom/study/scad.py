@@ -1,6 +1,6 @@
-"""A quadratic loss with the SCAD penalty (Fan and Li, 2001), by coordinate descent."""
+"""Weighted equations with the SCAD penalty (Fan and Li, 2001), by coordinate descent."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -8,24 +8,43 @@ from multidiscom._jit import kernel, subroutine
 from multidiscom._typing import Floats
 
 CONCAVITY = 3.7
-_FRACTIONS = np.geomspace(1, 0.005, 40)
+_FRACTIONS = np.geomspace(1, 0.001, 15)  # of the largest penalty, as in BlockMissingData's example
+_TOL = 0.01  # a step that moves no coefficient by this share of the penalty's top ends a descent
 
 
-def scad_path(gram: Floats, target: Floats, max_nonzero: int) -> Iterator[Floats]:
-    """Local minimisers of ``½ b'Gb - target'b + Σ SCAD(b_j)``, from the largest penalty down.
+def scad_path(system: Callable[[Floats], Floats], start: Floats, rows: int) -> Iterator[Floats]:
+    """Descend ``|a - A b|² / 2h + Σ SCAD(b_j)`` from ``start``, for each penalty from the top down.
 
-    The loss is first scaled to unit mean curvature, the scale for which SCAD is defined. The path
-    ends before it passes ``max_nonzero`` coefficients.
+    ``system(b)`` gives ``[A, a]``, which may move with b. Each step minimises with the system held
+    still, and is shortened until it also lowers the objective at its own system. h is the mean
+    curvature at the start, since SCAD is defined for a curvature of 1. The path ends before it has
+    more coefficients than half the ``rows`` behind the system.
     """
-    curvature = gram.diagonal().mean() or 1.0
-    gram, residual = gram / curvature, target / curvature
-    coef = np.zeros(len(target))
-    top = np.abs(residual).max()
+    first = system(start)
+    h = np.mean(np.sum(first[:, :-1] ** 2, axis=0)) or 1.0
+    top = np.abs(first[:, -1] @ first[:, :-1]).max() / h
+
+    def objective(equations: Floats, coef: Floats, penalty: float) -> float:
+        size = np.minimum(np.abs(coef), CONCAVITY * penalty)
+        scad = penalty * size - np.maximum(size - penalty, 0) ** 2 / (2 * (CONCAVITY - 1))
+        return np.sum((equations @ np.append(-coef, 1)) ** 2) / (2 * h) + scad.sum()
+
     for penalty in top * _FRACTIONS:
-        descend(gram, residual, coef, penalty, 1e-5 * top)
-        if np.count_nonzero(coef) > max_nonzero:
+        coef, equations, damping = start, first, 1.0
+        while True:
+            A, trial = equations[:, :-1], coef.copy()
+            pull = equations @ np.append(-coef, 1) @ A / h
+            descend(damping / h * (A.T @ A), pull, trial, penalty, 1e-5 * top)
+            if np.abs(trial - coef).max() <= _TOL * top:
+                break
+            moved = system(trial)
+            if objective(moved, trial, penalty) < objective(equations, coef, penalty):
+                coef, equations = trial, moved
+            else:
+                damping *= 4
+        if np.count_nonzero(trial) > rows / 2 and penalty < top:
             return
-        yield coef.copy()
+        yield trial
 
 
 @kernel

@@ -1,13 +1,13 @@
 """The result of a comparison: scores by split, their means, and paired differences."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from multidiscom.exceptions import InputError
 from multidiscom.inputs.messages import listing
-from multidiscom.study.methods import printed_name
 from multidiscom.study.metrics import SCORES
 
 MEASURES = {
@@ -44,20 +44,24 @@ class Comparison:
         Each response's own measure: ``"r2"``, ``"log_loss"`` or ``"concordance"``.
     notes : list of str
         The responses that a method could not take, and any that it took separately.
+    resampled : DataFrame
+        The scores' means over the splits, for each ``draw`` of a bootstrap of the subjects.
     """
 
     scores: pd.DataFrame
     failures: dict[str, str]
     test_share: float
-    predictions: pd.DataFrame = field(default_factory=pd.DataFrame)
-    measures: dict[str, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    predictions: pd.DataFrame
+    measures: dict[str, str]
+    notes: list[str]
+    resampled: pd.DataFrame
 
     def summary(self, by_response: bool = True, measure: str | None = None) -> pd.DataFrame:
         """Mean held-out scores, a column per measure, and their ``std_error``.
 
         Training sets overlap, so the variance over J splits is multiplied by
-        ``1/J + test_share`` and not by ``1/J`` (Nadeau and Bengio, 2003).
+        ``1/J + test_share`` and not by ``1/J`` (Nadeau and Bengio, 2003). Stratified splits are
+        more alike than new samples, so the standard error is at least the spread of `resampled`.
 
         Parameters
         ----------
@@ -69,9 +73,7 @@ class Comparison:
             R², log loss and concordance that some response has.
         """
         tables = {
-            name: self._mean(self._by_split(name, responses, by_response)).rename(
-                columns={"mean": name}
-            )
+            name: self._mean(name, responses, by_response).rename(columns={"mean": name})
             for name, responses in self._chosen(by_response, measure).items()
         }
         return pd.concat(tables.values())[[*tables, "std_error"]]
@@ -97,10 +99,7 @@ class Comparison:
             raise InputError(f"reference must be a method that ran: {listing(methods)}.")
         tables = []
         for name, responses in self._chosen(by_response, measure).items():
-            scores = self._by_split(name, responses, by_response)
-            own = scores.index.get_level_values("method") == reference
-            paired = scores[own].droplevel("method").reindex(scores.index.droplevel("method"))
-            table = self._mean((scores - paired.to_numpy())[~own].dropna())
+            table = self._mean(name, responses, by_response, reference)
             tables.append(table.rename(columns={"mean": "difference"}).assign(measure=name))
         return pd.concat(tables)[["measure", "difference", "std_error"]]
 
@@ -119,17 +118,26 @@ class Comparison:
         scored = self.scores["response"].unique()
         return [name for name in scored if measure in SCORES[self.measures.get(name, "r2")]]
 
-    def _by_split(self, measure: str, responses: list[str], by_response: bool) -> pd.Series:
-        scores = self.scores[self.scores["response"].isin(responses)]
-        if by_response:
-            return scores.set_index(["method", "response", "split"])[measure]
-        whole = scores.groupby("method")["response"].transform("nunique") == len(responses)
-        return scores[whole].groupby(["method", "split"], sort=False)[measure].mean()
+    def _mean(
+        self, measure: str, responses: list[str], by_response: bool, reference: str | None = None
+    ) -> pd.DataFrame:
+        """Each method's mean score, or its mean gap to a reference, with the standard error."""
+        keys = ["method", "response"] if by_response else ["method"]
 
-    def _mean(self, by_split: pd.Series) -> pd.DataFrame:
-        scores = by_split.groupby(level=list(by_split.index.names[:-1]), sort=False)
-        error = scores.std() * np.sqrt(1 / scores.count() + self.test_share)
-        return pd.DataFrame({"mean": scores.mean(), "std_error": error})
+        def replicates(table: pd.DataFrame, over: str) -> Any:
+            table = table[table["response"].isin(responses)]
+            taken = table.groupby("method")["response"].transform("nunique")
+            table = table[by_response | (taken == len(responses))]
+            values = table.groupby([*keys, over], sort=False)[measure].mean()
+            if reference is not None:
+                own = values.index.get_level_values("method") == reference
+                paired = values[own].droplevel("method").reindex(values.index.droplevel("method"))
+                values = (values - paired.to_numpy())[~own].dropna()
+            return values.groupby(keys, sort=False)
+
+        splits, draws = replicates(self.scores, "split"), replicates(self.resampled, "draw")
+        error = splits.std() * np.sqrt(1 / splits.count() + self.test_share)
+        return pd.DataFrame({"mean": splits.mean(), "std_error": np.fmax(error, draws.std())})
 
     def __repr__(self) -> str:
         blocks, ran = [], self.scores["method"].unique()
@@ -142,8 +150,8 @@ class Comparison:
             if name in self.measures.values() and len(self.differences(None, True, name)):
                 gaps = (self.differences(None, each, name) for each in (True, False))
                 table = _table(*(_cells(each, "difference", "+") for each in gaps))
-                blocks.append(f"Paired differences from {printed_name(ran[0])}\n{table}")
-        lines = [f"{printed_name(m)} could not run: {why}" for m, why in self.failures.items()]
+                blocks.append(f"Paired differences from {ran[0]}\n{table}")
+        lines = [f"{m} could not run: {why}" for m, why in self.failures.items()]
         return "\n\n".join(filter(None, [*blocks, "\n".join([*lines, *self.notes])]))
 
 
@@ -158,4 +166,4 @@ def _table(cells: pd.Series, means: pd.Series) -> str:
     table = cells.unstack().reindex(index=methods, columns=responses)
     if len(responses) > 1:
         table.insert(len(responses), "mean", means, allow_duplicates=True)
-    return table.rename_axis(index=None, columns=None).rename(printed_name).to_string(na_rep="-")
+    return table.rename_axis(index=None, columns=None).to_string(na_rep="-")

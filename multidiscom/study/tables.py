@@ -4,7 +4,6 @@ from importlib.resources import files
 
 import pandas as pd
 
-from multidiscom.study.methods import printed_name
 from multidiscom.study.replicates import METRICS
 
 _HEADINGS = {"error": "Error", "mse": "MSE", "fpr": "FPR", "fnr": "FNR"}
@@ -106,7 +105,7 @@ def _digest_tables(summary: pd.DataFrame) -> list[str]:
         methods, settings = (others.index.unique(level) for level in others.index.names)
         cells = others["error"].map("{:.2f}".format)
         cells += others["published_error"].map(" / {:.2f}".format, na_action="ignore").fillna("")
-        table = [[printed_name(m), *(cells[m, s] for s in settings)] for m in methods]
+        table = [[m, *(cells[m, s] for s in settings)] for m in methods]
         parts += [
             "### Error in the other settings",
             f"Ours / the paper's. Our standard errors are at most {others['error_se'].max():.2f}.",
@@ -132,9 +131,7 @@ def _framed(tables: list[str], results: pd.DataFrame) -> str:
         ]
     for (setting, method), rows in results.dropna(subset="failure").groupby(["setting", "method"]):
         reason = rows["failure"].iloc[0]
-        parts.append(
-            f"{printed_name(method)} could not run on {len(rows)} replicates of {setting}: {reason}"
-        )
+        parts.append(f"{method} could not run on {len(rows)} replicates of {setting}: {reason}")
     return "\n\n".join(parts) + "\n"
 
 
@@ -144,7 +141,7 @@ def _example_table(rows: pd.DataFrame) -> list[list[str]]:
     columns = [name for metric in _HEADINGS for name in (metric, f"published_{metric}")]
     for row, repeated in zip(rows.to_dict("records"), rows["setting"].duplicated(), strict=True):
         cells = [_cell(row, column) for column in (*columns, "precision_error")]
-        table.append(["" if repeated else row["setting"], printed_name(row["method"]), *cells])
+        table.append(["" if repeated else row["setting"], row["method"], *cells])
     return table
 
 
@@ -159,9 +156,7 @@ def _cell(row: dict, column: str) -> str:
 def _ranking_table(results: pd.DataFrame) -> list[list[str]]:
     cells = ranking(results).astype(str).agg(" / ".join, axis=1)
     rivals = cells.index.unique("method")
-    rows = [
-        [printed_name(rival), *(cells[rival, metric] for metric in _HEADINGS)] for rival in rivals
-    ]
+    rows = [[rival, *(cells[rival, metric] for metric in _HEADINGS)] for rival in rivals]
     return [["Against", *_HEADINGS.values()], *rows]
 
 

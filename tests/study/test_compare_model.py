@@ -129,10 +129,13 @@ def test_differences_are_paired(table):
     r2 = result.scores.pivot(index="split", columns=["method", "response"], values="r2")
     gaps, inflation = r2["heavy"] - r2["light"], np.sqrt(1 / 3 + 1 / 2)
     assert_allclose(result.differences()["difference"], gaps.mean())
-    assert_allclose(result.differences()["std_error"], gaps.std() * inflation)
+    draws = result.resampled.pivot(index="draw", columns=["method", "response"], values="r2")
+    moved = draws["heavy"] - draws["light"]
+    assert_allclose(result.differences()["std_error"], np.fmax(gaps.std() * inflation, moved.std()))
     overall = result.differences("heavy", by_response=False).loc["light"]
     assert_allclose(overall["difference"], -gaps.mean(axis=None))
-    assert_allclose(overall["std_error"], gaps.mean(axis=1).std() * inflation)
+    errors = gaps.mean(axis=1).std() * inflation, moved.mean(axis=1).std()
+    assert_allclose(overall["std_error"], max(errors))
     assert f"{gaps['u'].mean():+.3f}" in repr(result)
     with pytest.raises(InputError, match="a method that ran"):
         result.differences("absent")

@@ -7,7 +7,7 @@ from multidiscom import study
 from multidiscom.exceptions import InputError, SizeError
 from multidiscom.study.block_imputation import BlockImputer
 from multidiscom.study.mbi import stack_groups
-from multidiscom.study.scad import descend
+from multidiscom.study.scad import descend, scad_path
 
 PAIRS = ((0, 1), (0, 2), (1, 2))
 
@@ -67,6 +67,25 @@ def test_scad_descent_reaches_a_stationary_point(seed):
     assert (slope == 0).any()
     assert_allclose(pull[active], (np.sign(coef) * slope)[active], atol=1e-9)
     assert (np.abs(pull[~active]) <= penalty).all()
+
+
+def test_the_weights_follow_the_coefficients():
+    # Squared Pearson residuals of counts: the weights move with b, and so does the solution.
+    y = np.array([2.0, 4.0, 12.0])
+    x, asked = np.array([1.0, 3.0, 2.0]), []
+
+    def system(b):
+        asked.append(b[0])
+        return np.column_stack([x, y]) / np.sqrt(x * max(b[0], 0.1))[:, None]
+
+    *_, last = scad_path(system, np.array([0.5]), 3)
+    assert last[0] == pytest.approx(y.sum() / x.sum(), rel=0.02)
+    assert last[0] == pytest.approx(asked[-1], rel=0.02)
+
+
+def test_every_predictor_can_be_kept():
+    X = np.random.default_rng(0).normal(size=(300, 7))
+    assert_allclose(study.MBI(criterion="bic").fit(X[:, 1:], X.sum(axis=1)).coef_, 1, atol=0.2)
 
 
 def test_consistent_with_no_complete_row():

@@ -83,12 +83,6 @@ def test_the_digest_has_the_error_of_every_setting():
     assert row in digest(results)
 
 
-def test_printed_tables_call_our_mbi_a_two_step_variant():
-    methods = dict.fromkeys(["MBI", "Multi-DISCOM"], "Mean-Ridge")
-    text = study.report(study.run_study([3], replicates=2, methods=methods))
-    assert text.count("MBI") == text.count("MBI (two-step variant)") == 2
-
-
 def test_command_saves_prints_and_updates_a_page(tmp_path, capsys):
     page = tmp_path / "page.md"
     page.write_text("before\n<!-- study tables -->\nstale\n<!-- end of study tables -->\nafter\n")

@@ -8,7 +8,7 @@
 #' @param x The predictors, as in [multidiscom()]. Or a fit, as in `compare(fit)`, which stands for
 #'   `model` and the data, weights and groups kept in it.
 #' @param methods The methods' names, such as `"Multi-DISCOM"`, `"Lasso"`, `"Mean-Lasso"`,
-#'   `"Boosted-Trees"`, `"DISCOM"` and `"MBI"` (a two-step variant). By default, the usual rivals of
+#'   `"Boosted-Trees"`, `"DISCOM"` and `"MBI"`. By default, the usual rivals of
 #'   a model, or without one the methods of [run_study()].
 #' @param model A fit. Its settings are fitted again to each training set, under the label
 #'   `"Model"`. If it came from a formula, `x` holds the responses too.

@@ -31,7 +31,7 @@ columns of any of those kinds. \code{NA} is missing. For an experiment, also nam
 default, the tables of a list, or else the blocks of columns that go missing together.}
 
 \item{methods}{The methods' names, such as \code{"Multi-DISCOM"}, \code{"Lasso"}, \code{"Mean-Lasso"},
-\code{"Boosted-Trees"}, \code{"DISCOM"} and \code{"MBI"} (a two-step variant). By default, the usual rivals of
+\code{"Boosted-Trees"}, \code{"DISCOM"} and \code{"MBI"}. By default, the usual rivals of
 a model, or without one the methods of \code{\link[=run_study]{run_study()}}.}
 
 \item{...}{\code{covariates}, \code{missing}, \code{n_repeats}, \code{n_jobs}, \code{random_state} and \code{progress}.}
