@@ -22,6 +22,7 @@ DESIGNS = {
     "log-normal, rare disease": (lambda z: np.exp(0.9 * z), 0.4, -5.5, 1, 0.01),
     "binary, 20%": (lambda z: 1.0 * (z > 0.84), 3, -4, 0.9, 0.1),
     "binary, 6%": (lambda z: 1.0 * (z > 1.55), 2.5, -3, 0.9, 0.1),
+    "log-normal, strong, measured at random": (lambda z: np.exp(0.9 * z), 0.7, -3, 0.2, 0.2),
     "normal": (lambda z: z, 1, -3, 0.9, 0.1),
 }
 

@@ -142,6 +142,8 @@ class Descent:
         if self.metric is not None:
             cross = precision.covariance.dot(metric).dot(cross)
         residual = moved_residual(point.fit.residual, point.coef, point.fit.cross, coef, cross)
+        if self.metric is not None and residual.diagonal().min() <= 0:
+            residual = point.fit.residual  # a step longer than EM's has outrun its model of R(B)
         if self.free and abs(sum(residual.diagonal().tolist())) < 1e50:
             problem = residual, penalty.precision, penalty.floor
             precision = precision_step(*problem, precision, goal, patient)

@@ -6,6 +6,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import ndtr
 from sklearn.base import clone
@@ -249,3 +250,11 @@ def test_a_covariate_level_with_no_cases_has_a_finite_fit(empty):
         assert model.predict(X)[X.site == empty].mean() < 0.01
         slopes.append(model.coef_[0])
     assert np.mean(slopes) == pytest.approx(1, abs=0.2)
+
+
+def test_a_rare_strong_predictor_converges_with_no_penalty():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=4000), rng.random(4000) < 0.06]
+    case = rng.random(4000) < ndtr(-2.2 + X @ [0.25, 2.2])
+    model = md.MultiDISCOM(0, 0, families="binary").fit(X, case)
+    assert_allclose(model.coef_, sm.Probit(case, sm.add_constant(X)).fit(disp=0).params[1:], 1e-3)
