@@ -17,7 +17,7 @@ MEASURES = {
     "brier": "Brier score",
     "concordance": "concordance",
 }
-_LOSSES = ("log_loss", "brier")
+_LOSSES, _RANKS = ("log_loss", "brier"), ("auc", "concordance")
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,6 +62,7 @@ class Comparison:
         Training sets overlap, so the variance over J splits is multiplied by
         ``1/J + test_share`` and not by ``1/J`` (Nadeau and Bengio, 2003). Stratified splits are
         more alike than new samples, so the standard error is at least the spread of `resampled`.
+        For the AUC and the concordance, the two variances are added.
 
         Parameters
         ----------
@@ -137,6 +138,9 @@ class Comparison:
 
         splits, draws = replicates(self.scores, "split"), replicates(self.resampled, "draw")
         error = splits.std() * np.sqrt(1 / splits.count() + self.test_share)
+        if measure in _RANKS and reference is None:
+            # A ranking ignores how small the fit is, so the luck of the fit adds to it in full.
+            error = np.hypot(error, draws.std())
         return pd.DataFrame({"mean": splits.mean(), "std_error": np.fmax(error, draws.std())})
 
     def __repr__(self) -> str:

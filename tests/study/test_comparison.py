@@ -40,6 +40,9 @@ def test_stratified_folds_do_not_hide_the_luck_in_the_number_of_cases(cv, copies
     share = y.mean()
     expected = np.log((1 - share) / share) * np.sqrt(share * (1 - share) / 500)
     assert result.summary()["std_error"].item() == pytest.approx(expected, rel=0.2)
+    # The AUC's exceeds that of one fixed ranking (Hanley and McNeil, 1982).
+    fixed = np.sqrt(1 / (12 * 500 * share * (1 - share)))
+    assert 1.1 < result.summary(measure="auc")["std_error"].item() / fixed < 2.5
 
 
 def test_results_do_not_depend_on_scikit_learns_output_setting():
