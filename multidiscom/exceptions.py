@@ -11,6 +11,10 @@ class SizeError(InputError):
     """The job cannot fit in memory. The message gives its size and a remedy."""
 
 
+class IndefiniteError(InputError):
+    """The covariance weights leave the predictors' covariance not positive definite."""
+
+
 class CurvedFitError(InputError, AttributeError):
     """A slope was asked of a fit with curves or interactions."""
 

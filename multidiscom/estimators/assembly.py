@@ -15,7 +15,7 @@ from multidiscom.exceptions import (
     BoundWarning,
     ConvergenceWarning,
     DataWarning,
-    InputError,
+    IndefiniteError,
     SizeError,
 )
 from multidiscom.inputs import Dataset, Schema
@@ -226,7 +226,7 @@ def _check(solution: Solution, tol: float) -> None:
             "the limit. Raise lambda_b."
         )
     if not np.isfinite(solution.violation):
-        raise InputError(
+        raise IndefiniteError(
             "The fit diverged, because the predictors' covariance is not positive definite. "
             "Use smaller covariance_weights, or moments='likelihood'."
         )

@@ -223,12 +223,15 @@ class MultiDISCOM(BaseDISCOM):
         if streaming.is_dask(X):
             self.result_ = self._fit_splits(*streaming.read_dask(self, X, y, sample_weight))
             return self
-        data = read_training(self, X, y, sample_weight, None)
+        self.result_ = self._fit_rows(read_training(self, X, y, sample_weight, None))
+        return self
+
+    def _fit_rows(self, data: Dataset) -> Result:
         fitted = self._balanced(data)
         splits = no_splits(fitted, self._needs_rows(vars(self)))
-        census = Census.of(data, fitted.predictors)
-        self.result_ = self._fit_splits(data.schema, splits, census, fitted.data)
-        return self
+        return self._fit_splits(
+            data.schema, splits, Census.of(data, fitted.predictors), fitted.data
+        )
 
     def _fit_splits(
         self, schema: Schema, splits: Splits, census: Census, rows: Dataset | None = None
@@ -296,3 +299,12 @@ class MultiDISCOM(BaseDISCOM):
         )
         setting = Setting(moments, weights, penalty, ridge, lambda_c, pilot)
         return setting, parameters.non_negative("lambda_b", lambda_b)
+
+
+def fit_at(params: Mapping[str, Any], data: Dataset) -> Result:
+    """Fit rows that have been read already, at some `fitted_params_`.
+
+    Their schema says what the columns are, so the parameters that name columns are not read, but
+    for `penalty_factor`. Weights that do not suit these rows raise `IndefiniteError`.
+    """
+    return MultiDISCOM(**params)._fit_rows(data)

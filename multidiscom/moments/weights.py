@@ -8,7 +8,7 @@ from scipy.linalg import lstsq
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from multidiscom._typing import Floats
-from multidiscom.exceptions import InputError
+from multidiscom.exceptions import IndefiniteError, InputError
 from multidiscom.moments.pairwise import Pairwise, WeightedMoments, Weights
 
 _SCREENED = 2000  # predictors on which Σ_XX is checked, when it is wide and has no shortcut
@@ -120,7 +120,7 @@ def require_feasible(samples: Sequence[Pairwise], weights: Weights) -> None:
     )
     lowest = min(lowest_eigenvalue(moments, weights) for moments in samples)
     nearest = (np.round(within, 3).tolist(), round(float(between), 3), response)
-    raise InputError(
+    raise IndefiniteError(
         f"covariance_weights={tuple(weights)} leave the predictors' covariance not positive "
         f"definite (smallest eigenvalue {lowest:.3g}), so the fit has no minimum. The nearest "
         f"feasible weights are {nearest}; or use covariance_weights='auto'."
