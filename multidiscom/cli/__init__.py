@@ -5,7 +5,6 @@ line in `COMMANDS`. Only the one that is asked for is imported.
 """
 
 import argparse
-import gc
 import io
 import os
 import re
@@ -30,6 +29,7 @@ _IN_A_SHELL = {
     r"make it the index|\bid_column\b": "--id COLUMN",
     r"families=": "--family COLUMNS=KIND, as in y=continuous or time=survival:EVENT_COLUMN",
     r"ordered categorical": "--family COLUMN=ordinal:LOW,MIDDLE,HIGH",
+    r"^--responses: no": "--transpose, if the subjects are in columns",
 }
 
 
@@ -69,27 +69,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        return _run(_own_arguments() if argv is None else _parser(argv).parse_args(argv))
+        return _run(_parser(sys.argv[1:] if argv is None else argv).parse_args(argv))
     except KeyboardInterrupt:
         say("error", "interrupted")
         return 130
 
 
-def _own_arguments() -> argparse.Namespace:
-    """Parse this process's arguments, and keep the collector off the libraries that this imports.
-
-    It would go through their objects again and again, for a quarter of a short run.
-    """
-    gc.disable()
-    try:
-        return _parser(sys.argv[1:]).parse_args()
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
 def _run(args: argparse.Namespace) -> int:
-    from multidiscom.exceptions import InputError
+    from multidiscom.exceptions import InputError  # which --help need not wait for
 
     try:
         with warnings.catch_warnings():

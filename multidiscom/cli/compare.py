@@ -6,7 +6,7 @@ from pathlib import Path
 from multidiscom.cli import options
 from multidiscom.cli.columns import add_data_arguments, read_data
 from multidiscom.cli.model import add_model_arguments, estimator
-from multidiscom.cli.writing import require_new, require_writable, write_table
+from multidiscom.cli.writing import require_writable, write_table
 from multidiscom.study.comparison import USUAL_RIVALS, compare
 from multidiscom.study.methods import METHODS
 
@@ -29,16 +29,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Print each method's held-out scores, and how they differ from the model's."""
     if args.predictions:
-        require_new([args.predictions], args.force)
-        require_writable(args.predictions)
+        require_writable(args.predictions, args.force)
     model, data = estimator(args), read_data(args)
     comparison = compare(
         data.X,
         data.Y,
-        model=model.set_params(**data.choice.parameters),
+        model=model.set_params(**data.parameters),
         methods=args.method,
-        sample_weight=data.per_row.get("sample_weight"),
-        groups=data.per_row.get("groups"),
+        **data.per_row,
         cv=args.cv,
         n_repeats=args.repeats,
         n_jobs=args.jobs,

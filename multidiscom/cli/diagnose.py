@@ -14,14 +14,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Print the report."""
     data = read_data(args)
-    choice, groups = data.choice, data.per_row.get("groups")
-    report = diagnose(
-        data.X,
-        data.Y,
-        choice.all_modalities,
-        groups=groups,
-        families=choice.parameters["families"],
-        missing=choice.missing,
-        id_column=choice.id_column,
-    )
-    print(report)
+    settings = {k: data.parameters[k] for k in ("modalities", "families", "missing", "id_column")}
+    print(diagnose(data.X, data.Y, groups=data.per_row.get("groups"), **settings))

@@ -73,7 +73,7 @@ def _fit(model: Any, args: argparse.Namespace) -> Data | None:
         return None
     data = read_data(args)
     per_row = {k: v for k, v in data.per_row.items() if k != "groups" or args.lambda_b is None}
-    model.set_params(**data.choice.parameters).fit(data.X, data.Y, **per_row)
+    model.set_params(**data.parameters).fit(data.X, data.Y, **per_row)
     return data
 
 

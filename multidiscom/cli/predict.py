@@ -10,7 +10,7 @@ from multidiscom.cli.codes import Codes
 from multidiscom.cli.reading import add_table_arguments, read_tables, table_paths
 from multidiscom.cli.results import MODEL
 from multidiscom.cli.visits import joined, qualified
-from multidiscom.cli.writing import require_new, require_writable, write_table
+from multidiscom.cli.writing import require_writable, write_table
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Schema
 from multidiscom.inputs.columns import label
@@ -42,8 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Write a row of predictions for every subject."""
     if args.out:
-        require_new([args.out], args.force)
-        require_writable(args.out)
+        require_writable(args.out, args.force)
     model = load(args.model / MODEL if args.model.is_dir() else args.model)
     X, labels = _read(args, model.schema_)
     parts = [labels, model.predict_frame(X, args.interval)]

@@ -7,8 +7,9 @@ import pandas as pd
 from multidiscom.cli import say
 from multidiscom.exceptions import InputError
 from multidiscom.inputs.columns import label
-from multidiscom.inputs.joining import join, qualify
-from multidiscom.inputs.messages import listing
+from multidiscom.inputs.ids import id_findings
+from multidiscom.inputs.joining import ids_by_table, qualify, side_by_side
+from multidiscom.inputs.messages import listing, report, require_distinct
 
 Tables = dict[str, pd.DataFrame]
 
@@ -25,10 +26,11 @@ def qualified(tables: Tables, visit: str | None, known: Collection[str] | None =
     return qualify({n: t.drop(columns=[visit], errors="ignore") for n, t in tables.items()}, known)
 
 
-def joined(tables: Tables, named: Tables, visit: str | None, *, training: bool) -> pd.DataFrame:
+def joined(tables: Tables, named: Tables, visit: str | None, training: bool | None) -> pd.DataFrame:
     """The `qualified` tables as one, indexed by id, with the visits' column last.
 
-    A table with a row per subject is repeated for each of the subject's visits.
+    A table with a row per subject is repeated for each of the subject's visits. The ids are checked
+    as those of `training` data or of new data or, for None, not yet.
     """
     long = by_visit(tables, visit)
     if len(long) > 1 and any(visit not in tables[name].columns for name in long):
@@ -38,7 +40,10 @@ def joined(tables: Tables, named: Tables, visit: str | None, *, training: bool) 
         )
     keys = {name: _keys(tables[name], visit, name) for name in long}
     keyed = {name: named[name].set_axis(index) for name, index in keys.items()}
-    frame = join(named | keyed, training=training)
+    ids = ids_by_table(named | keyed, None)
+    frame = side_by_side(named | keyed, ids)
+    if training is not None:
+        report(id_findings(ids, training))
     if not long:
         return frame
     if visit is not None:
@@ -60,7 +65,5 @@ def _keys(table: pd.DataFrame, visit: str | None, name: str) -> pd.MultiIndex:
     else:
         visits = [label(value) for value in table[visit]]
     keys = pd.MultiIndex.from_arrays([table.index, visits], names=[table.index.name, "(visit)"])
-    if not keys.is_unique:
-        repeated = keys[keys.duplicated()].unique()
-        raise InputError(f"Table {name!r} has several rows for the visits {listing(repeated)}.")
+    require_distinct(keys, f"Table {name!r} has several rows for the visits {{}}.")
     return keys

@@ -25,8 +25,9 @@ def require_new(paths: Iterable[Path], force: bool) -> None:
             raise InputError(f"{path} already exists. Choose another --out, or pass --force.")
 
 
-def require_writable(path: Path) -> None:
-    """Refuse an extension that promises a format which is not written."""
+def require_writable(path: Path, force: bool) -> None:
+    """Refuse that too, and an extension that promises a format which is not written."""
+    require_new([path], force)
     if (suffix := path.suffix.lower()) in BINARY and suffix not in (*PARQUET, *EXCEL):
         raise InputError(f"{suffix} files are not written. Use .csv, .tsv, .parquet or .xlsx.")
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from multidiscom._typing import Floats, Ints, Mask
+from multidiscom._typing import Ints, Mask
 from multidiscom.inputs.patterns import pack_rows, unique_rows
 
 _MAX_ROWS = 4096
@@ -17,28 +17,23 @@ _MAX_STRAY = 0.1
 Bits = NDArray[np.uint64]
 
 
-def infer_modalities(values: Floats) -> tuple[list[str], Ints]:
-    """The names of the blocks, and each column's code."""
-    if len(values) > _MAX_ROWS:
-        values = values[np.random.default_rng(0).choice(len(values), _MAX_ROWS, replace=False)]
-    missing = np.isnan(values)
-    codes = np.zeros(missing.shape[1], dtype=np.intp)
-    if missing.any():
-        # A column that is never observed says nothing of its block, and joins the first.
-        seen = ~missing.all(axis=0)
-        if seen.any():
-            patterns, inverse = unique_rows(missing.T[seen])
-            codes[seen] = pd.factorize(_cluster(patterns, np.bincount(inverse))[inverse])[0]
-    n_blocks = codes.max() + 1
-    return ["all"] if n_blocks == 1 else [f"modality_{k + 1}" for k in range(n_blocks)], codes
+def infer_modalities(observed: Mask, source: Ints, counts: Ints) -> tuple[list[str], Ints]:
+    """The names of the blocks, and each input column's code.
 
-
-def infer_from_patterns(observed: Mask, counts: Ints) -> tuple[list[str], Ints]:
-    """The same from patterns of observed cells and their counts, by an even sample of the rows."""
-    order, n = np.lexsort(observed.T), counts.sum()
+    They come from an even sample of the rows, given as patterns of `observed` cells with `counts`.
+    `source` is each design column's input column.
+    """
+    order, n = np.lexsort(pack_rows(observed).T), counts.sum()
     rows = np.linspace(0, n - 1, min(n, _MAX_ROWS)).round()
     chosen = order[np.searchsorted(np.cumsum(counts[order]), rows, side="right")]
-    return infer_modalities(np.where(observed[chosen], 0.0, np.nan))
+    missing = ~observed[:, np.unique(source, return_index=True)[1]][chosen].T
+    codes = np.zeros(len(missing), dtype=np.intp)
+    # A column that is never observed says nothing of its block, and joins the first.
+    if (seen := ~missing.all(axis=1)).any():
+        patterns, inverse = unique_rows(missing[seen])
+        codes[seen] = pd.factorize(_cluster(patterns, np.bincount(inverse))[inverse])[0]
+    n_blocks = codes.max() + 1
+    return ["all"] if n_blocks == 1 else [f"modality_{k + 1}" for k in range(n_blocks)], codes
 
 
 def _cluster(patterns: Mask, counts: Ints) -> Ints:
@@ -51,11 +46,9 @@ def _cluster(patterns: Mask, counts: Ints) -> Ints:
     waiting = np.lexsort((np.bitwise_count(bits).sum(axis=1), -counts))
     while waiting.size and len(blocks) < _MAX_BLOCKS:
         near = waiting[_distance(bits[waiting], bits[waiting[0]]) <= radius]
-        centre = bits[near[0]]
-        if near.size > 1:
-            voters = near[:64]
-            majority = 2 * (counts[voters] @ patterns[voters]) > counts[voters].sum()
-            centre = pack_rows(majority[None])[0]
+        voters = near[:64]
+        majority = 2 * (counts[voters] @ patterns[voters]) > counts[voters].sum()
+        centre = pack_rows(majority[None])[0]
         member = _distance(bits[waiting], centre) <= radius
         member[0] = True
         blocks.append((counts[waiting[member]].sum(), centre))

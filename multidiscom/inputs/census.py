@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from multidiscom.inputs.patterns import pattern_table
@@ -45,4 +46,4 @@ class Census:
             counted = data.Y if data.weight is None else data.Y[data.weight > 0]
             responses = pd.DataFrame(schema.layout.tally(counted), schema.response_names)
         rows = len(data.X), data.weight is not None, grouped, n_groups
-        return cls(pattern_table(data), *rows, reweighted, responses)
+        return cls(pattern_table(~np.isnan(data.X), data.schema), *rows, reweighted, responses)

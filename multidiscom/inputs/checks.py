@@ -1,20 +1,26 @@
 """Every check of the training data's values, whether they came from memory or in chunks."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from multidiscom._typing import Floats, Ints
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import degenerate
-from multidiscom.inputs.extremes import code_findings, slip_findings
+from multidiscom.inputs.extremes import coarse_bounds, code_findings, slip_findings
 from multidiscom.inputs.messages import Finding, listing
 from multidiscom.inputs.schema import Schema
 from multidiscom.inputs.summaries import ColumnSummary
 
 
-def require_sample(summary: ColumnSummary, schema: Schema) -> None:
-    """Refuse data of which nothing at all could be said."""
+def check(
+    summary: ColumnSummary, schema: Schema, differences: Ints
+) -> tuple[Schema, list[Finding]]:
+    """The schema with bounds for new data, and what is wrong with the columns of [X, Y], or may be.
+
+    Data of which nothing at all could be said is refused. See `namesake_differences` too.
+    """
     if summary.n_rows < 2:
         raise InputError("X has 1 sample, and a fit needs at least 2.")
     if not summary.weighted.any():
@@ -25,12 +31,8 @@ def require_sample(summary: ColumnSummary, schema: Schema) -> None:
             "These responses are never observed (NaN in every row that counts): "
             f"{listing(np.array(schema.response_names)[~seen])}. Remove them from Y."
         )
-
-
-def findings(summary: ColumnSummary, schema: Schema, differences: Ints) -> list[Finding]:
-    """What is wrong with the columns of [X, Y], or may be. See `namesake_differences`."""
     empty, constant, copies = degenerate.degenerate_columns(summary)
-    return [
+    return replace(schema, bounds=coarse_bounds(summary, schema.column_names)), [
         *_leaked_responses(summary, schema, copies, differences),
         *_uninformative(schema, empty, constant, copies),
         *code_findings(summary, schema.column_names, schema.missing),
@@ -50,9 +52,7 @@ def namesake_differences(X: Floats, Y: Floats, schema: Schema) -> Ints:
 
 
 def _namesakes(schema: Schema) -> list[tuple[int, int]]:
-    if not (schema.named_responses and schema.input_names):
-        return []
-    names = schema.feature_names
+    names = schema.feature_names if schema.named_responses and schema.input_names else []
     shared = set(schema.response_names).intersection(names)
     return [
         (k, names.index(name)) for k, name in enumerate(schema.response_names) if name in shared

@@ -11,7 +11,7 @@ from multidiscom._typing import Floats, Mask
 from multidiscom.exceptions import InputError
 from multidiscom.inputs.columns import as_number, distinct_values, label
 from multidiscom.inputs.messages import Finding, listing
-from multidiscom.inputs.tables import Table, as_frame
+from multidiscom.inputs.tables import as_frame
 
 Codes: TypeAlias = list[float | str]
 Missing: TypeAlias = Codes | dict[str, Codes] | None
@@ -108,20 +108,20 @@ def without_codes(table: Any, missing: Any, names: Sequence[str] | None = None) 
     if missing is None:
         return table
     frame = as_frame(table)
-    if isinstance(missing, Mapping):
-        by_name = {str(name): codes for name, codes in missing.items()}
-        coded = np.zeros(frame.shape, dtype=bool)
-        for j, name in enumerate(names or map(str, frame.columns)):
-            if name in by_name:
-                coded[:, [j]] = _is_code(frame.iloc[:, [j]], _plain(by_name[name]))
-    else:
-        coded = _is_code(frame, _plain(missing))
-    return _masked(table, coded) if coded.any() else table
-
-
-def _masked(table: Table, coded: Mask) -> Table:
-    frame = as_frame(table).mask(coded)
-    return frame.to_numpy() if isinstance(table, np.ndarray) else frame
+    names = names or [str(name) for name in frame.columns]
+    by_name = missing if isinstance(missing, Mapping) else dict.fromkeys(names, _plain(missing))
+    by_name = {str(name): codes for name, codes in by_name.items()}
+    # Columns that share their codes are done together, which is much faster for a wide table.
+    sharing: dict[tuple[float | str, ...], list[int]] = {}
+    for j, name in enumerate(names):
+        if codes := _plain(by_name.get(name, ())):
+            sharing.setdefault(tuple(codes), []).append(j)
+    coded = np.zeros(frame.shape, dtype=bool)
+    for shared, columns in sharing.items():
+        coded[:, columns] = _is_code(frame.iloc[:, columns], list(shared))
+    if not coded.any():
+        return table
+    return frame.mask(coded).to_numpy() if isinstance(table, np.ndarray) else frame.mask(coded)
 
 
 def _is_code(frame: pd.DataFrame, codes: Codes) -> Mask:

@@ -35,30 +35,18 @@ class _CellTypeError(InputError, TypeError):
     """scikit-learn expects a TypeError for a cell that is neither a number nor text."""
 
 
-def find_levels(
-    table: Table, names: Sequence[str], *, keep_unused: bool = False
-) -> dict[str, list[str]]:
+def find_levels(table: Table, names: Sequence[str]) -> dict[str, list[str]]:
     """The levels of each factor, reference first, by column name."""
-    if isinstance(table, np.ndarray) and table.dtype.kind not in "OUT":
-        return {}
     frame = as_frame(table)
-    levels = {}
-    for j, dtype in enumerate(frame.dtypes):
-        if dtype.kind not in "OUT":
-            continue
-        column = frame.iloc[:, j]
-        if isinstance(dtype, pd.CategoricalDtype):
-            declared = column if keep_unused else column.cat.remove_unused_categories()
-            found = list(dict.fromkeys(filter(None, map(label, declared.cat.categories))))
-        else:
-            found = _text_levels(column, names[j])
-        if found:
-            levels[names[j]] = found
-    return levels
+    texts = [j for j, dtype in enumerate(frame.dtypes) if dtype.kind in "OUT"]
+    return {names[j]: found for j in texts if (found := _levels(frame.iloc[:, j], names[j]))}
 
 
-def _text_levels(column: pd.Series, name: str) -> list[str]:
-    """The sorted levels of a column of words; none if it holds numbers, even with stray words."""
+def _levels(column: pd.Series, name: str) -> list[str]:
+    """The declared levels, or the sorted words; none if it holds numbers, even with stray words."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        used = column.cat.remove_unused_categories().cat.categories
+        return list(dict.fromkeys(filter(None, map(label, used))))
     values = distinct_values(column, name)[1]
     if not all(isinstance(value, str) for value in values):
         return []

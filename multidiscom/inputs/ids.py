@@ -1,8 +1,9 @@
 """What the rows' ids show: subjects with several rows, and tables that spell their ids apart."""
 
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterator, Mapping
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,20 +20,17 @@ def subject_ids(index: pd.Index, id_column: str | None = None) -> pd.Index:
     if id_column is not None and id_column in index.names:
         return index.get_level_values(id_column)
     levels = [index.get_level_values(k) for k in range(index.nlevels)]
-    if len(levels) == 1:
-        return index
-    return max(levels, key=lambda level: (not _is_occasion(level), level.nunique()))
+    return index if len(levels) == 1 else max(levels, key=_likeness_to_subjects)
 
 
-def _is_occasion(level: pd.Index) -> bool:
-    return level.dtype.kind in "Mm" or bool(_OCCASION.search(str(level.name)))
+def _likeness_to_subjects(level: pd.Index) -> tuple[bool, int]:
+    return not (level.dtype.kind in "Mm" or _OCCASION.search(str(level.name))), level.nunique()
 
 
 def are_surely_ids(labels: pd.Index) -> bool:
     """Whether labels are text or have a name, as row numbers and dates have not."""
-    if labels.dtype.kind in "Mm":
-        return False
-    return labels.dtype.kind not in "iuf" or labels.name not in (None, "index", "")
+    kind = labels.dtype.kind
+    return kind not in "Mm" and (kind not in "iuf" or labels.name not in (None, "index", ""))
 
 
 def repeated_subjects(
@@ -82,61 +80,45 @@ def _spread(items: Any) -> Any:
 
 def id_matches(ids: Mapping[str, pd.Index]) -> pd.DataFrame:
     """For each `table`, its number of `ids`, and how many are `matched` in another."""
-    rows = [(each.role, each.n_ids, each.n_ids - len(each.strays)) for each in _compared(ids)]
+    rows = [(role, len(own), own.isin(others).sum()) for role, own, others in _compared(ids)]
     table = pd.DataFrame(rows, columns=["table", "ids", "matched"])
     return table.astype({"ids": int, "matched": int})
 
 
-def id_findings(ids: Mapping[str, pd.Index], training: bool) -> list[Finding]:
+def id_findings(ids: Mapping[str, pd.Index], training: bool) -> Iterator[Finding]:
     """The tables whose ids match no other's, or that spell some differently.
 
     New subjects may well have one table each, so for them only a difference in spelling counts.
     """
-    first = next(iter(ids.values()), None)
-    if all(index.equals(first) for index in ids.values()):
-        return []
-    found = []
-    for role, n_ids, strays, others, lacking in _compared(ids):
+    for role, own, others in () if in_step(ids.values()) else _compared(ids):
+        strays, lacking = own[~own.isin(others)], others[~others.isin(own)]
         if strays.empty or lacking.empty:
             continue
-        pair, matched = _respelt(strays, lacking), n_ids - len(strays)
-        few = 4 * matched < min(n_ids, len(others))
-        if not (pair or (training and (few or _of_another_form(strays, others)))):
-            continue
-        here, there = pair or (strays[0], lacking[0])
-        count = f"{len(strays):,} of the {n_ids:,}" if matched else f"All {n_ids:,}"
-        text = (
-            f"{count} ids of {role} match no other table's, and would count as other subjects: it "
-            f"has {show(here)} where others have {show(there)}. Write the ids the same way in "
-            "every table."
-        )
-        found.append(Finding(text, fatal=not matched))
-    return found
+        pair, matched = _respelt(strays, lacking), len(own) - len(strays)
+        few = 4 * matched < min(len(own), len(others))
+        if pair or (training and (few or _of_another_form(strays, others))):
+            here, there = pair or (strays[0], lacking[0])
+            count = f"{len(strays):,} of the {len(own):,}" if matched else f"All {len(own):,}"
+            yield Finding(
+                f"{count} ids of {role} match no other table's, and would count as other subjects: "
+                f"it has {show(here)} where others have {show(there)}. Write the ids the same way "
+                "in every table.",
+                fatal=not matched,
+            )
 
 
-class _Comparison(NamedTuple):
-    """One table's distinct ids beside those of all the other tables."""
-
-    role: str
-    n_ids: int
-    strays: pd.Index  # its ids that no other has
-    others: pd.Index
-    lacking: pd.Index  # the others' ids that it does not have
+def in_step(indexes: Collection[pd.Index]) -> bool:
+    """Whether tables list the same ids in the same order."""
+    return all(a.equals(b) for a, b in pairwise(indexes))
 
 
-def _compared(ids: Mapping[str, pd.Index]) -> Iterator[_Comparison]:
+def _compared(ids: Mapping[str, pd.Index]) -> Iterator[tuple[str, pd.Index, pd.Index]]:
+    """Each table's distinct ids, beside those of all the other tables."""
     mixed = len({index.nlevels for index in ids.values()}) > 1
     distinct = {role: (subject_ids(i) if mixed else i).unique() for role, i in ids.items()}
-    if len(distinct) < 2:
-        return
-    first, *rest = distinct.values()
-    codes, everyone = first.append(rest).factorize()
-    n_tables, ends = np.bincount(codes), np.cumsum([len(own) for own in distinct.values()])
-    for (role, own), places in zip(distinct.items(), np.split(codes, ends[:-1]), strict=True):
-        has = np.zeros(len(everyone), dtype=bool)
-        has[places] = True
-        strays = own[n_tables[places] == 1]
-        yield _Comparison(role, len(own), strays, everyone[n_tables > has], everyone[~has])
+    for role, own in distinct.items():
+        if others := [index for name, index in distinct.items() if name != role]:
+            yield role, own, others[0].append(others[1:]).unique()
 
 
 def _respelt(strays: pd.Index, lacking: pd.Index) -> tuple[object, object] | None:

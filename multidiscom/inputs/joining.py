@@ -4,13 +4,12 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from multidiscom.exceptions import InputError
-from multidiscom.inputs.ids import id_findings, subject_ids
-from multidiscom.inputs.messages import listing, report
+from multidiscom.inputs.ids import in_step, subject_ids
+from multidiscom.inputs.messages import listing, require_distinct
 from multidiscom.inputs.tables import Table, as_columns, as_native, is_default, row_index
 
 
@@ -47,45 +46,32 @@ def find_id_column(frames: list[pd.DataFrame]) -> str | None:
         for name in frames[0].columns
         if name in shared and all(_could_be_id(frame[name]) for frame in frames)
     ]
-    if len(keys) > 1:
-        distinct = [name for name in keys if all(frame[name].is_unique for frame in frames)]
-        if len(distinct) != 1:
-            raise InputError(
-                f"The tables have no index, and any of {listing(keys)} could be the subject id. "
-                "Make the id the index (set_index), or give the other columns distinct names."
-            )
-        keys = distinct
-    for frame in frames if keys else ():
-        ids = frame[keys[0]].dropna()
-        if not ids.is_unique:
-            raise InputError(
-                f"The tables share the column {keys[0]!r}, whose values repeat: "
-                f"{listing(ids[ids.duplicated()].unique(), 3)}. If it holds subjects with several "
-                "rows, pass it as id_column, and they become the groups. If not, such as a "
-                "response left in X, keep it in one table."
-            )
-    return keys[0] if keys else None
+    distinct = [name for name in keys if all(frame[name].dropna().is_unique for frame in frames)]
+    if len(keys) > 1 and len(distinct) != 1:
+        raise InputError(
+            f"The tables have no index, and any of {listing(keys)} could be the subject id. "
+            "Make the id the index (set_index), or give the other columns distinct names."
+        )
+    if keys and not distinct:
+        raise InputError(
+            f"The tables share the column {keys[0]!r}, whose values repeat. If it holds subjects "
+            "with several rows, pass it as id_column, and they become the groups. If not, such as "
+            "a response left in X, keep it in one table."
+        )
+    return next(iter(distinct), None)
 
 
 def _could_be_id(column: pd.Series) -> bool:
     return column.dtype.kind != "f" or bool((column.dropna() % 1 == 0).all())
 
 
-def require_id_column(table: Table, id_column: Any, role: str) -> None:
-    """Refuse a table that has the named ids neither as a column nor as its index."""
-    if not isinstance(id_column, str):
-        raise InputError(f"id_column must be the name of one column; got {id_column!r}.")
-    if isinstance(table, np.ndarray) or id_column not in (*table.columns, *table.index.names):
-        raise InputError(f"{role} has no id column {id_column!r}. Check the spelling.")
-
-
 def indexed_by(data: Any, id_column: str | None) -> Any:
     """Move the id column, if `data` has it, to the index."""
-    if id_column is None or not isinstance(data, pd.DataFrame) or id_column not in data.columns:
+    if id_column not in getattr(data, "columns", ()):
         return data
-    if id_column in data.index.names:
-        return data.drop(columns=id_column)
-    return data.set_index(id_column)
+    return (
+        data.drop(columns=id_column) if id_column in data.index.names else data.set_index(id_column)
+    )
 
 
 def qualify(
@@ -112,28 +98,17 @@ def qualify(
 def ids_by_table(frames: dict[str, pd.DataFrame], responses: Table | None) -> dict[str, pd.Index]:
     """Each table's ids, and Y's unless its rows go by position."""
     indexes = {f"table {name!r}": frame.index for name, frame in frames.items()}
-    first = next(iter(indexes.values()))
-    in_step = all(index.equals(first) for index in indexes.values())
+    first, alike = next(iter(indexes.values())), in_step(indexes.values())
     if isinstance(responses, pd.DataFrame) and not (
-        in_step and is_default(responses.index) and len(responses) == len(first)
+        alike and is_default(responses.index) and len(responses) == len(first)
     ):
         indexes["Y"] = responses.index
-    elif responses is not None and not in_step:
+    elif responses is not None and not alike:
         raise InputError(
             "The tables of X list different subjects, so Y needs ids too. "
             "Pass Y as a data frame or series indexed by subject id."
         )
     return indexes
-
-
-def join(
-    frames: dict[str, pd.DataFrame], responses: Table | None = None, *, training: bool = False
-) -> pd.DataFrame:
-    """Check the tables' ids, and join them. Only new subjects may all be in one table each."""
-    ids = ids_by_table(frames, responses)
-    table = side_by_side(frames, ids)
-    report(id_findings(ids, training))
-    return table
 
 
 def side_by_side(frames: dict[str, pd.DataFrame], ids: dict[str, pd.Index]) -> pd.DataFrame:
@@ -153,8 +128,10 @@ def side_by_side(frames: dict[str, pd.DataFrame], ids: dict[str, pd.Index]) -> p
 
 
 def _padded(frame: pd.DataFrame, rows: pd.Index, role: str) -> pd.DataFrame:
+    """The table with these rows. One that has a row per subject is repeated for each visit."""
     if frame.index.equals(rows):
         return frame.set_axis(rows)
+    _require_ids(frame.index, role)
     if frame.index.nlevels == rows.nlevels:
         return frame.reindex(rows)
     if frame.index.nlevels > 1 or is_default(frame.index):
@@ -162,17 +139,15 @@ def _padded(frame: pd.DataFrame, rows: pd.Index, role: str) -> pd.DataFrame:
             f"The rows are indexed by {listing(rows.names)}, so {role} must be too, or else by "
             "the subject's id alone."
         )
-    require_ids(frame.index, role)
     return frame.reindex(subject_ids(rows, frame.index.name)).set_axis(rows)  # type: ignore[arg-type]
 
 
 def _all_subjects(indexes: dict[str, pd.Index]) -> pd.Index:
-    first, *others = indexes.values()
-    in_step = all(index.equals(first) for index in others)
+    (first, *others), alike = indexes.values(), in_step(indexes.values())
     for role, index in indexes.items():
         # Tables that list the same ids in the same order pair their rows off, repeated or not.
-        require_ids(index, role, repeats=in_step)
-    if in_step:
+        _require_ids(index, role, repeats=alike)
+    if alike:
         return first
     for role, index in indexes.items():
         if index.nlevels != first.nlevels or (
@@ -213,16 +188,14 @@ def _is_subset(index: pd.Index, whole: pd.Index) -> bool:
     return index.name is None and len(index) < len(whole) and bool(index.isin(whole).all())
 
 
-def require_ids(index: pd.Index, role: str, repeats: bool = False) -> None:
+def _require_ids(index: pd.Index, role: str, repeats: bool = False) -> None:
     """Refuse ids that cannot identify a row."""
     if index.nlevels == 1 and index.hasnans:
-        row = int(np.flatnonzero(index.isna())[0])
+        row = index.isna().argmax()
         raise InputError(f"Row {row} of {role} has no id. Fill it in or remove the row.")
-    if not (repeats or index.is_unique):
-        raise InputError(
-            f"Duplicate ids in {role}: {listing(index[index.duplicated()].unique())}. "
-            "Keep one row per subject, or index the rows by subject and visit."
-        )
+    if not repeats:
+        remedy = "Keep one row per subject, or index the rows by subject and visit."
+        require_distinct(index, f"Duplicate ids in {role}: {{}}. {remedy}")
 
 
 def match_rows(table: Table, role: str, X: Table, *, joined: bool) -> Table:
@@ -233,20 +206,16 @@ def match_rows(table: Table, role: str, X: Table, *, joined: bool) -> Table:
     ids, subjects = row_index(table), row_index(X)
     if ids is not None and subjects is not None and not ids.equals(subjects):
         assert isinstance(table, pd.DataFrame)
-        if joined and ids.nlevels < subjects.nlevels and not is_default(ids):
-            return _padded(table, subjects, role)
         labelled = not is_default(ids) and not is_default(subjects)
-        if labelled or (joined and len(ids) < len(subjects) and _is_subset(ids, subjects)):
-            require_ids(subjects, "X")
-            require_ids(ids, role)
-            unmatched = subjects.symmetric_difference(ids, sort=False)
-            if len(unmatched) and not joined:
+        if labelled or (joined and _is_subset(ids, subjects)):
+            _require_ids(subjects, "X")
+            if not joined and len(unmatched := subjects.symmetric_difference(ids, sort=False)):
                 raise InputError(
                     f"X has {len(subjects)} rows and {role} has {len(ids)}, and these ids are in "
                     f"only one: {listing(unmatched)}. Give both the same index, or pass X as a "
                     "dict of tables to join them by id."
                 )
-            return table.reindex(subjects)
+            return _padded(table, subjects, role)
         if len(ids) == len(subjects) and ids.isin(subjects).all() and subjects.isin(ids).all():
             raise InputError(
                 f"X and {role} have the same row numbers in different orders, so they could be "

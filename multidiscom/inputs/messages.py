@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from multidiscom.exceptions import DataWarning, InputError
 
@@ -39,3 +40,10 @@ def listing(items: Iterable[object], limit: int = 8, show: Callable[[Any], str] 
     items = list(items)
     shown = ", ".join(show(item) for item in items[:limit])
     return shown if len(items) <= limit else f"{shown} and {len(items) - limit} more"
+
+
+def require_distinct(items: Iterable[Any], message: str) -> None:
+    """Refuse items that repeat, with a message in which {} stands for them."""
+    index = items if isinstance(items, pd.Index) else pd.Index(list(items))
+    if not index.is_unique:
+        raise InputError(message.replace("{}", listing(index[index.duplicated()].unique())))

@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from multidiscom._typing import Ints, Mask
-from multidiscom.inputs.schema import Dataset
+from multidiscom.inputs.schema import Dataset, Schema
 
 
 def pack_rows(mask: Mask) -> NDArray[np.uint64]:
@@ -68,15 +68,13 @@ def modality_presence(data: Dataset) -> Mask:
     return any_by_modality(~np.isnan(data.X), data.schema.modality)
 
 
-def pattern_table(data: Dataset) -> pd.DataFrame:
-    """A row per pattern, commonest first: whether each modality is present, and the count `n`."""
-    return count_patterns(modality_presence(data), data.schema.modality_names)
+def pattern_table(observed: Mask, schema: Schema, n_rows: Ints | None = None) -> pd.DataFrame:
+    """A row per pattern, commonest first: whether each modality is present, and the count `n`.
 
-
-def count_patterns(present: Mask, names: list[str], n_rows: Ints | None = None) -> pd.DataFrame:
-    """The `pattern_table` of a mask of modalities, whose rows each stand for `n_rows`."""
-    patterns, inverse = unique_rows(present)
+    Each row of `observed` cells stands for one row of the data, or for `n_rows`.
+    """
+    patterns, inverse = unique_rows(any_by_modality(observed, schema.modality))
     counts = np.bincount(inverse, n_rows).astype(np.intp)
     order = np.lexsort((*~patterns.T[::-1], -counts))
-    columns = dict(zip(names, patterns[order].T, strict=True))
+    columns = dict(zip(schema.modality_names, patterns[order].T, strict=True))
     return pd.DataFrame({**columns, "n": counts[order]})

@@ -11,8 +11,9 @@ from multidiscom._typing import Floats
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import joining
 from multidiscom.inputs.columns import to_floats
+from multidiscom.inputs.ids import in_step
 from multidiscom.inputs.messages import listing
-from multidiscom.inputs.tables import Table, as_columns, as_table, row_index
+from multidiscom.inputs.tables import Table, as_columns, as_frame, as_table, row_index
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,9 @@ class Rows:
         given: dict[str, Any] = joining.named_tables(X) if joined else {"X": as_table(X, "X")}
         tables = {name: joining.indexed_by(table, id_column) for name, table in given.items()}
         first, labels = next(iter(tables.values())), None
-        if isinstance(first, pd.DataFrame) and _in_step(given) and _in_step(tables):
+        if isinstance(first, pd.DataFrame) and all(
+            in_step([table.index for table in each.values()]) for each in (given, tables)
+        ):
             labels = next(iter(given.values())).index
         if Y is not None:
             Y = _with_ids(Y, "Y", id_column, labels, row_index(first))
@@ -69,15 +72,13 @@ class Rows:
             return None
         if np.isscalar(sample_weight):
             sample_weight = np.full(len(self.X), sample_weight)
-        weight = to_floats(self._column(sample_weight, "sample_weight"), ["sample_weight"], {})[
-            :, 0
-        ]
-        invalid = ~(np.isfinite(weight) & (weight >= 0))
-        if invalid.any():
-            raise InputError(
-                f"sample_weight is negative, missing or infinite in rows {self._named(invalid)}. "
-                "Give every row a finite weight; zero leaves it out."
-            )
+        column = self._column(sample_weight, "sample_weight")
+        weight = to_floats(column, ["sample_weight"], {})[:, 0]
+        self._refuse(
+            ~(np.isfinite(weight) & (weight >= 0)),
+            "sample_weight is negative, missing or infinite in rows {}. Give every row a finite "
+            "weight; zero leaves it out.",
+        )
         return weight
 
     def groups(self, groups: Any) -> np.ndarray | None:
@@ -85,10 +86,7 @@ class Rows:
         if groups is None:
             return None
         labels = np.asarray(self._column(groups, "groups"))[:, 0]
-        if (missing := pd.isna(labels)).any():
-            raise InputError(
-                f"groups has no label for rows {self._named(missing)}. Give every row one."
-            )
+        self._refuse(pd.isna(labels), "groups has no label for rows {}. Give every row one.")
         return labels
 
     def _column(self, values: Any, role: str) -> Table:
@@ -97,14 +95,9 @@ class Rows:
             raise InputError(f"{role} must have one value per row; got shape {table.shape}.")
         return joining.match_rows(table, role, self.X, joined=bool(self.members))
 
-    def _named(self, mask: np.ndarray) -> str:
-        index = row_index(self.X)
-        return listing(np.flatnonzero(mask) if index is None else index[mask])
-
-
-def _in_step(tables: dict[str, pd.DataFrame]) -> bool:
-    first, *others = tables.values()
-    return all(table.index.equals(first.index) for table in others)
+    def _refuse(self, faulty: np.ndarray, message: str) -> None:
+        if faulty.any():
+            raise InputError(message.format(listing(as_frame(self.X).index[faulty])))
 
 
 def _with_ids(
@@ -116,6 +109,6 @@ def _with_ids(
         return table
     if id_column in table.columns and table.shape[1] > 1:
         return joining.indexed_by(table, id_column)
-    if labels is not None and ids is not None and table.index.names == labels.names:
-        return table.set_axis(ids) if table.index.equals(labels) else table
+    if labels is not None and table.index.names == labels.names and table.index.equals(labels):
+        return table.set_axis(ids)
     return table

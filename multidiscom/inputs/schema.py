@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -325,9 +325,4 @@ def transformed_columns(
 
 def numbered(prefix: str, count: int) -> list[str]:
     """Names for columns that have none."""
-    return list(_numbered(prefix, count))
-
-
-@lru_cache(maxsize=4)
-def _numbered(prefix: str, count: int) -> tuple[str, ...]:
-    return tuple(f"{prefix}{j}" for j in range(count))
+    return [f"{prefix}{j}" for j in range(count)]

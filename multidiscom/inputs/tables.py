@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from multidiscom.exceptions import InputError
-from multidiscom.inputs.messages import listing
+from multidiscom.inputs.messages import require_distinct
 
 Table: TypeAlias = np.ndarray | pd.DataFrame
 
@@ -22,9 +22,8 @@ def as_table(data: Any, role: str) -> Table:
             check_array(data, dtype=None, ensure_all_finite=False, input_name=role)
         except ValueError as error:
             raise InputError(f"{role} must be a table with a row per subject. {error}") from None
-    if isinstance(data, pd.DataFrame) and not data.columns.is_unique:
-        repeated = data.columns[data.columns.duplicated()].unique()
-        raise InputError(f"{role} has several columns named {listing(repeated)}. Rename them.")
+    if isinstance(data, pd.DataFrame):
+        require_distinct(data.columns, f"{role} has several columns named {{}}. Rename them.")
     return data
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multidiscom._typing import Floats, Ints
 from multidiscom.exceptions import InputError
 from multidiscom.families import Classes, Family, Survival
 from multidiscom.inputs import checks, joining
@@ -25,6 +24,7 @@ from multidiscom.inputs.ids import id_findings
 from multidiscom.inputs.messages import refuse, report
 from multidiscom.inputs.modalities import declared_modalities, positions
 from multidiscom.inputs.order import sorted_rows
+from multidiscom.inputs.patterns import unique_rows
 from multidiscom.inputs.responses import (
     Request,
     as_written,
@@ -45,7 +45,18 @@ from multidiscom.inputs.tables import Table, as_frame, as_native, as_table, colu
 from multidiscom.inputs.terms import Terms
 
 
-def prepare(
+def prepare(X: Any, Y: Any, *roles: Any, raw: Rows | None = None, **settings: Any) -> Dataset:
+    """`learn` training data, and refuse what is certainly wrong. The rest is for `warn_about`.
+
+    `raw` has the tables that a formula read, whose ids and transformed columns are checked too.
+    """
+    data, rows = learn(X, Y, *roles, **settings)
+    data = checked(data, raw or rows)[0]
+    refuse(data.findings)
+    return data
+
+
+def learn(
     X: Any,
     Y: Any,
     modalities: Any = None,
@@ -56,11 +67,9 @@ def prepare(
     missing: Any = None,
     id_column: str | None = None,
     terms: Terms | None = None,
-    raw: Rows | None = None,
-    partial: bool = False,
     families: Request | None = None,
-) -> Dataset:
-    """Validate training data, and convert it to aligned arrays.
+) -> tuple[Dataset, Rows]:
+    """Convert training data to aligned arrays, but leave the checks of the whole sample.
 
     Parameters
     ----------
@@ -82,18 +91,14 @@ def prepare(
     terms : Terms or None
         The formula that X and Y were computed by. `missing` is then about its raw columns, which
         the caller has passed through `without_codes`, and is only recorded for new data.
-    raw : Rows or None
-        The tables that the formula read, whose ids and transformed columns are checked too.
-    partial : bool, default False
-        Whether more rows will follow through `Schema.align`. If so, the checks that concern the
-        whole sample are left to the caller, and factors keep declared levels not yet seen.
     families : Request or None
         What an estimator asks of the responses. None takes them all for numbers.
 
     Returns
     -------
     Dataset
-        With the `findings` that may be real, for `warn_about`.
+    Rows
+        The raw tables, with their rows in step.
 
     Raises
     ------
@@ -102,79 +107,13 @@ def prepare(
     """
     Y = native_responses(Y)
     rows, single = training_rows(X, Y, id_column), Y.ndim == 1
-    data = learn(
-        rows,
-        single,
-        modalities,
-        covariates,
-        sample_weight,
-        groups,
-        missing,
-        terms,
-        partial,
-        families,
-    )
-    if partial:
-        return data
-    data = checked(data, raw or rows)[0]
-    refuse(data.findings)
-    return data
-
-
-def warn_about(data: Dataset) -> None:
-    """Give a warning for each finding about the training data."""
-    report(data.findings, stacklevel=5)
-
-
-def training_rows(X: Any, Y: Any, id_column: str | None) -> Rows:
-    """Find the ids, and put the raw tables' rows in step. Y may be None."""
-    Y = None if Y is None else as_native(Y, "Y")
-    X = joining.named_tables(X) if joining.is_dict_of_tables(X) else as_table(X, "X")
-    return Rows.of(X, Y, _id_column(X, Y, id_column))
-
-
-def checked(data: Dataset, rows: Rows) -> tuple[Dataset, ColumnSummary]:
-    """Add what the checks find, fatal or not, and the bounds that new data is checked against."""
-    schema = data.schema
-    Y = as_written(schema.recorded(data.Y), schema.layout.families) if schema.families else data.Y
-    summary = ColumnSummary.of((data.X, Y), data.weight, data.index)
-    checks.require_sample(summary, schema)
-    findings = [
-        *data.findings,
-        *id_findings(rows.ids, training=True),
-        *checks.findings(summary, schema, checks.namesake_differences(data.X, Y, schema)),
-    ]
-    bounds = coarse_bounds(summary, schema.column_names)
-    for table in (rows.X, rows.Y) if schema.terms else ():
-        values, names = transformed_columns(table, schema, exclude=bounds)
-        if names:
-            unseen = ColumnSummary.of([values], index=data.index)
-            # A transformation can tame a lone high value, but cannot give a code a meaning.
-            findings += code_findings(unseen, names, schema.missing)
-            bounds |= coarse_bounds(unseen, names)
-    return replace(data, schema=replace(schema, bounds=bounds), findings=findings), summary
-
-
-def learn(
-    rows: Rows,
-    single: bool,
-    modalities: Any,
-    covariates: Any,
-    sample_weight: Any,
-    groups: Any,
-    missing: Any,
-    terms: Terms | None = None,
-    partial: bool = False,
-    families: Request | None = None,
-) -> Dataset:
-    """`prepare`, but for its checks. `single` says whether Y was one-dimensional."""
     assert rows.Y is not None
     input_names, given = column_names(rows.X), column_names(rows.Y)
     names = input_names or numbered("x", rows.X.shape[1])
     response_names = given or (["y"] if single else numbered("y", rows.Y.shape[1]))
     missing = declared_codes(missing, terms.columns if terms else [*names, *response_names])
     table = rows.X if terms else without_codes(rows.X, missing, names)
-    levels = find_levels(table, names, keep_unused=True) if partial else _levels(table, names)
+    levels = _levels(table, names)
     design = to_floats(table, names, levels)
     feature_names, source = design_columns(names, levels)
     require_finite(design, feature_names, table, "X")
@@ -184,7 +123,8 @@ def learn(
         positions([] if covariates is None else covariates, labels, "covariates")
     )
     if modalities is None and not rows.members:
-        modality_names, codes = infer_modalities(_one_column_each(design, source))
+        observed, pattern = unique_rows(~np.isnan(design))
+        modality_names, codes = infer_modalities(observed, source, np.bincount(pattern))
     else:
         members = rows.members if modalities is None else modalities
         modality_names, codes = declared_modalities(members, labels, unpenalised)
@@ -214,7 +154,37 @@ def learn(
     data = Dataset.of(schema, rows, design, rows.Y, sample_weight, groups)
     data.findings.extend(undeclared_survival(data.Y, declared, learnt))
     data.findings.extend([*coded_levels(learnt, missing), *reversed_events(learnt)])
-    return _settled(data, families.frequencies) if families and learnt else data
+    return _settled(data, families.frequencies) if families and learnt else data, rows
+
+
+def warn_about(data: Dataset) -> None:
+    """Give a warning for each finding about the training data."""
+    report(data.findings, stacklevel=5)
+
+
+def training_rows(X: Any, Y: Any, id_column: str | None) -> Rows:
+    """Find the ids, and put the raw tables' rows in step. Y may be None."""
+    Y = None if Y is None else as_native(Y, "Y")
+    X = joining.named_tables(X) if joining.is_dict_of_tables(X) else as_table(X, "X")
+    return Rows.of(X, Y, _id_column(X, Y, id_column))
+
+
+def checked(data: Dataset, rows: Rows) -> tuple[Dataset, ColumnSummary]:
+    """Add what the checks find, fatal or not, and the bounds that new data is checked against."""
+    schema = data.schema
+    Y = as_written(schema.recorded(data.Y), schema.layout.families) if schema.families else data.Y
+    summary = ColumnSummary.of((data.X, Y), data.weight, data.index)
+    schema, found = checks.check(summary, schema, checks.namesake_differences(data.X, Y, schema))
+    findings = [*data.findings, *id_findings(rows.ids, training=True), *found]
+    bounds = dict(schema.bounds or {})
+    for table in (rows.X, rows.Y) if schema.terms else ():
+        values, names = transformed_columns(table, schema, exclude=bounds)
+        if names:
+            unseen = ColumnSummary.of([values], index=data.index)
+            # A transformation can tame a lone high value, but cannot give a code a meaning.
+            findings += code_findings(unseen, names, schema.missing)
+            bounds |= coarse_bounds(unseen, names)
+    return replace(data, schema=replace(schema, bounds=bounds), findings=findings), summary
 
 
 def _settled(data: Dataset, frequencies: bool) -> Dataset:
@@ -238,13 +208,8 @@ def _settled(data: Dataset, frequencies: bool) -> Dataset:
 
 
 def _levels(table: Table, names: list[str]) -> dict[str, list[str]]:
-    if not (levels := find_levels(table, names)):
-        return levels
-    place = {name: j for j, name in enumerate(names)}
-    return {
-        name: common_reference(found, level_counts(as_frame(table).iloc[:, place[name]], found))
-        for name, found in levels.items()
-    }
+    frame = as_frame(table).set_axis(names, axis=1) if (levels := find_levels(table, names)) else {}
+    return {name: common_reference(v, level_counts(frame[name], v)) for name, v in levels.items()}
 
 
 def _id_column(X: Any, Y: Any, named: str | None) -> str | None:
@@ -252,7 +217,9 @@ def _id_column(X: Any, Y: Any, named: str | None) -> str | None:
     tables = {f"Table {k!r}": v for k, v in X.items()} if isinstance(X, dict) else {"X": X}
     if named is not None:
         for role, table in tables.items():
-            joining.require_id_column(table, named, role)
+            frame = as_frame(table)
+            if not isinstance(named, str) or named not in (*frame.columns, *frame.index.names):
+                raise InputError(f"{role} has no id column {named!r}. Give the name of one column.")
         return named
     frames = list(tables.values())
     if len(frames) == 1 and isinstance(Y, pd.DataFrame) and isinstance(frames[0], pd.DataFrame):
@@ -260,9 +227,3 @@ def _id_column(X: Any, Y: Any, named: str | None) -> str | None:
         if column_names(frames[0]) and len(shared) == 1 and min(frames[0].shape[1], Y.shape[1]) > 1:
             frames.append(as_table(Y, "Y"))
     return joining.find_id_column(frames)
-
-
-def _one_column_each(design: Floats, source: Ints) -> Floats:
-    """The design with one indicator for each factor."""
-    first = np.unique(source, return_index=True)[1]
-    return design if first.size == source.size else design[:, first]

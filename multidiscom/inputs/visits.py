@@ -7,7 +7,7 @@ import pandas as pd
 from multidiscom.exceptions import InputError
 from multidiscom.inputs.codes import declared_codes, without_codes
 from multidiscom.inputs.columns import label
-from multidiscom.inputs.messages import listing, show
+from multidiscom.inputs.messages import listing, require_distinct, show
 from multidiscom.inputs.tables import as_frame, as_table
 
 # The hyphen of visit-2 is no minus sign.
@@ -66,9 +66,7 @@ def to_wide(
         if (blank := table[key].isna()).any():
             raise InputError(f"Row {show(blank.idxmax())} has no {key!r}. Fill it in or remove it.")
     table = table.set_index(keys)
-    if not table.index.is_unique:
-        repeated = table.index[table.index.duplicated()].unique()
-        raise InputError(f"These visits have several rows: {listing(repeated)}. Keep one of each.")
+    require_distinct(table.index, "These visits have several rows: {}. Keep one of each.")
     table = without_codes(table, declared_codes(missing, list(map(str, table.columns))))
 
     subjects, visits = table.index.unique(id_column), table.index.unique(visit)
@@ -93,12 +91,10 @@ def to_wide(
     X = first.reindex(subjects)
     X[fixed] = by_subject.first()[fixed]
     X = X.rename(columns={name: f"{name}_{label(visits[0])}" for name in X.columns[changing]})
-    names = pd.Index([*X.columns, *(column.name for column in Y)])
-    if not names.is_unique:
-        raise InputError(
-            f"With its visit's suffix, a column would take another's name: "
-            f"{listing(names[names.duplicated()])}. Rename one of the two."
-        )
+    require_distinct(
+        [*X.columns, *(column.name for column in Y)],
+        "With its visit's suffix, a column would take another's name: {}. Rename one of the two.",
+    )
     return X, pd.concat(Y, axis=1)
 
 

@@ -15,7 +15,6 @@ from multidiscom.inputs.ids import id_matches
 from multidiscom.inputs.messages import listing
 from multidiscom.inputs.patterns import modality_presence, pack_rows, pattern_table, unique_rows
 from multidiscom.inputs.responses import Request
-from multidiscom.inputs.schema import native_responses
 from multidiscom.inputs.summaries import ColumnSummary
 from multidiscom.report.layout import Page, Section, pattern_section
 from multidiscom.report.missingness import missingness_evidence
@@ -192,16 +191,13 @@ def diagnose(
     """
     if not 0 < alpha < 1:
         raise InputError(f"alpha must lie between 0 and 1, not {alpha!r}.")
-    Y = native_responses(Y)
-    rows = training.training_rows(X, Y, id_column)
-    data = training.learn(
-        rows,
-        Y.ndim == 1,
+    data, rows = training.learn(
+        X,
+        Y,
         modalities,
-        None,
-        None,
-        groups,
-        missing,
+        groups=groups,
+        missing=missing,
+        id_column=id_column,
         families=Request(families, False, False),
     )
     data, summary = training.checked(data, rows)
@@ -209,7 +205,7 @@ def diagnose(
     names, present = data.schema.modality_names, modality_presence(data).astype(float)
     unpaired = [(names[a], names[b]) for a, b in unpaired_modalities(summary, data.schema.modality)]
     return Diagnosis(
-        pattern_table(data),
+        pattern_table(summary.observed, data.schema, summary.counts),
         pd.DataFrame((present.T @ present).astype(int), index=names, columns=names),
         _sample_sizes(data),
         pd.DataFrame(unpaired, columns=["modality_1", "modality_2"]),

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from pandas.util import hash_array
-from sklearn.utils import check_random_state
 
 from multidiscom._typing import Ints
 from multidiscom.exceptions import InputError
 from multidiscom.inputs.columns import label
+from multidiscom.tuning.folds import fold_count, generator
 
 
 class Dealer(NamedTuple):
@@ -19,18 +19,14 @@ class Dealer(NamedTuple):
     salt: np.uint64
 
     @classmethod
-    def of(cls, n_folds: Any, random_state: Any) -> "Dealer":
+    def of(cls, cv: Any, random_state: Any) -> "Dealer":
         """Check the count, and draw the salt."""
-        if not isinstance(n_folds, int | np.integer):
+        if (n_folds := fold_count(cv)) is None:
             raise InputError(
                 "Data read in chunks cannot be split by a cv object or a list. Give cv a count of "
                 "folds, or name a column of fold labels with folds=."
             )
-        if n_folds < 2:
-            raise InputError(f"Cross-validation needs at least 2 folds; got cv={n_folds}.")
-        if not isinstance(random_state, np.random.Generator):
-            random_state = check_random_state(random_state)
-        return cls(int(n_folds), np.frombuffer(random_state.bytes(8), np.uint64)[0])
+        return cls(n_folds, np.frombuffer(generator(random_state).bytes(8), np.uint64)[0])
 
     def by_position(self, start: int, count: int) -> Ints:
         """Each run of `n_folds` rows gives one to every fold, from a random fold on."""

@@ -4,8 +4,9 @@ Until then each level met so far has an indicator, the reference too. A level th
 is a column of zeros there, so it can be added to that chunk's sums afterwards.
 """
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,44 +15,35 @@ from multidiscom._typing import Ints, Mask
 from multidiscom.inputs import Schema
 from multidiscom.inputs.columns import coded_levels, common_reference, find_levels
 
-
-@dataclass(frozen=True)
-class Levels:
-    """The levels met so far, by factor."""
-
-    met: dict[str, list[str]]
-    declared: frozenset[str]  # the categorical columns, whose levels keep their order
-
-    @classmethod
-    def of(cls, frame: pd.DataFrame) -> "Levels":
-        """Find the levels in a chunk's predictors."""
-        met: dict[str, list[str]] = {}
-        declared = set()
-        for name, dtype in frame.dtypes.items():
-            if isinstance(dtype, pd.CategoricalDtype):
-                met |= find_levels(frame[[name]], [name], keep_unused=True)
-                declared.add(name)
-            elif dtype.kind in "OUT":
-                met |= _text_levels(name, frame[name])
-        return cls(met, frozenset(declared))
-
-    def __or__(self, other: "Levels") -> "Levels":
-        declared, met = self.declared | other.declared, dict(self.met)
-        for name, levels in other.met.items():
-            if levels != met.setdefault(name, levels):
-                met[name] = list(dict.fromkeys(met[name] + levels))
-                if name not in declared:
-                    met |= _text_levels(name, pd.Series(met[name]))
-        return Levels(met, declared)
-
-    def schema(self, template: Schema) -> Schema:
-        """Return the schema that codes every level: its reference is the blank, which is none."""
-        return replace(template, levels={name: ["", *met] for name, met in self.met.items()})
+Levels: TypeAlias = dict[str, list[str]]  # each factor's reference is the blank, which is none
 
 
-def _text_levels(name: str, column: pd.Series) -> dict[str, list[str]]:
-    # Texts that do not repeat look like ids, which a short chunk is no evidence of.
-    return find_levels(pd.concat([column, column]).to_frame(), [name])
+def met_levels(frame: pd.DataFrame) -> tuple[Levels, frozenset[str]]:
+    """The levels in a chunk's predictors, and the categorical columns, which keep their order."""
+    declared = frozenset(frame.select_dtypes("category"))
+    met = {
+        name: column.cat.categories if name in declared else column
+        for name, column in frame.select_dtypes(exclude=["number", "bool"]).items()
+    }
+    return _found(met, declared), declared
+
+
+def all_levels(parts: Iterable[Levels], declared: Collection[str]) -> Levels:
+    """The levels that any part has."""
+    met: Levels = {}
+    for levels in parts:
+        met |= {name: [*met.get(name, []), *own[1:]] for name, own in levels.items()}
+    return _found(met, declared)
+
+
+def _found(met: dict[str, Any], declared: Collection[str]) -> Levels:
+    levels: Levels = {}
+    for name, values in met.items():
+        # Texts that do not repeat look like ids, which a short chunk is no evidence of.
+        column = pd.Series(np.tile(distinct := pd.Series(values).unique(), 2))
+        column = column.astype(pd.CategoricalDtype(distinct)) if name in declared else column
+        levels |= find_levels(column.to_frame(), [name])
+    return {name: ["", *found] for name, found in levels.items()}
 
 
 class Recoding(NamedTuple):

@@ -10,7 +10,8 @@ import numpy as np
 
 from multidiscom.exceptions import InputError
 from multidiscom.inputs.tables import as_native
-from multidiscom.streaming.chunks import Chunk, Reader, naming
+from multidiscom.streaming.chunks import Chunk, in_chunk
+from multidiscom.streaming.reader import Reader, Reading
 from multidiscom.streaming.tally import Tally
 
 _FAN_IN = 4
@@ -25,7 +26,7 @@ class Partitions:
         self.table, self.parts = table, _parts(table)
         columns = [self._cut_alike(values, role) for role, values in beside.items()]
         self.chunks = [
-            dask.delayed(_chunk)(make, number, *pieces)
+            dask.delayed(in_chunk)(number, make, *pieces)
             for number, pieces in enumerate(zip(self.parts, *columns, strict=True))
         ]
 
@@ -36,29 +37,24 @@ class Partitions:
             return self.table.chunks[0]
         return dask.compute(*map(dask.delayed(len), self.parts))
 
-    def describe_first(self, describe: Callable[[Chunk], Any]) -> Any:
-        """Describe the first partition that has rows."""
-        for number, chunk in enumerate(self.chunks):
-            if found := dask.delayed(_apply)(describe, number, chunk).compute():
-                return found
-        return None
-
-    def tally(self, reader: Reader, by_position: bool) -> Tally:
+    def read(self, estimator: Any) -> Reading:
         """Reduce in a fixed order. Tasks are pure, so those of a lost worker are just rerun."""
+        apply, chunks = dask.delayed(in_chunk), list(enumerate(self.chunks))
+
+        def on_first(describe: Callable[[Chunk], Any]) -> Any:
+            return next(filter(None, (apply(k, describe, c).compute() for k, c in chunks)), None)
+
+        reader = Reader.of(estimator, on_first)
         # An array's rows have no ids, so messages name them by position.
-        numbered = by_position or _known_chunks(self.table)
-        starts = np.cumsum((0, *self.lengths)) if numbered else np.zeros(len(self.chunks))
-        tallies = [
-            dask.delayed(_apply)(reader.tally, number, chunk, number, int(starts[number]))
-            for number, chunk in enumerate(self.chunks)
-        ]
-        while True:
+        numbered = reader.by_position or _known_chunks(self.table)
+        starts = np.cumsum((0, *self.lengths)).tolist() if numbered else [0] * len(chunks)
+        tallies = [apply(k, reader.tally, chunk, k, starts[k]) for k, chunk in chunks]
+        while len(tallies) > 1:
             tallies = [
                 dask.delayed(_join)(reader.join, *tallies[i : i + _FAN_IN])
                 for i in range(0, len(tallies), _FAN_IN)
             ]
-            if len(tallies) == 1:
-                return tallies[0].compute()
+        return reader.finish(reader.join([tallies[0].compute()]), estimator)
 
     def _cut_alike(self, values: Any, role: str) -> list[Any]:
         """Cut what has a row for each of the table's into the same partitions."""
@@ -91,16 +87,6 @@ def _parts(collection: Any) -> list[Any]:
         return collection.to_delayed()
     whole_rows = collection.rechunk({1: -1}) if collection.ndim > 1 else collection
     return list(whole_rows.to_delayed().ravel())
-
-
-def _chunk(make: Callable[..., Chunk | None], number: int, *pieces: Any) -> Chunk | None:
-    with naming(number):
-        return make(*pieces)
-
-
-def _apply(function: Callable[..., Any], number: int, chunk: Chunk | None, *others: Any) -> Any:
-    with naming(number):
-        return None if chunk is None else function(chunk, *others)
 
 
 def _join(join: Callable[[list[Tally]], Tally], *tallies: Tally | None) -> Tally | None:

@@ -3,8 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import or_
 
 import numpy as np
 
@@ -14,7 +12,7 @@ from multidiscom.inputs import Dataset, Schema
 from multidiscom.inputs.checks import namesake_differences
 from multidiscom.inputs.summaries import ColumnSummary
 from multidiscom.moments.sample import Sample
-from multidiscom.streaming.levels import Levels, Recoding
+from multidiscom.streaming.levels import Recoding, all_levels
 from multidiscom.streaming.subjects import Subjects
 
 
@@ -23,7 +21,7 @@ class Tally:
     """Each fold's sums, and what the checks of the data need to know of the columns of [X, Y]."""
 
     schema: Schema
-    levels: Levels
+    declared: frozenset[str]  # the categorical columns
     samples: dict[str, Sample]  # by fold label
     summary: ColumnSummary
     differences: Ints  # between each response and a predictor of its name
@@ -33,8 +31,8 @@ class Tally:
     def of(
         cls,
         data: Dataset,
-        levels: Levels,
-        folds: Mapping[str, Ints | slice],
+        declared: frozenset[str],
+        folds: Mapping[str, Ints],
         ids: np.ndarray | None,
         seed: int,
     ) -> "Tally":
@@ -49,13 +47,14 @@ class Tally:
         }
         summary = ColumnSummary.of((data.X, data.Y), weight, data.index, seed)
         differences = namesake_differences(data.X, data.Y, data.schema)
-        return cls(data.schema, levels, samples, summary, differences, Subjects.of(ids))
+        return cls(data.schema, declared, samples, summary, differences, Subjects.of(ids))
 
     @classmethod
     def join(cls, tallies: Sequence["Tally"]) -> "Tally":
         """Add up tallies."""
-        levels = reduce(or_, (tally.levels for tally in tallies))
-        schema = levels.schema(tallies[0].schema)
+        declared = frozenset[str]().union(*(tally.declared for tally in tallies))
+        levels = all_levels((tally.schema.levels for tally in tallies), declared)
+        schema = replace(tallies[0].schema, levels=levels)
         tallies = [tally.recoded(schema) for tally in tallies]
         samples = defaultdict(list)
         for tally in tallies:
@@ -63,7 +62,7 @@ class Tally:
                 samples[fold].append(sample)
         return cls(
             schema,
-            levels,
+            declared,
             {fold: Sample.join(parts).compress() for fold, parts in samples.items()},
             ColumnSummary.join([tally.summary for tally in tallies]),
             np.sum([tally.differences for tally in tallies], axis=0),
@@ -71,18 +70,8 @@ class Tally:
         )
 
     @property
-    def n_rows(self) -> int:
-        """The number of rows read."""
-        return self.summary.n_rows
-
-    @property
-    def n_patterns(self) -> int:
-        """The number of missing patterns among them."""
-        return len(self.summary.counts)
-
-    @property
     def kept_rows(self) -> int:
-        """The number of rows that stand for them."""
+        """The number of rows that stand for those read."""
         return sum(len(sample.ones) for sample in self.samples.values())
 
     def recoded(self, schema: Schema) -> "Tally":

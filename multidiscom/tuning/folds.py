@@ -13,18 +13,34 @@ from multidiscom.inputs.order import sorted_rows
 from multidiscom.inputs.patterns import modality_presence, unique_rows
 
 
+def fold_count(cv: Any) -> int | None:
+    """The number of folds that `cv` asks for, unless it gives the folds themselves."""
+    cv = 5 if cv is None else cv
+    if not isinstance(cv, int | np.integer):
+        return None
+    if cv < 2:
+        raise InputError(f"Cross-validation needs at least 2 folds; got cv={cv}.")
+    return int(cv)
+
+
+def are_labels(cv: Any) -> bool:
+    """Whether `cv` has a fold's label for each row."""
+    return hasattr(cv, "__len__") and not isinstance(cv, str) and np.isscalar(next(iter(cv), None))
+
+
+def generator(random_state: Any) -> Any:
+    """NumPy's generator as it is, or else as scikit-learn reads a seed."""
+    is_new = isinstance(random_state, np.random.Generator)
+    return random_state if is_new else check_random_state(random_state)
+
+
 def balanced_folds(data: Dataset, n_folds: int, random_state: Any) -> Ints:
     """Each row's fold. Every pattern is spread evenly over the folds, and groups stay whole."""
-    n = len(data.X)
-    if isinstance(random_state, np.random.Generator):
-        rng: Any = random_state
-    else:
-        rng = check_random_state(random_state)
+    n, rng = len(data.X), generator(random_state)
+    fold_count(n_folds)  # which refuses too few
     scored = ~np.asarray(np.isnan(data.Y).all(axis=1))
     if data.weight is not None:
         scored &= data.weight > 0
-    if n_folds < 2:
-        raise InputError(f"Cross-validation needs at least 2 folds; got cv={n_folds}.")
     rows = sorted_rows(data)
     stratum = unique_rows(np.column_stack([modality_presence(data), scored])[rows])[1]
     # Rows that can be scored are dealt first, so that every fold gets its share of them.

@@ -13,7 +13,7 @@ from multidiscom.inputs import Dataset
 from multidiscom.moments.sample import Sample
 from multidiscom.terms.expansion import Expansion
 from multidiscom.tuning.balance import Balanced
-from multidiscom.tuning.folds import balanced_folds
+from multidiscom.tuning.folds import are_labels, balanced_folds, fold_count
 from multidiscom.tuning.latent import LatentSample, training_of
 from multidiscom.tuning.training import Options, Training
 
@@ -109,10 +109,9 @@ def cross_validation_splits(
 ) -> Splits:
     """Split by a count of folds, one fold label per row, or anything scikit-learn takes."""
     n = len(data.X)
-    cv = 5 if cv is None else cv
-    if isinstance(cv, int | np.integer):
-        cv = balanced_folds(data, int(cv), random_state)
-    if _is_labels(cv):
+    if count := fold_count(cv):
+        cv = balanced_folds(data, count, random_state)
+    if are_labels(cv):
         labels = np.unique(cv, return_inverse=True)[1]
         if labels.size != n or labels.max() < 1:
             raise InputError(f"cv must give each of the {n} rows one of at least two fold labels.")
@@ -129,10 +128,6 @@ def cross_validation_splits(
     sides = [Part.of(fitted, rows, keep_rows) for pair in pairs for rows in pair]
     whole = Part.of(fitted, slice(None), keep_rows)
     return _beside_whole([whole, *sides], [([i], [i + 1]) for i in range(1, len(sides), 2)])
-
-
-def _is_labels(cv: Any) -> bool:
-    return hasattr(cv, "__len__") and not isinstance(cv, str) and np.isscalar(next(iter(cv), None))
 
 
 def _covers(pieces: Iterable[Ints], n: int) -> bool:

@@ -5,7 +5,7 @@ from numpy.testing import assert_array_equal
 
 from multidiscom.exceptions import InputError
 from multidiscom.inputs.files import read_table
-from multidiscom.streaming.parquet import Parquet
+from multidiscom.inputs.files.parquet import ParquetFiles
 
 pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
 
@@ -48,7 +48,7 @@ def test_a_partitioned_folder_is_the_table_that_was_written(tmp_path, write, key
     path = tmp_path / "year=2020" / "cohort"
     path.parent.mkdir()
     write(path, keys)
-    for table in (read_table(path), pd.concat(Parquet(path).chunks())):
+    for table in (read_table(path), pd.concat(ParquetFiles(path).chunks())):
         assert sorted(table) == sorted(TABLE) and cells(table) == cells(TABLE)
 
 
@@ -71,7 +71,11 @@ def test_files_may_store_a_column_by_different_types(tmp_path):
 def test_a_stored_index_gives_ids_and_never_a_column(tmp_path, ids):
     path = tmp_path / "t.parquet"
     TABLE.set_axis(ids.rename("who")).to_parquet(path, row_group_size=10)
-    for table in (read_table(path), read_table(path, "who"), pd.concat(Parquet(path).chunks())):
+    for table in (
+        read_table(path),
+        read_table(path, "who"),
+        pd.concat(ParquetFiles(path).chunks()),
+    ):
         assert list(table) == list(TABLE) and list(map(str, table.index)) == list(map(str, ids))
     TABLE.set_axis(list(ids)).to_parquet(path, index=True)
     assert list(read_table(path)) == list(TABLE)

@@ -5,7 +5,8 @@ from numpy.testing import assert_array_equal
 
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import prepare
-from multidiscom.inputs.patterns import pattern_table, unique_rows
+from multidiscom.inputs.census import Census
+from multidiscom.inputs.patterns import unique_rows
 from multidiscom.tuning.folds import balanced_folds
 
 
@@ -38,7 +39,7 @@ def test_inferred_modalities_are_the_true_blocks(sizes, stray):
 def test_pattern_table_counts_a_modality_with_any_cell():
     nan = np.nan
     X = [[1, 1, 1], [nan, 1, 1], [nan, 1, nan], [1, nan, 1], [2, nan, nan], [1, nan, 1]]
-    table = pattern_table(prepare(X, np.arange(6), ["a", "b", "a"]))
+    table = Census.of(prepare(X, np.arange(6), ["a", "b", "a"])).patterns
     assert table.to_dict("list") == {"a": [1, 1, 0], "b": [0, 1, 1], "n": [3, 2, 1]}
 
 

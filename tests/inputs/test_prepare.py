@@ -62,8 +62,6 @@ def test_declared_levels_set_the_reference_and_unseen_ones_are_refused():
     assert_array_equal(new, [[0, 1], [nan, nan], [0, 0]])
     with pytest.raises(InputError, match=r"'stage'.*never saw: '9'"):
         schema.encode(pd.DataFrame({"stage": [9]}))
-    chunk = prepare(pd.DataFrame({"stage": stage}), y * nan, partial=True)
-    assert chunk.schema.levels == {"stage": ["9", "3", "2", "1"]}
     enum = pl.DataFrame({"e": pl.Series(["lo", "hi", "lo", None], dtype=pl.Enum(["lo", "hi"]))})
     assert prepare(enum, y).schema.feature_names == ["e[hi]"]
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from multidiscom import InputError, MultiDISCOM, MultiDISCOMCV, chunk_folds
-from multidiscom.streaming import parquet
+from multidiscom.inputs.files import parquet
 
 pytest.importorskip("pyarrow")
 

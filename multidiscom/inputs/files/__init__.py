@@ -7,11 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from multidiscom.exceptions import InputError
-from multidiscom.inputs.files import delimited, labelled, summaries
+from multidiscom.inputs.files import delimited, labelled, layout, summaries, workbook
 from multidiscom.inputs.files.opening import COMPRESSED, read_text
 from multidiscom.inputs.files.parquet import ParquetFiles
 from multidiscom.inputs.files.request import Request, index_by_id
-from multidiscom.inputs.files.workbook import sheet_as_text
 
 PARQUET = (".parquet", ".pq")
 EXCEL = (".xlsx", ".xlsm")
@@ -96,10 +95,16 @@ def read_table(
         elif suffix in labelled.READERS:
             frame = labelled.read(path, request, encoding)
         elif suffix in EXCEL:
-            frame = delimited.parse(sheet_as_text(path, sheet), request, ".", skip_rows, "\t")
+            frame = layout.parse(workbook.records(path, sheet), request, skip_rows, ".")
+        elif suffix in _UNREAD or (
+            suffix in COMPRESSED and Path(path.stem).suffix.lower() in BINARY
+        ):
+            raise InputError(
+                f"{''.join(path.suffixes[-2:])} files are not read. Unpack it, or save it as .csv, "
+                ".xlsx or .parquet."
+            )
         else:
-            _require_text(path)
-            frame = delimited.parse(read_text(path, encoding), request, decimal, skip_rows)
+            frame = delimited.read(read_text(path, encoding), request, skip_rows, decimal)
         if request.id_column is not None:
             frame = index_by_id(frame, request.id_column)
             summaries.refuse_by_id(frame.index)
@@ -108,11 +113,3 @@ def read_table(
         kind = type(error) if isinstance(error, InputError) else InputError
         raise kind(f"{path}: {str(error).strip()}") from None
     return frame
-
-
-def _require_text(path: Path) -> None:
-    suffix, inner = path.suffix.lower(), Path(path.stem).suffix.lower()
-    if suffix in _UNREAD:
-        raise InputError(f"{suffix} files are not read. Save it as .csv, .xlsx or .parquet.")
-    if suffix in COMPRESSED and inner in BINARY:
-        raise InputError(f"Only text is read compressed. Unpack the {inner} file first.")

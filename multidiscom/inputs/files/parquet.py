@@ -17,6 +17,7 @@ from multidiscom.inputs.files.opening import optional_module, require_room_for_c
 from multidiscom.inputs.files.request import Request, with_types
 
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
+_CELLS_PER_CHUNK = 3_000_000
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -77,6 +78,23 @@ class ParquetFiles:
                     implied = self._implied(k, rows.to_numpy() - first)
                     frame = frame.assign(**{n: v for n, v in implied.items() if n not in held})
                     yield frame.reindex(columns=names)
+
+    def chunks(self, columns: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
+        """Yield frames, indexed by a named stored index or else by row number from 0."""
+        names = list(self.columns if columns is None else columns)
+        ids = [name for name in self.id_names if name not in names]
+        # Reading ahead, as pyarrow does by default, would hold whole files in memory.
+        for frame in self.frames(
+            [*ids, *names],
+            batch_size=max(_CELLS_PER_CHUNK // max(len(names), 1), 1000),
+            batch_readahead=0,
+            use_threads=False,
+            fragment_scan_options=optional_module("pyarrow.dataset").ParquetFragmentScanOptions(
+                pre_buffer=False, use_buffered_stream=True, buffer_size=1 << 16
+            ),
+        ):
+            has_ids = ids and frame[ids].notna().all(axis=None)
+            yield frame.set_index(ids) if has_ids else frame[names]
 
     def read(self, request: Request) -> tuple[pd.DataFrame, Request]:
         """The table, and the request with a named index as its ids, if it had none.

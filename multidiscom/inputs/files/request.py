@@ -11,7 +11,7 @@ import pandas as pd
 from multidiscom.exceptions import InputError
 from multidiscom.inputs.codes import without_codes
 from multidiscom.inputs.columns import label
-from multidiscom.inputs.messages import listing
+from multidiscom.inputs.messages import listing, require_distinct
 
 # What assays keep beside their subjects' columns, such as Entrez_Gene_Id or featureCounts' Length.
 _ANNOTATION = re.compile(
@@ -46,8 +46,7 @@ class Request:
 
     def columns(self, header: Sequence[str]) -> dict[int, str]:
         """The names of the columns to read, by position."""
-        if repeated := [name for name, n in Counter(filter(None, header)).items() if n > 1]:
-            raise InputError(f"Several columns are named {listing(repeated)}. Rename them.")
+        require_distinct(filter(None, header), "Several columns are named {}. Rename them.")
         names = self.spelt(header)
         if self.id_column is not None and self.id_column not in names:
             raise no_id_column(self.id_column, names)
@@ -74,8 +73,9 @@ class Request:
             )
         if not all(features):
             raise InputError("Some rows have no name in the first column. Name or remove them.")
-        if repeated := [name for name, n in Counter(features).items() if n > 1]:
-            raise InputError(f"Several rows are named {listing(repeated)}. Rename them.")
+        if not subjects:
+            raise InputError("The table has one column, so it cannot be transposed.")
+        require_distinct(features, "Several rows are named {}. Rename them.")
         return ["" if self.id_column in features else str(self.id_column), *features]
 
     def select(self, frame: pd.DataFrame) -> pd.DataFrame:
@@ -87,21 +87,8 @@ class Request:
             header = self.transposed_header(header[1:], features)
         columns = self.columns(header)
         frame = frame.iloc[:, list(columns)].set_axis(list(columns.values()), axis=1)
-        frame = as_missing(frame, lambda name: () if name == self.id_column else self.missing(name))
-        return frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row"))
-
-
-def as_missing(frame: pd.DataFrame, codes: Callable[[str], Collection[str]]) -> pd.DataFrame:
-    """Blank each column's codes. Columns that share theirs are done together, which is faster."""
-    sharing: dict[tuple[str, ...], list[str]] = {}
-    for name in frame.columns:
-        if texts := tuple(codes(name)):
-            sharing.setdefault(texts, []).append(name)
-    if not sharing:
-        return frame
-    blanked = [without_codes(frame[names], texts) for texts, names in sharing.items()]
-    others = frame.drop(columns=[name for names in sharing.values() for name in names])
-    return pd.concat([others, *blanked], axis=1)[frame.columns]
+        codes = {name: self.missing(name) for name in frame.columns if name != self.id_column}
+        return without_codes(frame, codes).set_axis(pd.RangeIndex(1, len(frame) + 1, name="row"))
 
 
 def with_types(frame: pd.DataFrame, dtypes: Mapping[str, Any]) -> pd.DataFrame:

@@ -1,12 +1,13 @@
 """Rows of totals, means and the like, which must not be taken for subjects."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
 from multidiscom.exceptions import InputError
+from multidiscom.inputs.messages import show
 
 _PLAIN = (
     r"((grand|overall|column) )?((sub)?totals?|sum|means?|average|avg|median|count|variance"
@@ -24,8 +25,9 @@ def _refusal(row: str) -> InputError:
     return InputError(f"Row {row} is a summary, not a subject. Remove it, and any like it.")
 
 
-def refuse_by_label(labels: Sequence[str], rows: Sequence[int]) -> None:
-    """Refuse closing rows whose first filled cells, the `labels`, name statistics."""
+def refuse_by_label(first_cells: Mapping[int, str]) -> None:
+    """Refuse closing rows whose first filled cells, given by row, name statistics."""
+    rows, labels = list(first_cells), list(first_cells.values())
     start = len(labels)
     while start and _ANY_LABEL.fullmatch(labels[start - 1]):
         start -= 1
@@ -51,30 +53,24 @@ def refuse_by_value(frame: pd.DataFrame) -> None:
     deviation, or 0.5% of a total.
     """
     numbers = frame.select_dtypes("number")
-    first = max(len(frame) - _CLOSING_ROWS, _CLOSING_ROWS)
-    if len(frame) <= first or numbers.shape[1] < 4:
-        return
     # Some columns are evidence enough, and spare a wide table a copy.
     values = numbers.iloc[:, :: numbers.shape[1] // 100 + 1].to_numpy(float, na_value=np.nan)
-    seen = np.isfinite(values[:first])
-    above = np.where(seen, values[:first], 0.0)
-    closing = np.where(np.isfinite(values[first:]), values[first:], np.nan)
-    with np.errstate(all="ignore"):
-        total, count = above.sum(axis=0), seen.sum(axis=0)
-        above -= total / count
-        above *= seen
-        tolerance = np.sqrt(np.einsum("ij,ij->j", above, above) / (count - 1)) / 50
-        for start in range(len(closing)):
-            rows = closing[start:]
-            # Zeros say nothing: they are near the mean of any column that is mostly zero.
-            telling = np.isfinite(rows) & (rows != 0) & (tolerance > 0)
-            near = {
-                "means": np.abs(rows - total / count) <= tolerance,
-                "totals": np.abs(rows - total) <= np.maximum(tolerance, np.abs(total) / 200),
-            }
-            for name, cells in near.items():
-                agree = (telling & cells).sum(axis=1)
-                if (found := agree >= np.maximum(4, 0.8 * telling.sum(axis=1))).any():
-                    row = frame.index.tolist()[first + start + found.argmax()]
-                    raise _refusal(f"{row!r}, which holds the {name} of the rows above,")
-            total, count = total + np.nan_to_num(rows[0]), count + np.isfinite(rows[0])
+    values = np.ma.masked_invalid(values)
+    first = max(len(frame) - _CLOSING_ROWS, _CLOSING_ROWS)
+    total, count = values[:first].sum(axis=0), values[:first].count(axis=0)
+    tolerance = values[:first].std(axis=0, ddof=1) / 50
+    # The summaries may start at any of the closing rows.
+    for start in range(first, len(frame)):
+        rows = values[start:]
+        # Zeros say nothing: they are near the mean of any column that is mostly zero.
+        telling = ((rows != 0) & (tolerance > 0)).filled(False)
+        near = {
+            "means": abs(rows - total / count) <= tolerance,
+            "totals": abs(rows - total) <= np.maximum(tolerance, abs(total) / 200),
+        }
+        for name, cells in near.items():
+            agree = (telling & cells.filled(False)).sum(axis=1)
+            if (found := agree >= np.maximum(4, 0.8 * telling.sum(axis=1))).any():
+                row = show(frame.index[start + found.argmax()])
+                raise _refusal(f"{row}, which holds the {name} of the rows above,")
+        total, count = total + rows[0].filled(0), count + rows[:1].count(axis=0)

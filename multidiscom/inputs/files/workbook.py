@@ -1,19 +1,19 @@
-"""An Excel worksheet as tab-separated text, so that one set of rules reads both.
+"""An Excel worksheet as rows of text, as a delimited file has, so that one set of rules reads both.
 
 openpyxl streams the values. It does not say which streamed cells are merged, or which values were
 never calculated, so those are looked up in the workbook's XML.
 """
 
-import csv
-import io
 import posixpath
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
 from multidiscom.exceptions import InputError, SizeError
+from multidiscom.inputs.files.layout import Record
 from multidiscom.inputs.files.opening import DAMAGED, bounded_zip, optional_module
 from multidiscom.inputs.messages import listing
 
@@ -24,8 +24,8 @@ _LAST_ROW = 1_048_576
 Rows: TypeAlias = dict[int, dict[int, Any]]  # the filled cells, by row and column from 1
 
 
-def sheet_as_text(path: Path, name: str | None) -> str:
-    """The named sheet, or the only one that holds a table, with a line for each row."""
+def records(path: Path, name: str | None) -> Iterator[Record]:
+    """The rows of the named sheet, or of the only one that holds a table."""
     openpyxl = optional_module("openpyxl")
     with path.open("rb") as file, warnings.catch_warnings():
         # They are about styles and extensions, which would be lost only on saving.
@@ -42,12 +42,8 @@ def sheet_as_text(path: Path, name: str | None) -> str:
     width = max(map(max, rows.values()), default=0)
     _require_compact(rows, merged, width)
     _fill_merged(rows, merged, width)
-    text = io.StringIO()
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
-        map(rows[row].get, range(1, width + 1)) if row in rows else ()
-        for row in range(1, max(rows, default=0) + 1)
-    )
-    return text.getvalue()
+    for row, cells in rows.items():
+        yield row, [str(cells.get(j, "")).strip() for j in range(1, width + 1)]
 
 
 def _chosen(book: Any, name: str | None) -> tuple[str, Rows]:
