@@ -8,8 +8,9 @@ import os
 import uuid
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from pkgutil import resolve_name
@@ -20,12 +21,13 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from multidiscom.exceptions import InputError
+from multidiscom.families import FAMILIES
 from multidiscom.migrations import from_version_1
 from multidiscom.result import Result
 
 FORMAT_VERSION = 2
 _MANIFEST = "model.json"
-# The only classes that a file can name. Files hold the keys, so a class is free to move.
+# With the families, the only classes that a file can name. It holds the keys, so they may move.
 _ESTIMATORS = {
     "MultiDISCOM": "multidiscom:MultiDISCOM",
     "MultiDISCOMCV": "multidiscom:MultiDISCOMCV",
@@ -40,16 +42,13 @@ _RECORDS = {
     "Tuning": "multidiscom.result:Tuning",
     "Census": "multidiscom.inputs.census:Census",
     "ErrorModel": "multidiscom.calibration:ErrorModel",
-    "Binary": "multidiscom.families:Binary",
-    "Ordinal": "multidiscom.families:Ordinal",
-    "Classes": "multidiscom.families:Classes",
-    "Censored": "multidiscom.families:Censored",
-    "Survival": "multidiscom.families:Survival",
     "ErrorRecord": "builtins:dict",  # of version 1, for its migration
     "DenseNormal": "multidiscom.moments.dense:DenseNormal",
     "FactorNormal": "multidiscom.moments.factor:FactorNormal",
 }
 _MAX_RANGE = 10**6  # entries that a file may declare without storing them
+# Reading a member whole verifies its checksum. It is then dropped, so it cannot be named again.
+_Unread = dict[str, Callable[[], bytes]]
 _PLAIN = {str, int, bool, type(None)}
 
 
@@ -198,7 +197,7 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
             return {"dict": [each(value), each(value.values())]}
     if value is pd.NA:
         return None
-    if type(value).__name__ in _RECORDS:
+    if type(value).__name__ in _RECORDS or type(value) in FAMILIES.values():
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
         return {"record": [type(value).__name__, _encode_fields(fields, arrays)]}
     raise InputError(
@@ -219,15 +218,16 @@ def _read(file: IO[bytes], source: str) -> Any:
                     f"{source} has format version {manifest['version']}, and this multidiscom "
                     f"reads up to {FORMAT_VERSION}. Upgrade multidiscom."
                 )
+            arrays: _Unread = {name: partial(archive.read, name) for name in archive.namelist()}
             estimator = resolve_name(_ESTIMATORS[manifest["estimator"]])
-            params = _decode_fields(manifest["params"], archive)
+            params = _decode_fields(manifest["params"], arrays)
             # The first release took every response for a number.
             model = estimator(**{"families": "continuous"} | params)
             if manifest["version"] == 1:
-                fitted = _decode_fields(manifest["fitted"], archive)
+                fitted = _decode_fields(manifest["fitted"], arrays)
                 model.result_ = from_version_1(params, fitted)
             else:
-                model.result_ = _decode(manifest["result"], archive)
+                model.result_ = _decode(manifest["result"], arrays)
             if not isinstance(model.result_, Result):
                 raise ValueError("it holds no result")
             return model
@@ -257,10 +257,8 @@ def _require_stored(archive: zipfile.ZipFile, size: int) -> None:
         raise ValueError("its parts claim more bytes than it has")
 
 
-def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
-    # Reading the member whole verifies its checksum. It is dropped, so it cannot be named again.
-    content = io.BytesIO(archive.read(name))
-    del archive.NameToInfo[name]
+def _read_array(member: bytes, name: str) -> np.ndarray:
+    content = io.BytesIO(member)
     if np.lib.format.read_magic(content) != (1, 0):
         raise ValueError(f"{name} has an unknown header")
     shape, _, dtype = np.lib.format.read_array_header_1_0(content)
@@ -271,23 +269,32 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
     return np.lib.format.read_array(content, allow_pickle=False)
 
 
-def _decode_fields(fields: dict[str, Any], archive: zipfile.ZipFile) -> dict[str, Any]:
-    return {name: _decode(value, archive) for name, value in fields.items()}
+def _record(name: str) -> Any:
+    if name in _RECORDS:
+        return resolve_name(_RECORDS[name])
+    for family in FAMILIES.values():
+        if family.__name__ == name:
+            return family
+    raise LookupError(f"it needs the class {name!r}; if that is a family of your own, import it")
 
 
-def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
+def _decode_fields(fields: dict[str, Any], arrays: _Unread) -> dict[str, Any]:
+    return {name: _decode(value, arrays) for name, value in fields.items()}
+
+
+def _decode(value: Any, arrays: _Unread) -> Any:
     if isinstance(value, list):
-        return value if set(map(type, value)) <= _PLAIN else [_decode(v, archive) for v in value]
+        return value if set(map(type, value)) <= _PLAIN else [_decode(v, arrays) for v in value]
     if not isinstance(value, dict):
         return value
     ((kind, content),) = value.items()
     if kind == "record":
-        return resolve_name(_RECORDS[content[0]])(**_decode_fields(content[1], archive))
-    match kind, _decode(content, archive):
+        return _record(content[0])(**_decode_fields(content[1], arrays))
+    match kind, _decode(content, arrays):
         case "float", str(text):
             return float(text)
         case "array", str(name):
-            return _read_array(archive, name)
+            return _read_array(arrays.pop(name)(), name)
         case "objects", [shape, items]:
             return np.fromiter(items, dtype=object, count=len(items)).reshape(shape)
         case "frame", [names, index, columns]:

@@ -1,6 +1,6 @@
 """What a fit returns. Prediction, reports and inference read it, and its fields are the file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -87,7 +87,8 @@ class Result:
     def intercept(self) -> Floats:
         """The prediction where every predictor is zero."""
         centre = self.slopes(self.predictor_model.mean)
-        return self.prediction_at_mean - self.slopes(self.coef) @ centre
+        found = self.prediction_at_mean - self.slopes(self.coef) @ centre
+        return np.where(self.schema.layout.has_intercept, found, 0.0)  # and not its rounding
 
     def predict(self, X: Floats) -> Floats:
         """Return one number for each response, for rows of the design."""
@@ -95,6 +96,13 @@ class Result:
             pairs = zip(self.schema.layout.families, self.laws(X), strict=True)
             return np.column_stack([family.predict(law) for family, law in pairs])
         return self.predictor_model.predict(X, self.coef)[0] + self.prediction_at_mean
+
+    def forecasts(self, X: Floats) -> list[Floats]:
+        """Return what each response's measures need."""
+        if not self.schema.families:
+            return list(self.predict(X).T)
+        pairs = zip(self.schema.layout.families, self.laws(X), strict=True)
+        return [family.forecast(law) for family, law in pairs]
 
     def latent(self, X: Floats) -> tuple[Floats, Floats]:
         """Return each row's mean and covariance of the latent responses, given its predictors."""
@@ -107,12 +115,14 @@ class Result:
 
     def laws(self, X: Floats) -> list[Law]:
         """Return each response's latent law in each row."""
-        layout = self.schema.layout
-        none = [np.empty(0)] * len(layout.families)
         each = [
-            layout.laws(*self.latent(part), self.thresholds or none) for part in self._batches(X)
+            self.schema.layout.laws(*self.latent(part), self._cuts) for part in self._batches(X)
         ]
         return [Law.join(laws) for laws in zip(*each, strict=True)]
+
+    @property
+    def _cuts(self) -> list[Floats]:
+        return self.thresholds or [np.empty(0)] * len(self.schema.response_names)
 
     def _batches(self, values: Floats) -> list[Floats]:
         """Split rows so that their covariance matrices take little room."""
@@ -129,29 +139,24 @@ class Result:
         layout, tail = self.schema.layout, (1 - level) / 2
         bounds = np.stack((mean - margin, mean + margin))[..., [c.start for c in layout.columns]]
         for k, (family, law) in enumerate(zip(layout.families, self.laws(X), strict=True)):
-            if family.name != "continuous":
+            if not family.has_interval:
+                bounds[:, :, k] = np.nan
+            elif not family.exact:
                 bounds[:, :, k] = family.quantile(law, tail), family.quantile(law, 1 - tail)
         return bounds[0], bounds[1]
 
-    def log_likelihood(self, X: Floats, Y: Floats) -> Floats:
+    def log_likelihood(self, X: Floats, records: Floats) -> Floats:
         """Return each row's log-density of its observed responses, given its predictors."""
-        if self.thresholds is not None:
-            layout, pairs = self.schema.layout, zip(self._batches(X), self._batches(Y), strict=True)
-            return np.concatenate(
-                [
-                    log_probability(
-                        layout.intervals(layout.cells(y), self.thresholds), *self.latent(x)
-                    )
-                    for x, y in pairs
-                ]
-            )
+        # Pairwise moments can leave the residuals' covariance indefinite.
         definite = np.linalg.eigvalsh(self.residual_covariance)[0] > 0
-        covariance = self.residual_covariance if definite else self.covariance
-        result, seen = np.zeros(len(X)), ~np.isnan(Y)
-        for rows, mean, forms, pattern in self.predictor_model.moments(X, self.coef):
-            both = seen[rows, :, None] & seen[rows, None, :]
-            total = np.where(both, covariance + forms[pattern], np.eye(len(covariance)))
-            errors = np.where(seen[rows], Y[rows] - mean - self.prediction_at_mean, 0.0)
-            squares = (errors * np.linalg.solve(total, errors[..., None])[..., 0]).sum(axis=1)
-            result[rows] = squares + np.linalg.slogdet(total)[1]
-        return -0.5 * (result + np.log(2 * np.pi) * seen.sum(axis=1))
+        fit = self if definite else replace(self, residual_covariance=self.covariance)
+        layout, pairs = (
+            self.schema.layout,
+            zip(self._batches(X), self._batches(records), strict=True),
+        )
+        return np.concatenate(
+            [
+                log_probability(layout.intervals(layout.cells(y), self._cuts), *fit.latent(x))
+                for x, y in pairs
+            ]
+        )

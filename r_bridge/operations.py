@@ -102,7 +102,7 @@ def fitted(model: Any, X: Any, y: Any, request: dict[str, Any]) -> dict[str, Any
     joined = isinstance(X, Mapping)
     if joined:
         X = {name: table.reindex(data.index) for name, table in X.items()}
-    values = predictions.tables(model, X, data.Y, request)
+    values = predictions.tables(model, X, data.records, request)
     return {"values": values, "subjects": data.index if joined else None}
 
 
@@ -111,7 +111,7 @@ def n_parameters(model: Any) -> int:
     result = model.result_
     # Thresholds take the intercept's place, and a response without a unit has a fixed scale.
     own = sum(
-        max(family.n_thresholds, len(family.latent_names(""))) - (not family.has_unit)
+        max(len(family.places), len(family.latent_names(""))) - (not family.has_unit)
         for family in result.schema.layout.families
     )
     return int(own + np.count_nonzero(result.coef) + np.count_nonzero(np.triu(result.precision)))

@@ -8,12 +8,13 @@ import pandas as pd
 from multidiscom._typing import Floats
 from multidiscom.estimators import parameters
 from multidiscom.exceptions import InputError
-from multidiscom.families import Binary, Censored, Classes, Family, Law, Ordinal, Survival
+from multidiscom.families import Family
 from multidiscom.inputs.messages import listing
 from r_bridge.wire import level_labels
 
-_LABELLED = ("binary", "ordinal", "classes")
-_NEEDED = {"class": _LABELLED, "probabilities": _LABELLED, "survival": ("survival",)}
+_LABELLED = "labels", "'binary', 'ordinal', 'classes'"
+# What a family must have for a type, and those that do.
+_NEEDED = {"class": _LABELLED, "probabilities": _LABELLED, "survival": ("timed", "'survival'")}
 
 
 def tables(model: Any, X: Any, Y: Floats | None, request: dict[str, Any]) -> dict[str, Any]:
@@ -51,11 +52,13 @@ def _matrix(table: pd.DataFrame) -> dict[str, Any]:
 
 def _responses(model: Any, kind: str, chosen: list[str] | None) -> list[str]:
     """The chosen responses, or all that have this type of prediction."""
-    able = [name for name, own in model.families_.items() if own in _NEEDED.get(kind, [own])]
+    trait, having = _NEEDED.get(kind, ("name", ""))
+    pairs = zip(model.schema_.response_names, model.schema_.layout.families, strict=True)
+    able = [name for name, family in pairs if getattr(family, trait)]
     if kind == "terms":
         able = model.schema_.latent_names
     if not able:
-        raise InputError(f"type = {kind!r} is for the families {listing(_NEEDED[kind])}.")
+        raise InputError(f"type = {kind!r} is for the families {having}.")
     if set(chosen or ()) - set(able):
         raise InputError(f"For type = {kind!r}, response must be among {listing(able)}.")
     return [name for name in able if chosen is None or name in chosen]
@@ -67,15 +70,14 @@ def _classes(model: Any, X: Any, names: list[str]) -> pd.DataFrame:
     labels = {}
     for name in names:
         family, law = schema.families[name], laws[name]
-        is_graded = family.name == "ordinal"
-        places = family.quantile(law, 0.5) if is_graded else family.forecast(law).argmax(axis=1)
-        labels[name] = np.array(level_labels(family), dtype=object)[places.astype(int)]
+        places = family.likeliest(law).astype(int)
+        labels[name] = np.array(level_labels(family), dtype=object)[places]
     return pd.DataFrame(labels)
 
 
 def _by_level(family: Family) -> bool:
     """Whether R gets a chance for each level, where Python's ``predict`` has a position."""
-    return isinstance(family, Ordinal | Classes) and not isinstance(family, Binary)
+    return bool(family.labels) and family.name != "binary"
 
 
 def _on_response_scale(
@@ -85,12 +87,13 @@ def _on_response_scale(
     design = schema.encode(X)[0]
     whole = {"fit": result.predict(design)}
     if level is not None:
-        if all(model.families_[name] in _LABELLED for name in names):
+        if set(names) <= {name for name, f in (schema.families or {}).items() if f.labels}:
             raise InputError("A response with levels has no interval. Use type = 'probabilities'.")
         whole["lwr"], whole["upr"] = result.interval(design, parameters.level(level))
     laws: list[Any] = result.laws(design) if schema.families else [None] * len(whole["fit"].T)
     columns: list[str] = []
     parts: list[dict[str, Floats]] = []
+    records = [] if Y is None else schema.layout.split(Y)
     for k, (name, family) in enumerate(
         zip(schema.response_names, schema.layout.families, strict=True)
     ):
@@ -101,20 +104,13 @@ def _on_response_scale(
             chances = family.forecast(laws[k])
             own = dict.fromkeys(own, np.full(chances.shape, np.nan)) | {"fit": chances}
         if Y is not None:
-            own["residuals"] = _residuals(family, Y[:, [k]], own["fit"], laws[k])
+            y = records[k][1]
+            left = y.value - whole["fit"][:, k] if family.exact else family.residuals(y, laws[k])
+            # Of a binary response's two levels, R gets the second.
+            own["residuals"] = left.reshape(len(left), -1)[:, -own["fit"].shape[1] :]
         parts.append(own)
         columns += [f"{name}[{j}]" for j in level_labels(family)] if _by_level(family) else [name]
     return {
         part: {"values": np.hstack([own[part] for own in parts]), "names": columns}
         for part in parts[0]
     }
-
-
-def _residuals(family: Family, y: Floats, fitted: Floats, law: Law) -> Floats:
-    """Observed less expected: of the value, of each level's indicator, or of the events' count."""
-    if isinstance(family, Survival):
-        with np.errstate(divide="ignore"):
-            return (y >= 0).astype(float) + np.log(family.curve(law, np.abs(y)))
-    if _by_level(family):
-        return np.where(np.isnan(y), np.nan, y == np.arange(fitted.shape[1])) - fitted
-    return (np.clip(y, *family.limits) if isinstance(family, Censored) else y) - fitted

@@ -158,8 +158,8 @@ def _model_parts(model: Any) -> dict[str, Any]:
         parts["outcomes"] = outcomes.outcome_table(result)
         notes = outcomes.descriptions, outcomes.counts, outcomes.scale_notes
         parts["scales"] = [line for each in notes for line in each(result)]
-        parts["levels"] = {k: level_labels(f) for k, f in families.items() if hasattr(f, "levels")}
-        events = {k: f.event for k, f in families.items() if isinstance(f, Survival)}
+        parts["levels"] = {k: level_labels(f) for k, f in families.items() if f.labels}
+        events = {k: f.event for k, f in families.items() if f.timed}
         parts["events"] = pd.Series(events, dtype=object)
     return parts | {
         "families": pd.Series(model.families_),
@@ -180,7 +180,7 @@ def _model_parts(model: Any) -> dict[str, Any]:
 def level_labels(family: Any) -> list[str]:
     """A response's levels as R writes them."""
     return [
-        str(level).upper() if isinstance(level, bool) else str(level) for level in family.levels
+        str(level).upper() if isinstance(level, bool) else str(level) for level in family.labels
     ]
 
 

@@ -11,6 +11,7 @@ from multidiscom.exceptions import InputError
 from multidiscom.families import Censored, Survival
 from multidiscom.inputs.columns import label
 from multidiscom.inputs.messages import listing
+from multidiscom.inputs.responses import marking_columns
 
 KINDS = (
     "continuous, binary[:NO,YES], ordinal[:LOW,...,HIGH], classes, censored:lower=X,upper=Y "
@@ -24,6 +25,11 @@ class Declared(NamedTuple):
     columns: str
     family: Any
     levels: list[str]
+
+    @property
+    def needs_rows(self) -> bool:
+        """Whether sums of the rows would not do."""
+        return self.family != "continuous"
 
 
 def declared(text: str) -> Declared:
@@ -48,7 +54,7 @@ def declared(text: str) -> Declared:
 
 def event_columns(given: list[Declared]) -> list[str]:
     """The columns that mark events. They are read with the responses."""
-    return [str(each.family.event) for each in given if isinstance(each.family, Survival)]
+    return [name for each in given for name in marking_columns(each.family)]
 
 
 def labelled_columns(given: list[Declared]) -> list[str]:

@@ -12,7 +12,6 @@ from multidiscom import plot
 from multidiscom.cli.columns import Data
 
 _MAX_RESPONSES = 10
-_NUMBERS = ("continuous", "censored")
 
 
 def write_figures(
@@ -45,10 +44,12 @@ def _figures(model: Any, effects: pd.DataFrame | None) -> Iterator[tuple[str, An
 
 
 def _risk_figures(model: Any, data: Data) -> Iterator[tuple[str, Any]]:
-    kinds = list(model.families_.items())
-    risks = [(k, name, kind) for k, (name, kind) in enumerate(kinds, 1) if kind not in _NUMBERS]
-    for k, response, kind in risks[:_MAX_RESPONSES]:
-        for draw in (plot.calibration, plot.survival)[: 1 + (kind == "survival")]:
+    pairs = enumerate(
+        zip(model.schema_.response_names, model.schema_.layout.families, strict=True), 1
+    )
+    risks = [(k, name, family) for k, (name, family) in pairs if family.labels or family.timed]
+    for k, response, family in risks[:_MAX_RESPONSES]:
+        for draw in (plot.calibration, plot.survival)[: 1 + family.timed]:
             weight = data.per_row.get("sample_weight")
             ax = draw(model, data.X, data.Y, response, sample_weight=weight)
             ax.title.set_text(f"{ax.get_title()}\n(in the training rows, which flatter the fit)")

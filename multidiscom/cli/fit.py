@@ -13,7 +13,6 @@ from multidiscom.cli.folders import fit_folder, lone_folder
 from multidiscom.cli.model import add_model_arguments, estimator
 from multidiscom.cli.writing import write_table
 from multidiscom.exceptions import InputError
-from multidiscom.families import Survival
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -66,7 +65,7 @@ def _estimator(args: argparse.Namespace) -> Any:
 
 def _fit(model: Any, args: argparse.Namespace) -> Data | None:
     """Fit the model, and return the rows unless they were read in chunks."""
-    latent = any(each.family != "continuous" for each in args.family)
+    latent = any(each.needs_rows for each in args.family)
     needs_rows = args.infer or latent or args.shape not in (None, "linear")
     if not needs_rows and (folder := lone_folder(args)):
         fit_folder(model, folder, args)
@@ -112,7 +111,6 @@ def _thresholds(model: Any) -> pd.DataFrame | None:
     """Where each latent response is cut: above a level, or at a time."""
     rows = []
     for name, cuts in model.thresholds_.items():
-        family = model.schema_.families[name]
-        places = family.knots if isinstance(family, Survival) else family.levels[:-1]
+        places = model.schema_.families[name].places
         rows += [(name, str(place), cut) for place, cut in zip(places, cuts, strict=True)]
     return pd.DataFrame(rows, columns=["response", "up_to", "threshold"]) if rows else None

@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> None:
     X, labels = _read(args, model.schema_)
     parts = [labels, model.predict_frame(X, args.interval)]
     if args.times:
-        if not (timed := [name for name, kind in model.families_.items() if kind == "survival"]):
+        if not (timed := [name for name, f in (model.schema_.families or {}).items() if f.timed]):
             raise InputError("--times needs a model with a survival response.")
         for name in timed:
             chances = model.predict_survival(X, args.times, name)

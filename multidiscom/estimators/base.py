@@ -261,7 +261,7 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
             Each with the shape of `predict`.
         """
         check_is_fitted(self)
-        if set(self.families_.values()) <= {"binary", "classes"}:
+        if not any(family.has_interval for family in self.schema_.layout.families):
             raise InputError(
                 "A binary or class response has no interval. Use predict_probabilities."
             )
@@ -330,7 +330,7 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """
         check_is_fitted(self)
         data = self.schema_.align(X, y, sample_weight)
-        terms = self.result_.log_likelihood(data.X, data.Y)
+        terms = self.result_.log_likelihood(data.X, data.records)
         return float(terms.sum() if data.weight is None else data.weight @ terms)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -348,26 +348,17 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         -------
         float
         """
-        from sklearn.metrics import r2_score
-
         check_is_fitted(self)
         data = self.schema_.align(X, y, sample_weight)
         weight = np.ones(len(data.Y)) if data.weight is None else data.weight
-        if self.schema_.families:
-            layout, laws = self.schema_.layout, self.result_.laws(data.X)
-            forecasts = [f.forecast(law) for f, law in zip(layout.families, laws, strict=True)]
-            found = [m.get("score", np.nan) for m in layout.measures(data.Y, forecasts, weight)]
-            if np.isnan(found).all():
-                raise InputError("A score needs a response that has two different values in y.")
-            return float(np.nanmean(found))
-        scores = [
-            r2_score(actual[seen], predicted[seen], sample_weight=weight[seen])
-            for actual, predicted in zip(data.Y.T, self.result_.predict(data.X).T, strict=True)
-            if (seen := ~np.isnan(actual) & (weight > 0)).sum() > 1
-        ]
-        if not scores:
-            raise InputError("R² needs a response that is observed in at least two rows.")
-        return float(np.mean(scores))
+        found = self.schema_.layout.measures(data.records, self.result_.forecasts(data.X), weight)
+        scores = [measures.get("score", np.nan) for measures in found]
+        if np.isnan(scores).all():
+            raise InputError(
+                "A score needs a response that is observed in at least two rows, with two "
+                "different values."
+            )
+        return float(np.nanmean(scores))
 
     def summary(self) -> "Summary":
         """Return the missing patterns, tuning, coefficients, residual network and held-out R²."""

@@ -13,7 +13,7 @@ from multidiscom._typing import Floats
 from multidiscom.estimators.tuned import MultiDISCOMCV
 from multidiscom.exceptions import InputError
 from multidiscom.inputs.messages import Finding, listing, report, show
-from multidiscom.inputs.responses import is_code
+from multidiscom.inputs.response_checks import is_code
 from multidiscom.inputs.rows import Rows
 from multidiscom.inputs.schema import native_responses
 

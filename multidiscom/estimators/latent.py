@@ -69,7 +69,7 @@ def result_of(
         own = own / deviation[part.start]
         if own.size:
             # As is usual: a probit has an intercept, and thresholds take the place of others'.
-            shift = own if family.name == "binary" else at_zero[part]
+            shift = own if family.has_intercept else at_zero[part]
             own, at_mean[part] = own - shift, at_mean[part] - shift
         thresholds.append(own)
     units = np.outer(training.y_scale / deviation, training.y_scale / deviation)

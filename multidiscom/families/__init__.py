@@ -1,6 +1,6 @@
 """Response families: what a cell says of a latent normal response, and how to predict it."""
 
-from multidiscom.families.base import Cells, Family, Law
+from multidiscom.families.base import FAMILIES, Cells, Family, Law, Record
 from multidiscom.families.binary import Binary
 from multidiscom.families.censored import Censored
 from multidiscom.families.classes import Classes
@@ -10,6 +10,7 @@ from multidiscom.families.ordinal import Ordinal
 from multidiscom.families.survival import Survival
 
 __all__ = [
+    "FAMILIES",
     "Binary",
     "Cells",
     "Censored",
@@ -19,5 +20,6 @@ __all__ = [
     "Law",
     "Layout",
     "Ordinal",
+    "Record",
     "Survival",
 ]

@@ -1,13 +1,66 @@
-"""The protocol of a family, and the two things that pass through it."""
+"""What a family is, the registry of families, and the things that pass through one."""
 
-from collections.abc import Sequence
-from typing import ClassVar, NamedTuple, Protocol
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
+from scipy.special import ndtri
 
-from multidiscom._typing import Floats, Ints
+from multidiscom._typing import Floats, Ints, Mask
+from multidiscom.families.measures import r_squared
 
 Level = str | float | int | bool
+FAMILIES: dict[str, type["Family"]] = {}  # by name
+ROUNDING = 1e-12  # the relative error of a sum
+SIX_DIGITS = 1e-5  # that of a number which was printed, or kept in single precision
+
+
+class Column(Protocol):
+    """A column of the user's Y, whatever its type. Each method refuses what it cannot read."""
+
+    name: str
+
+    def numbers(self) -> Floats:
+        """Return its cells as numbers, with NaN for a gap."""
+
+    def levels(self, family: str, ordered: bool, most: int | None) -> list[Level]:
+        """Return its levels, of which there must be at least two."""
+
+    def positions(self, levels: Sequence[Level]) -> Floats:
+        """Return each cell's position among some levels."""
+
+    def row(self, rows: Mask) -> str:
+        """Name the first of some rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """One response in some rows: its value, and by role what other columns of Y say of it.
+
+    A value is a number, or a level's position. A gap is NaN.
+    """
+
+    value: Floats
+    marks: Mapping[str, Floats] = field(default_factory=dict)
+
+    @property
+    def seen(self) -> Mask:
+        """The rows that have it."""
+        return ~np.isnan(self.value)
+
+    def take(self, rows: Ints | Mask) -> "Record":
+        """Keep some rows."""
+        return Record(self.value[rows], {role: each[rows] for role, each in self.marks.items()})
+
+
+class Cohort(NamedTuple):
+    """Who the training rows are."""
+
+    weight: Floats
+    copies: Floats  # the subjects that each row stands for
+    subject: Ints | None  # each row's, if some have several rows
+    order: Ints  # of the rows, by their values alone
 
 
 class Cells(NamedTuple):
@@ -23,7 +76,8 @@ class Cells(NamedTuple):
 
     @classmethod
     def between(cls, lower: Floats, upper: Floats) -> "Cells":
-        """Return the cells of one latent response."""
+        """Return the cells of one latent response. An end that is NaN is open."""
+        lower, upper = np.fmax(lower, -np.inf), np.fmin(upper, np.inf)
         return cls(lower[:, None], upper[:, None], np.full((len(lower), 1), -1, np.intp))
 
     def take(self, rows: Ints | slice) -> "Cells":
@@ -49,37 +103,174 @@ class Law(NamedTuple):
         """The standard deviations, of shape (m, d)."""
         return np.sqrt(np.einsum("ikk->ik", self.covariance))
 
+    def quantile(self, share: float) -> Floats:
+        """Return a quantile of the first latent column."""
+        return (self.mean + ndtri(share) * self.deviation)[:, 0]
 
-class Family(Protocol):
-    """One kind of response. Its values `y` are one column of numbers, with NaN for a gap."""
+
+class Start(NamedTuple):
+    """What suits no predictors, and whether the rows can tell it: a fold may lack a level."""
+
+    intercept: Floats | float
+    cuts: Floats
+    free: bool
+
+
+class Event(NamedTuple):
+    """What `infer` reports the risk of, for one latent column."""
+
+    words: str
+    cells: Cells  # of one row. With thresholds, its finite end is 0 and stands for `threshold`
+    threshold: Floats  # a combination of the thresholds
+
+
+@dataclass(frozen=True)
+class Family:
+    """One kind of response. As it stands, it is a measurement in its own units.
+
+    A frozen dataclass that derives from it, with a `name` of its own, is registered. Its fields
+    are its saved form. It overrides whatever differs, and at least `cells`.
+    """
 
     name: ClassVar[str]
-    has_unit: ClassVar[bool]  # if not, the latent error's standard deviation is the unit
+    roles: ClassVar[tuple[str, ...]] = ()  # the fields that name other columns of Y
+    exact: ClassVar[bool] = False  # whether every cell is a point, so that rows can be summed
+    has_unit: ClassVar[bool] = True  # if not, the latent error's standard deviation is the unit
+    has_intercept: ClassVar[bool] = True  # if not, its thresholds take that place
+    has_interval: ClassVar[bool] = True  # whether it has quantiles
+    timed: ClassVar[bool] = False  # whether it has a `curve`
+    scale: ClassVar[str] = "own units"  # of its coefficients
+    assumes: ClassVar[str] = ""  # a sentence for the Methods
+    measure: ClassVar[str] = "r2"  # the one that says what a modality is worth
+    reported: ClassVar[tuple[str, ...]] = ("r2",)  # the measures in the summary
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            FAMILIES[cls.name] = cls
 
     @property
-    def n_thresholds(self) -> int:
-        """The number of thresholds that cut the latent response."""
+    def columns(self) -> dict[str, Any]:
+        """The other columns of Y that it reads, by role."""
+        return {role: column for role in self.roles if (column := getattr(self, role)) is not None}
+
+    @property
+    def declared(self) -> "Family | str":
+        """The value of `families` that asks for it."""
+        return self
+
+    @property
+    def labels(self) -> list[Level]:
+        """The levels that its values are positions in, if any."""
+        return []
+
+    @property
+    def places(self) -> Sequence[Level]:
+        """The level or the time that each threshold lies just above."""
+        return []
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The least and the most that can be recorded."""
+        return -np.inf, np.inf
+
+    # Reading
+
+    def learn(self, column: Column) -> Self:
+        """Return it with what it needs to `read`, from the training column."""
+        return self
+
+    def read(self, column: Column, **others: Column) -> Record:
+        """Parse and check its column, and those of its `roles`."""
+        return Record(column.numbers(), {role: each.numbers() for role, each in others.items()})
+
+    def settle(self, y: Record, cohort: Cohort, response: str) -> Self:
+        """Return it with what takes the whole training sample. No field may be a subject's own."""
+        return self
+
+    def sort_keys(self, y: Record) -> Floats:
+        """Return columns that tell rows apart, and that renaming can only reorder or reverse."""
+        return np.column_stack((y.value, *y.marks.values()))
+
+    # Fitting
 
     def latent_names(self, response: str) -> list[str]:
         """Return the names of the latent columns, which are the rows of `coef_`."""
+        return [response]
 
-    def describe(self) -> str:
-        """Return the model, and the scale of the coefficients, in words."""
+    def cells(self, y: Record) -> Cells:
+        """Return the interval that each row gives each latent column."""
+        return Cells.between(y.value, y.value)
 
-    def tally(self, y: Floats) -> dict[str, float]:
-        """Return what a summary counts of the observed values, besides their number."""
+    def start(self, cells: Cells, weight: Floats) -> Start:
+        """Return the marginal intercepts and thresholds, for a latent variance of one."""
+        return Start(0.0, np.empty(0), True)
 
-    def cells(self, y: Floats) -> Cells:
-        """Return the interval that each value gives each latent column."""
+    def stand_ins(self, y: Record, weight: Floats) -> Floats:
+        """Return a number for each latent cell, for the predictors' model and a first fit."""
+        return np.clip(y.value, *self.limits)[:, None]
+
+    def strata(self, y: Record) -> Floats:
+        """Return what the folds should spread evenly in each row, or NaN."""
+        return np.full(len(y.value), np.nan)
+
+    # Predicting
 
     def predict(self, law: Law) -> Floats:
         """Return one number for each row."""
+        return law.mean[:, 0]
 
     def quantile(self, law: Law, share: float) -> Floats:
-        """Return a quantile of a new response in each row, or NaN if the values have no order."""
+        """Return a quantile of a new response in each row."""
+        return np.clip(law.quantile(share), *self.limits)
+
+    def curve(self, law: Law, times: Floats) -> Floats:
+        """Return each row's chance of no event by each time, if it is `timed`."""
+        raise NotImplementedError
 
     def forecast(self, law: Law) -> Floats:
-        """Return, with a row per subject, all that `measures` needs. Folds can pool theirs."""
+        """Return all that `measures` needs, with a row per subject: with levels, their chances."""
+        return self.predict(law)
 
-    def measures(self, y: Floats, forecast: Floats, weight: Floats) -> dict[str, float]:
-        """Measure forecasts of observed values. "score" is 0 for no skill and 1 for no error."""
+    def likeliest(self, law: Law) -> Floats:
+        """Return the position of the level that stands for each row, if it has levels."""
+        return self.forecast(law).argmax(axis=1).astype(float)
+
+    def frame(self, law: Law, bounds: dict[str, Floats]) -> dict[str, Any]:
+        """Return its columns of `predict_frame`, by suffix, given any `bounds` of an interval."""
+        return {"": self.predict(law)} | bounds
+
+    # Judging
+
+    def observed(self, y: Record) -> Floats:
+        """Return what a perfect `forecast` would be."""
+        return np.clip(y.value, *self.limits)
+
+    def baseline(self, y: Record, weight: Floats) -> Floats:
+        """Return the `forecast` that some observed rows give with no predictor."""
+        return np.asarray(weight @ self.observed(y) / (weight.sum() or np.nan))
+
+    def residuals(self, y: Record, law: Law) -> Floats:
+        """Return what was observed less what was expected."""
+        return self.observed(y) - self.forecast(law)
+
+    def measures(self, y: Record, forecast: Floats, weight: Floats) -> dict[str, float]:
+        """Measure forecasts of observed rows. "score" is 0 for no skill and 1 for no error."""
+        return dict.fromkeys(("score", "r2"), r_squared(self.observed(y), forecast, weight))
+
+    def tally(self, y: Record) -> dict[str, float]:
+        """Return what a summary counts of the observed rows, besides their number."""
+        return {}
+
+    def describe(self) -> str:
+        """Return the model, and the scale of the coefficients, in words."""
+        return f"{self.name}, with coefficients in its own units"
+
+    # Inferring
+
+    def sides(self, y: Record) -> Mask:
+        """Return sets of rows (k, n), the rarest of which bounds what the response can tell."""
+        return ((y.value > self.limits[0]) & (y.value < self.limits[1]))[None]
+
+    def events(self, y: Record, weight: Floats, horizon: Any, response: str) -> list[Event]:
+        """Return an event for each latent column, or none if effects are on its mean."""
+        return []

@@ -2,21 +2,18 @@
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import ClassVar
+from typing import Self
 
 import numpy as np
 from scipy.special import ndtr
 
 from multidiscom._typing import Floats
 from multidiscom.exceptions import InputError
-from multidiscom.families.base import Cells, Law
-from multidiscom.families.continuous import Continuous
-
-_SINGLE = 1e-6  # a few roundings in single precision, of the values or of the limit
+from multidiscom.families.base import SIX_DIGITS, Cells, Column, Family, Law, Record
 
 
 @dataclass(frozen=True)
-class Censored(Continuous):
+class Censored(Family):
     """A response with a floor or a ceiling. A value at or past a limit says only that it is there.
 
     Parameters
@@ -33,7 +30,8 @@ class Censored(Continuous):
     lower: float | None = None
     upper: float | None = None
 
-    name: ClassVar[str] = "censored"
+    name = "censored"
+    scale = "own units, before censoring"
 
     def __post_init__(self) -> None:
         given = [limit for limit in (self.lower, self.upper) if limit is not None]
@@ -46,34 +44,34 @@ class Censored(Continuous):
 
     @property
     def limits(self) -> tuple[float, float]:
-        """The floor and the ceiling, infinite where there is none."""
         return (
             -np.inf if self.lower is None else float(self.lower),
             np.inf if self.upper is None else float(self.upper),
         )
 
-    def describe(self) -> str:
-        ends = zip(("below", "above"), self.limits, strict=True)
-        where = " and ".join(f"{side} at {end:g}" for side, end in ends if np.isfinite(end))
-        return f"censored {where} (tobit), with coefficients in its own units before censoring"
+    def learn(self, column: Column) -> Self:
+        y = self.read(column)
+        if np.unique(y.value[self.sides(y)[0]]).size < 2:
+            raise InputError(
+                f"Response {column.name!r} has fewer than two different values between its limits, "
+                f"{self.limits[0]:g} and {self.limits[1]:g}. Correct the limits, or fit it as "
+                "binary or ordinal."
+            )
+        return self
 
-    def at_limits(self, y: Floats) -> Floats:
+    def read(self, column: Column, **others: Column) -> Record:
         """Move the value nearest to a limit onto it, if only rounding sets it apart."""
-        floor, ceiling = self.limits
-        inside = y[(y > floor) & (y < ceiling)]
+        y = column.numbers()
+        inside = y[self.sides(Record(y))[0]]
         nearest = inside.min(initial=np.inf), inside.max(initial=-np.inf)
         for value, limit in zip(nearest, self.limits, strict=True):
-            y = np.where((y == value) & np.isclose(value, limit, _SINGLE, 0), limit, y)
-        return y
+            y = np.where((y == value) & np.isclose(value, limit, SIX_DIGITS, 0), limit, y)
+        return Record(y)
 
-    def tally(self, y: Floats) -> dict[str, float]:
-        return {"censored": int(((y <= self.limits[0]) | (y >= self.limits[1])).sum())}
-
-    def cells(self, y: Floats) -> Cells:
-        floor, ceiling = self.limits
+    def cells(self, y: Record) -> Cells:
+        (floor, ceiling), value = self.limits, self.observed(y)
         return Cells.between(
-            np.where(y > floor, np.minimum(y, ceiling), -np.inf),
-            np.where(y < ceiling, np.maximum(y, floor), np.inf),
+            np.where(value > floor, value, -np.inf), np.where(value < ceiling, value, np.inf)
         )
 
     def predict(self, law: Law) -> Floats:
@@ -87,8 +85,10 @@ class Censored(Continuous):
                 recorded += sign * deviation * (past * ndtr(past) + density)
         return np.clip(recorded, *self.limits)
 
-    def quantile(self, law: Law, share: float) -> Floats:
-        return np.clip(super().quantile(law, share), *self.limits)
+    def tally(self, y: Record) -> dict[str, float]:
+        return {"censored": int((~self.sides(y)).sum())}
 
-    def measures(self, y: Floats, forecast: Floats, weight: Floats) -> dict[str, float]:
-        return super().measures(np.clip(y, *self.limits), forecast, weight)
+    def describe(self) -> str:
+        ends = zip(("below", "above"), self.limits, strict=True)
+        where = " and ".join(f"{side} at {end:g}" for side, end in ends if np.isfinite(end))
+        return f"censored {where} (tobit), with coefficients in its own units before censoring"

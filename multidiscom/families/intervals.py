@@ -12,7 +12,8 @@ import numpy as np
 from multidiscom._jit import kernel, subroutine
 from multidiscom._typing import Floats, Ints
 from multidiscom.families.base import Cells
-from multidiscom.families.propagation import LANES, LOG_ROOT, NO_END, SITE, propagate
+from multidiscom.families.propagation import propagate
+from multidiscom.families.truncation import LANES, LOG_ROOT, NO_END, SITE, TINY, add_end_slopes
 
 
 class Derivatives(NamedTuple):
@@ -186,12 +187,12 @@ def condition(
             for a in range(counts[lane]):
                 site, k = found[a], place[lane, a]
                 r, tau, nu, per = rival[i, k], site.tau[lane], site.nu[lane], site.per[lane]
-                at_low, at_high, kept = site.at_low[lane], site.at_high[lane], site.kept[lane]
+                pull, kept = site.pull[lane], site.kept[lane]
                 middle, shift = site.middle[lane] * per, site.shift[lane]
-                total += 0.5 * (middle**2 - (middle + at_low - at_high) ** 2 / kept + nu * shift)
+                total += 0.5 * (middle**2 - (middle + pull) ** 2 / kept + nu * shift)
                 total += site.exponent[lane]
                 # Logarithms are slow, so the masses are multiplied while they cannot underflow.
-                if min(product, site.mass[lane]) < 1e-100:
+                if min(product, site.mass[lane]) < TINY:
                     total, product = total + math.log(product), 1.0
                 product *= site.mass[lane] / math.sqrt(kept)
                 sites[i, k, 0], sites[i, k, 1] = tau, nu + tau * start[lane, a]
@@ -212,11 +213,7 @@ def condition(
                     if r >= 0 and s >= 0:
                         pending[r, s] += entry
                 below, above = np.uintp(edge[i, k, 0]), np.uintp(edge[i, k, 1])
-                edges[0, below] -= w * per * at_low
-                edges[0, above] += w * per * at_high
-                edges[1, below] += w * per * per * at_low * (at_low - site.low[lane])
-                edges[1, above] += w * per * per * at_high * (at_high + site.high[lane])
-                edges[2, below] -= w * per * per * at_low * at_high
+                add_end_slopes(site, lane, w, below, above, edges)
             log_likelihood[i] += total + math.log(product)
             for c in range(n_points[own]):
                 j = order[own, c]

@@ -6,7 +6,7 @@ import numpy as np
 
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Mask
-from multidiscom.families.base import Cells, Family, Law
+from multidiscom.families.base import Cells, Family, Law, Record
 
 
 class Layout:
@@ -19,8 +19,10 @@ class Layout:
         Each response's latent columns.
     owner : ndarray of shape (d,)
         Each latent column's response.
-    has_unit, is_cut, is_continuous : ndarray of shape (d,)
-        Whether each latent column is in its response's units, has thresholds, and is measured.
+    has_unit, has_intercept, is_continuous : ndarray of shape (d,)
+        Whether each latent column is in its response's units, has an intercept, and is measured.
+
+    Records travel as one array: a column for each response, and then those of their marks.
     """
 
     def __init__(self, families: Sequence[Family]) -> None:
@@ -30,17 +32,29 @@ class Layout:
         self.columns = [slice(end - width, end) for end, width in zip(ends, widths, strict=True)]
         self.owner = np.repeat(np.arange(len(widths)), widths)
         self.has_unit = np.array([family.has_unit for family in families])[self.owner]
-        self.is_cut = np.array([family.n_thresholds > 0 for family in families])[self.owner]
-        self.is_continuous = np.array([f.name == "continuous" for f in families])[self.owner]
+        self.has_intercept = np.array([family.has_intercept for family in families])[self.owner]
+        self.is_continuous = np.array([family.exact for family in families])[self.owner]
 
     @lazy
     def together(self) -> Mask:
         """Whether each two latent columns belong to one response."""
         return self.owner[:, None] == self.owner
 
-    def cells(self, Y: Floats) -> Cells:
+    def split(self, records: Floats) -> list[tuple[Family, Record]]:
+        """Return each response's family and record."""
+        marks = iter(records.T[len(self.families) :])
+        return [
+            (family, Record(value, {role: next(marks) for role in family.columns}))
+            for family, value in zip(self.families, records.T, strict=False)
+        ]
+
+    def seen(self, records: Floats) -> Mask:
+        """Return whether each row has each response."""
+        return ~np.isnan(records[:, : len(self.families)])
+
+    def cells(self, records: Floats) -> Cells:
         """Return every response's cells, with positions still standing for thresholds."""
-        each = [family.cells(y) for family, y in zip(self.families, Y.T, strict=True)]
+        each = [family.cells(y) for family, y in self.split(records)]
         lower, upper, rival = (np.hstack(part) for part in zip(*each, strict=True))
         first = np.array([part.start for part in self.columns])[self.owner]
         return Cells(lower, upper, np.where(rival < 0, -1, rival + first))
@@ -62,19 +76,25 @@ class Layout:
             for part, cuts in zip(self.columns, thresholds, strict=True)
         ]
 
-    def tally(self, Y: Floats) -> list[dict[str, float]]:
+    def stand_ins(self, records: Floats, weight: Floats) -> Floats:
+        """Return a number for each latent cell, or NaN."""
+        values = np.hstack([family.stand_ins(y, weight) for family, y in self.split(records)])
+        return np.where(self.seen(records)[:, self.owner], values, np.nan)
+
+    def tally(self, records: Floats) -> list[dict[str, float]]:
         """Count each response's values and gaps, and what its family counts."""
         return [
-            {"n": int(seen.sum()), "missing": int((~seen).sum())} | family.tally(y[seen])
-            for family, y, seen in zip(self.families, Y.T, ~np.isnan(Y.T), strict=True)
+            {"n": y.seen.sum(), "missing": (~y.seen).sum()} | family.tally(y.take(y.seen))
+            for family, y in self.split(records)
         ]
 
     def measures(
-        self, Y: Floats, forecasts: Sequence[Floats], weight: Floats
+        self, records: Floats, forecasts: Sequence[Floats], weight: Floats
     ) -> list[dict[str, float]]:
         """Measure each response's forecasts on the rows that have it, if two do."""
-        seen = ~np.isnan(Y.T) & (weight > 0)
+        counted = self.seen(records).T & (weight > 0)
+        each = zip(self.split(records), forecasts, counted, strict=True)
         return [
-            family.measures(y[rows], forecast[rows], weight[rows]) if rows.sum() > 1 else {}
-            for family, y, forecast, rows in zip(self.families, Y.T, forecasts, seen, strict=True)
+            family.measures(y.take(rows), forecast[rows], weight[rows]) if rows.sum() > 1 else {}
+            for (family, y), forecast, rows in each
         ]

@@ -97,8 +97,7 @@ def infer(
     level = parameters.level(level)
     data = aligned(model, X, Y, sample_weight, groups)
     schema, wanted = data.schema, positions(predictors, data.schema)
-    kinds = [family.name for family in schema.layout.families]
-    if horizon is not None and "survival" not in kinds:
+    if horizon is not None and not any(family.timed for family in schema.layout.families):
         raise InputError("horizon is a time for a survival response, and the model has none.")
     fits = regressions(model, data, wanted, horizon, risks=True)
     numbers, counts = np.full((3, *fits.reason.shape), np.nan), np.zeros(fits.reason.shape)

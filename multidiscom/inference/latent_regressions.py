@@ -58,7 +58,7 @@ class LatentRegressions(Regressions):
         )
         self._latent: dict[int, tuple[list[int], Outcome]] = {}  # by first column
         for outcome, part in zip(outcomes, layout.columns, strict=True):
-            if outcome.family.name != "continuous":
+            if not outcome.family.exact:
                 columns = list(range(table.p + part.start, table.p + part.stop))
                 if outcome.events(table.weight, table.subjects) < MIN_ROWS - 1e-9:
                     self._withhold(np.arange(table.p), columns, reasons.FEW_EVENTS)

@@ -28,12 +28,12 @@ class _Refit(MultiDISCOM):
 
     source: Ints
 
-    def fit_part(self, whole: Schema, source: Ints, X: Floats, Y: Floats, weight: Floats) -> Self:
-        self.source = source
-        data = read_training(self, X, whole.recorded(Y), weight, None)
+    def fit_part(self, part: Dataset, source: Ints, X: Floats, weight: Floats) -> Self:
+        self.source, whole = source, part.schema
+        data = read_training(self, X, part.Y, weight, None)
         # Learnt again from a part, the levels, reference and knots could differ.
         schema = replace(data.schema, response_names=whole.response_names, families=whole.families)
-        data = replace(data, Y=Y, schema=schema)
+        data = replace(data, marks=part.marks, schema=schema)
         splits = no_splits(self._balanced(data), self._needs_rows(vars(self)))
         # Continuous responses need the rows only to shape prediction intervals, which go unused.
         rows = data if schema.families else None
@@ -76,7 +76,7 @@ class Refitter:
         if not weight[rows].any():
             raise InputError("Every one of its rows has a weight of zero.")
         noise = np.sqrt(weight.sum() / weight[rows].sum())
-        given = data.schema, source, data.X[np.ix_(rows, columns)], data.Y[rows], weight[rows]
+        given = data.take(rows), source, data.X[np.ix_(rows, columns)], weight[rows]
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", MultiDISCOMWarning)
             # Weights that suit all the rows can leave the covariance of a part indefinite.

@@ -10,7 +10,7 @@ import pandas as pd
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.estimators import parameters
 from multidiscom.exceptions import InputError
-from multidiscom.families import Censored, Classes, Family, Ordinal
+from multidiscom.families import Family, Record
 from multidiscom.inference.arguments import aligned, progress_bar
 from multidiscom.inference.refits import Refitter, run_all
 from multidiscom.inputs import Dataset
@@ -21,12 +21,6 @@ from multidiscom.tuning.folds import balanced_folds
 _MIN_UNITS = 10
 _BLOCKS = 200  # of units, which sets a standard error to within about 5%
 _NUDGE = 1e-6
-_MEASURES = {
-    "binary": "auc",
-    "ordinal": "concordance",
-    "survival": "concordance",
-    "classes": "log_loss",
-}
 
 
 def modality_value(
@@ -104,9 +98,10 @@ def modality_value(
     ):
         rows = np.flatnonzero(present[:, m] & ~np.isnan(data.Y[:, k]))
         rows = rows[np.argsort(ranks[rows])]
-        given = _Units.of(data, frequencies, rows), data.Y[rows, k], forecasts[k][[-1, m]][:, rows]
+        actual = data.responses[k][1].take(rows)
+        given = _Units.of(data, frequencies, rows), actual, forecasts[k][[-1, m]][:, rows]
         r2 = _compare(families[k], "r2", *given)
-        own = _MEASURES.get(families[k].name, "r2")
+        own = families[k].measure
         scores = r2 if own == "r2" else _compare(families[k], own, *given)
         records.append((modality, response, rows.size, *r2, own, *scores))
     columns = ["modality", "response", "n", "r2_with", "r2_without", "r2_loss", "std_error"]
@@ -126,23 +121,14 @@ def _held_out(refitter: Refitter, folds: Ints, task: tuple[int, int]) -> list[Fl
         fit = refitter.fit(train, columns).result_
     except InputError as error:
         raise InputError(f"A training fold could not be fitted. Try a larger cv. {error}") from None
-    X, families = data.X[np.ix_(test, columns)], data.schema.layout.families
-    if not data.schema.families:
-        return list(fit.predict(X).T)
-    return [family.forecast(law) for family, law in zip(families, fit.laws(X), strict=True)]
+    return fit.forecasts(data.X[np.ix_(test, columns)])
 
 
 def _baseline(data: Dataset, response: int, rows: Mask) -> Floats:
     """Return the forecast that some rows give with no predictor."""
-    family, y = data.schema.layout.families[response], data.Y[:, response]
-    weight = (rows & ~np.isnan(y)) * (1.0 if data.weight is None else data.weight)
-    if family.name == "survival":
-        return np.ones(())  # only the order of times is scored
-    if isinstance(family, Ordinal | Classes):
-        y = y[:, None] == np.arange(len(family.levels))
-    elif isinstance(family, Censored):
-        y = np.clip(y, *family.limits)
-    return np.asarray(weight @ np.nan_to_num(y) / (weight.sum() or np.nan))
+    family, y = data.responses[response]
+    weight = np.ones(len(rows)) if data.weight is None else data.weight
+    return family.baseline(y.take(rows & y.seen), weight[rows & y.seen])
 
 
 class _Units(NamedTuple):
@@ -161,11 +147,11 @@ class _Units(NamedTuple):
 
 
 def _compare(
-    family: Family, measure: str, units: _Units, actual: Floats, forecasts: Floats
+    family: Family, measure: str, units: _Units, actual: Record, forecasts: Floats
 ) -> list[float]:
     """Return a measure with and without a modality, the loss, and its standard error."""
     weight, unit, copies = units
-    if copies.sum() < _MIN_UNITS or np.ptp(actual) == 0:
+    if copies.sum() < _MIN_UNITS or np.ptp(family.sort_keys(actual), axis=0).max() == 0:
         return [np.nan] * 4
 
     def measured(weight: Floats) -> list[float]:
@@ -175,9 +161,9 @@ def _compare(
     scores = measured(weight)
     if np.isnan(loss := scores[2]):
         return [np.nan] * 4
-    if family.name == "continuous":
-        spread = (actual - np.average(actual, weights=weight)) ** 2
-        full, reduced = (actual - forecasts) ** 2
+    if family.exact:
+        spread = (actual.value - np.average(actual.value, weights=weight)) ** 2
+        full, reduced = (actual.value - forecasts) ** 2
         totals = np.bincount(unit, weight * (reduced - full - loss * spread))
         influence = totals / (weight @ spread * np.sqrt(copies))
     else:

@@ -13,7 +13,7 @@ from multidiscom.inputs.codes import without_codes
 from multidiscom.inputs.columns import common_reference, find_levels, label, level_counts
 from multidiscom.inputs.messages import listing
 from multidiscom.inputs.modalities import declared_modalities, positions
-from multidiscom.inputs.responses import Request, event_columns
+from multidiscom.inputs.responses import Request, marking_columns
 from multidiscom.inputs.rows import Rows
 from multidiscom.inputs.schema import Dataset
 from multidiscom.inputs.splines import Basis
@@ -33,7 +33,7 @@ def read_formula(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any
     left, right = wilkinson.split(estimator.formula)
     responses = _responses(left)
     # A column of events goes with its times, and so is never a predictor.
-    for event in event_columns(estimator.families):
+    for event in marking_columns(estimator.families):
         if event not in map(title, responses):
             responses += _responses(wilkinson.split(f"`{event}` ~ .")[0])
     rows = _raw_rows(X, y, estimator.id_column)

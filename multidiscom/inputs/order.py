@@ -10,7 +10,6 @@ import numpy as np
 
 from multidiscom._jit import kernel
 from multidiscom._typing import Floats, Ints
-from multidiscom.families import Classes
 from multidiscom.inputs.schema import Dataset
 
 _ROUNDING = 1e-9  # scores this close are taken for one
@@ -22,9 +21,8 @@ def sorted_rows(data: Dataset) -> Ints:
     blocks = [data.X, *([] if data.weight is None else [data.weight[:, None]])]
     for j in np.flatnonzero(np.bincount(schema.source) > 1):
         blocks.append(data.X[:, np.flatnonzero(schema.source == j)].sum(axis=1, keepdims=True))
-    labelled = [k for k, f in enumerate(schema.layout.families) if isinstance(f, Classes)]
-    blocks += [1.0 * (y[:, None] == np.unique(y[~np.isnan(y)])) for y in data.Y.T[labelled]]
-    return canonical_order([*blocks, np.delete(data.Y, labelled, axis=1)])
+    keys = np.hstack([family.sort_keys(y) for family, y in data.responses])
+    return canonical_order([*blocks, keys])
 
 
 def canonical_order(blocks: Sequence[Floats]) -> Ints:

@@ -1,7 +1,7 @@
 """What the columns mean, and the validated data that every later stage reads."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,13 +10,13 @@ import pandas as pd
 
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.exceptions import InputError
-from multidiscom.families import Censored, Continuous, Family, Layout, Survival
+from multidiscom.families import FAMILIES, Family, Layout, Record
 from multidiscom.inputs import joining
 from multidiscom.inputs.codes import Missing, codes_in_new_data, without_codes
 from multidiscom.inputs.columns import design_columns, require_finite, to_floats
 from multidiscom.inputs.ids import few_subjects, id_findings, repeated_subjects
 from multidiscom.inputs.messages import Finding, listing, report
-from multidiscom.inputs.responses import response_values
+from multidiscom.inputs.responses import read_records
 from multidiscom.inputs.rows import Rows
 from multidiscom.inputs.tables import Table, as_frame, as_native, column_names, row_index
 from multidiscom.inputs.terms import Terms, variables_of
@@ -95,8 +95,8 @@ class Schema:
     @cached_property
     def layout(self) -> Layout:
         """Each response's family and latent columns."""
-        families = self.families or {}
-        return Layout([families.get(name) or Continuous() for name in self.response_names])
+        families, plain = self.families or {}, FAMILIES["continuous"]()
+        return Layout([families.get(name, plain) for name in self.response_names])
 
     @cached_property
     def latent_names(self) -> list[str]:
@@ -110,15 +110,9 @@ class Schema:
         if not self.families:
             return "continuous"
         return {
-            name: family if isinstance(family, Censored | Survival) else family.name
+            name: family.declared
             for name, family in zip(self.response_names, self.layout.families, strict=True)
         }
-
-    def recorded(self, Y: Floats) -> Floats:
-        """The responses without the sign that marks a censored time."""
-        if not self.families:
-            return Y
-        return np.where([isinstance(f, Survival) for f in self.layout.families], np.abs(Y), Y)
 
     @cached_property
     def source(self) -> Ints:
@@ -150,7 +144,7 @@ class Schema:
         assert rows.Y is not None
         design, responses = self._design(rows.X), self._responses(rows.Y)
         data = Dataset.of(self, rows, design, responses, sample_weight, groups)
-        self._check_codes(self.recorded(data.Y), self.response_names)
+        self._check_codes(data.Y, self.response_names)
         if self.terms:
             data.variables.extend(self.terms.spread_variables(self._raw(rows.X)))
         return data
@@ -244,7 +238,7 @@ class Dataset:
     X : ndarray of shape (n, p)
         Predictors, C-ordered float64, with NaN for a missing value.
     Y : ndarray of shape (n, q)
-        Responses, likewise. A level is its position, and a censored time is negative.
+        Responses, likewise. A level is its position.
     weight : ndarray of shape (n,) or None
         Non-negative sample weights.
     groups : ndarray of shape (n,) or None
@@ -257,6 +251,8 @@ class Dataset:
         What the checks of training data found.
     variables : list of Variable
         For new data under a formula, the variables that are not simply one column of X.
+    marks : ndarray of shape (n, m) or None
+        What other columns of Y say of the responses, such as whether a time is an event's.
     """
 
     X: Floats
@@ -267,6 +263,23 @@ class Dataset:
     schema: Schema
     findings: list[Finding] = field(default_factory=list)
     variables: list[Variable] = field(default_factory=list)
+    marks: Floats | None = None
+
+    @property
+    def records(self) -> Floats:
+        """Y and then the marks, as a `Layout` takes them."""
+        return self.Y if self.marks is None else np.hstack((self.Y, self.marks))
+
+    @cached_property
+    def responses(self) -> list[tuple[Family, Record]]:
+        """Each response's family and record."""
+        return self.schema.layout.split(self.records)
+
+    def take(self, rows: Ints | slice) -> "Dataset":
+        """Keep some rows, without their ids and variables."""
+        arrays = {name: getattr(self, name) for name in ("X", "Y", "weight", "groups", "marks")}
+        kept = {name: values[rows] for name, values in arrays.items() if values is not None}
+        return replace(self, index=None, variables=[], **kept)
 
     @classmethod
     def of(
@@ -280,12 +293,12 @@ class Dataset:
     ) -> "Dataset":
         """Put the responses, weights and groups beside the design."""
         weight, labels = rows.weights(sample_weight), rows.groups(groups)
-        Y = _response_values(responses, schema, weight)
-        index = row_index(rows.X)
-        if labels is not None:
-            return cls(design, Y, weight, labels, index, schema)
-        subject = repeated_subjects(index, schema.id_column, design, Y)
-        return cls(design, Y, weight, subject, index, schema, few_subjects(subject))
+        Y, marks = _response_values(responses, schema, weight)
+        index, findings = row_index(rows.X), []
+        if labels is None:
+            labels = repeated_subjects(index, schema.id_column, design, Y)
+            findings = few_subjects(labels)
+        return cls(design, Y, weight, labels, index, schema, findings, marks=marks)
 
 
 def native_responses(Y: Any) -> Any:
@@ -295,20 +308,24 @@ def native_responses(Y: Any) -> Any:
     return as_native(Y, "Y")
 
 
-def _response_values(responses: Table, schema: Schema, weight: Floats | None) -> Floats:
-    """The one place where the cells of Y become numbers."""
+def _response_values(
+    responses: Table, schema: Schema, weight: Floats | None
+) -> tuple[Floats, Floats | None]:
+    """The one place where the cells of Y become numbers: the responses, and any marks."""
     names, columns = schema.response_names, schema.response_inputs or schema.response_names
     if not schema.terms:
         responses = without_codes(responses, schema.missing, columns)
     if schema.families:
         # A row with no weight may have a level that no other has.
         kept = slice(None) if weight is None else weight > 0
-        Y = np.full((len(responses), len(names)), np.nan)
-        Y[kept] = response_values(as_frame(responses).iloc[kept], columns, names, schema.families)
+        read = read_records(as_frame(responses).iloc[kept], columns, names, schema.layout.families)
+        records = np.full((len(responses), read.shape[1]), np.nan)
+        records[kept] = read
+        Y, marks = records[:, : len(names)].copy(), records[:, len(names) :]
     else:
-        Y = to_floats(responses, names, {})
+        Y, marks = to_floats(responses, names, {}), None
     require_finite(Y, names, responses, "Y")
-    return Y
+    return Y, marks
 
 
 def transformed_columns(

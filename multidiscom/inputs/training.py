@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from multidiscom.exceptions import InputError
-from multidiscom.families import Classes, Family, Survival
+from multidiscom.families import Family
+from multidiscom.families.base import Cohort
 from multidiscom.inputs import checks, joining
 from multidiscom.inputs.blocks import infer_modalities
 from multidiscom.inputs.codes import declared_codes, without_codes
@@ -25,13 +26,13 @@ from multidiscom.inputs.messages import refuse, report
 from multidiscom.inputs.modalities import declared_modalities, positions
 from multidiscom.inputs.order import sorted_rows
 from multidiscom.inputs.patterns import unique_rows
-from multidiscom.inputs.responses import (
-    Request,
+from multidiscom.inputs.response_checks import (
     as_written,
     coded_levels,
     reversed_events,
     undeclared_survival,
 )
+from multidiscom.inputs.responses import Request, declared_families
 from multidiscom.inputs.rows import Rows
 from multidiscom.inputs.schema import (
     Dataset,
@@ -131,7 +132,7 @@ def learn(
     if "n" in modality_names:
         raise InputError("A modality cannot be named 'n', the count in patterns_. Rename it.")
 
-    declared, learnt = dict.fromkeys(response_names, "continuous"), dict[str, Family]()
+    declared, learnt = declared_families("continuous", response_names), dict[str, Family]()
     if families is not None:
         responses = rows.Y if terms else without_codes(rows.Y, missing, response_names)
         declared, learnt = families.learn(responses, response_names, rows.weights(sample_weight))
@@ -172,7 +173,7 @@ def training_rows(X: Any, Y: Any, id_column: str | None) -> Rows:
 def checked(data: Dataset, rows: Rows) -> tuple[Dataset, ColumnSummary]:
     """Add what the checks find, fatal or not, and the bounds that new data is checked against."""
     schema = data.schema
-    Y = as_written(schema.recorded(data.Y), schema.layout.families) if schema.families else data.Y
+    Y = as_written(data.Y, schema.layout.families) if schema.families else data.Y
     summary = ColumnSummary.of((data.X, Y), data.weight, data.index)
     schema, found = checks.check(summary, schema, checks.namesake_differences(data.X, Y, schema))
     findings = [*data.findings, *id_findings(rows.ids, training=True), *found]
@@ -188,22 +189,16 @@ def checked(data: Dataset, rows: Rows) -> tuple[Dataset, ColumnSummary]:
 
 
 def _settled(data: Dataset, frequencies: bool) -> Dataset:
-    """Choose the knots and the reference classes, which take the whole sample."""
-    families, weight = dict(data.schema.families or {}), data.weight
+    """Let each family learn what takes the whole sample, such as knots or a reference class."""
+    schema, weight = data.schema, data.weight
     weight = weight if weight is not None and weight.any() else np.ones(len(data.Y))
     subject = None if data.groups is None else pd.factorize(data.groups)[0]
-    for name, y in zip(data.schema.response_names, data.Y.T, strict=True):
-        family = families.get(name)
-        if isinstance(family, Survival):
-            copies = weight if frequencies else np.sign(weight)
-            families[name] = family.with_knots(y, copies, subject, name)
-        elif isinstance(family, Classes):
-            sizes = weight @ (y[:, None] == np.arange(len(family.levels)))
-            commonest = np.flatnonzero(sizes >= sizes.max() * (1 - 1e-9))
-            if commonest.size > 1:
-                # A tie goes to the last in an order that knows no names.
-                commonest = (met := y[sorted_rows(data)])[np.isin(met, commonest)]
-            families[name] = replace(family, reference=int(commonest[-1]))
+    cohort = Cohort(weight, weight if frequencies else np.sign(weight), subject, sorted_rows(data))
+    families = {
+        name: family.settle(y, cohort, name)
+        for name, (family, y) in zip(schema.response_names, data.responses, strict=True)
+        if not family.exact
+    }
     return replace(data, schema=replace(data.schema, families=families))
 
 

@@ -35,7 +35,7 @@ class Subjects(NamedTuple):
     """Rows in the data's units, which intervals do not let be summed."""
 
     X: Floats
-    Y: Floats
+    Y: Floats  # records, as a `Layout` takes them
     weight: Floats
 
 
@@ -62,7 +62,7 @@ class LatentRows:
         self.share = self.weight / self.weight.sum()
         self.law_share = np.bincount(self.law, self.share, filled.x_pattern.max() + 1)
         # All the thresholds' derivatives are summed in one array, whose first place is for none.
-        counts = np.array([family.n_thresholds for family in layout.families])
+        counts = np.array([len(family.places) for family in layout.families])
         first = np.cumsum(counts) - counts
         self.places = [slice(1 + a, 1 + a + n) for a, n in zip(first, counts, strict=True)]
         position = np.stack(self.cells[:2], axis=2)
@@ -156,7 +156,7 @@ class LatentMoments:
         """Return what a cell of each latent column tells, as a share of what its value would."""
         rows, covariance = self.rows, self.target + np.diag(1.0 * ~self.unitless)
         found = self.evaluate(np.zeros(self.shape), covariance).found
-        seen = (rows.share @ ~np.isnan(rows.Y))[rows.layout.owner]
+        seen = (rows.share @ rows.layout.seen(rows.Y))[rows.layout.owner]
         whole = np.maximum(seen, 1e-300) * np.linalg.inv(covariance).diagonal()
         return np.clip(found.information.diagonal() / whole, _LEAST_INFORMATION, 1.0)
 

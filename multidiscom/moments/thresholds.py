@@ -8,12 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_banded
-from scipy.special import ndtr, ndtri
 
 from multidiscom._typing import Floats, Mask
 from multidiscom.families import Cells, Layout
-
-_UNSEEN = 0.5  # rows, counted for a level that a training set lacks
 
 
 class Thresholds(NamedTuple):
@@ -58,47 +55,14 @@ def marginal_thresholds(layout: Layout, cells: Cells, weight: Floats) -> tuple[T
 
     They cannot if a level has no rows, as may happen in a fold.
     """
-    size = layout.owner.size
-    intercept, cuts, free = np.zeros(size), [], np.ones(size, bool)
+    intercept, cuts, free = np.zeros(layout.owner.size), [], np.ones(layout.owner.size, bool)
     for family, part in zip(layout.families, layout.columns, strict=True):
-        lower, upper, count = cells.lower[:, part], cells.upper[:, part], family.n_thresholds
-        cuts.append(np.empty(0))
-        if count:
-            # Kaplan-Meier, which gives the plain shares when nothing is censored.
-            level = lower[:, 0].astype(np.intp)
-            ended = np.bincount(level, weight * (upper - lower == 1)[:, 0], count + 1)[:-1]
-            went_on = np.cumsum(np.bincount(level, weight, count + 1)[::-1])[-2::-1]
-            free[part] = ended.all() and went_on.all()
-            cuts[-1] = -ndtri(_share(went_on, ended).cumprod())
-        elif not family.has_unit:
-            won, reference = weight @ (lower == 0), weight @ (upper == 0).all(axis=1)
-            free[part] = won.all() and reference > 0
-            intercept[part] = ndtri(_share(won, reference))
+        start = family.start(
+            Cells(cells.lower[:, part], cells.upper[:, part], cells.rival[:, part]), weight
+        )
+        intercept[part], free[part] = start.intercept, start.free
+        cuts.append(start.cuts)
     return Thresholds(intercept, cuts), free
-
-
-def _share(these: np.ndarray, others: np.ndarray) -> Floats:
-    these, others = (np.where(counts > 0, counts, _UNSEEN) for counts in (these, others))
-    return these / (these + others)
-
-
-def stand_ins(layout: Layout, Y: Floats, weight: Floats) -> Floats:
-    """Return a number for each latent cell, for the predictors' model and the starting point.
-
-    It is the value as recorded, the mean of a standard normal in the cell's marginal interval, or
-    for a contrast 1 at its level, -1 at the reference and 0 elsewhere.
-    """
-    cells = layout.cells(Y)
-    cuts = marginal_thresholds(layout, cells, weight)[0].cuts
-    lower, upper, rival = layout.intervals(cells, cuts)
-    values = np.where(np.isfinite(lower), lower, upper)
-    contrast, cut = ~(layout.has_unit | layout.is_cut), layout.is_cut
-    values[:, contrast] = (1.0 * (lower == 0) - ((upper == 0) & (rival < 0)))[:, contrast]
-    ends = np.stack((lower[:, cut], upper[:, cut]))
-    density = np.exp(-0.5 * ends**2) / np.sqrt(2 * np.pi)
-    values[:, cut] = (density[0] - density[1]) / (ndtr(ends[1]) - ndtr(ends[0]))
-    values[np.isnan(Y)[:, layout.owner]] = np.nan
-    return values
 
 
 class Slopes(NamedTuple):

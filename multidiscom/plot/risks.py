@@ -1,5 +1,6 @@
 """What the figures of risks show, as plain tables, like those of `tables`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.special import ndtri
 
 from multidiscom._typing import Floats, Ints
 from multidiscom.exceptions import InputError
-from multidiscom.families import Classes, Ordinal, Survival
+from multidiscom.families import Family, Record
 from multidiscom.inputs.messages import listing
 from multidiscom.plot.tables import Content
 from multidiscom.report.layout import check_limits
@@ -37,7 +38,7 @@ def calibration(
     elif X is None or Y is None:
         raise InputError("Pass a fitted model with X and Y, or the result of study.compare.")
     else:
-        response = _response(source, response, Ordinal | Classes | Survival, "levels or events")
+        response = _response(source, response, lambda f: f.labels or f.timed, "levels or events")
         cells, title = _predicted(source, X, Y, response, time, sample_weight), response
     cells = cells[cells["observed"].notna() & (cells["weight"] > 0)]
     if cells.empty:
@@ -64,32 +65,32 @@ def survival(
 ) -> Content:
     """One row per point: its `curve`, whether it is `observed` (a Kaplan-Meier step) or predicted,
     the `time`, and the chance of no event by then, `survival`."""
-    response = _response(model, response, Survival, "events")
+    response = _response(model, response, lambda family: family.timed, "events")
     n_curves = (7 if Y is None else 3) if n_curves is None else n_curves
     check_limits(n_curves=n_curves)
     title, curves = f"Survival: {response}", []
     if Y is None:
-        times = np.linspace(0, model.schema_.families[response].knots[-1], 101)
+        times = np.linspace(0, model.schema_.families[response].places[-1], 101)
         chances = model.predict_survival(X, times, response)
         for name, line in chances.iloc[:n_curves].iterrows():
             curves.append((str(name), False, times, line.to_numpy()))
         if len(chances) > n_curves:
             title += f"\n(the first {n_curves} of {len(chances):,} subjects)"
     else:
-        _, signed, weight = _aligned(model, X, Y, response, sample_weight)
-        seen = ~np.isnan(signed) & (weight > 0)
+        _, y, weight = _aligned(model, X, Y, response, sample_weight)
+        seen = y.seen & (weight > 0)
         if not seen.any():
             raise InputError(f"No row has a value of {response}.")
-        signed, weight = signed[seen], weight[seen]
-        times = np.linspace(0, np.abs(signed).max(), 101)
+        time, event, weight = y.value[seen], y.marks["event"][seen], weight[seen]
+        times = np.linspace(0, time.max(), 101)
         chances = model.predict_survival(X, times, response).to_numpy()[seen]
         place = _bins(-chances.mean(axis=1), weight, n_curves)
         for k in range(count := place.max() + 1):
             own = place == k
             name = f"{_risk_name(k, count)} (n = {own.sum():,})"
             curves.append((name, False, times, np.average(chances[own], 0, weight[own])))
-            end = np.sort(np.abs(signed[own]))[-_AT_RISK:][0]
-            steps, heights, _ = _kaplan_meier(signed[own], weight[own], end)
+            end = np.sort(time[own])[-_AT_RISK:][0]
+            steps, heights, _ = _kaplan_meier(time[own], event[own], weight[own], end)
             curves.append((name, True, np.r_[steps, end], np.r_[heights, heights[-1]]))
     names = ["curve", "observed", "time", "survival"]
     tables = [pd.DataFrame(dict(zip(names, curve, strict=True))) for curve in curves]
@@ -104,10 +105,10 @@ def _risk_name(k: int, count: int) -> str:
     ]
 
 
-def _response(model: Any, response: str | None, kinds: Any, having: str) -> str:
+def _response(model: Any, response: str | None, suits: Callable[[Family], Any], having: str) -> str:
     if not hasattr(model, "schema_"):
         raise InputError("Pass a fitted model.")
-    names = [name for name, own in (model.schema_.families or {}).items() if isinstance(own, kinds)]
+    names = [name for name, own in (model.schema_.families or {}).items() if suits(own)]
     return _one_of(response, names, f"a response with {having}")
 
 
@@ -118,10 +119,10 @@ def _one_of(given: str | None, names: list[str], what: str) -> str:
     return names[0] if given is None else given
 
 
-def _aligned(model: Any, X: Any, Y: Any, response: str, weight: Any) -> tuple[Any, Floats, Floats]:
+def _aligned(model: Any, X: Any, Y: Any, response: str, weight: Any) -> tuple[Any, Record, Floats]:
     data = model.schema_.align(X, Y, weight)
-    y = data.Y[:, model.schema_.response_names.index(response)]
-    return data, y, np.ones(len(y)) if data.weight is None else data.weight
+    y = data.responses[model.schema_.response_names.index(response)][1]
+    return data, y, np.ones(len(data.Y)) if data.weight is None else data.weight
 
 
 def _held_out(comparison: Any, response: str | None, method: str | None) -> tuple[Any, str]:
@@ -138,23 +139,24 @@ def _held_out(comparison: Any, response: str | None, method: str | None) -> tupl
 def _predicted(
     model: Any, X: Any, Y: Any, response: str, time: float | None, sample_weight: Any
 ) -> pd.DataFrame:
-    """A row per subject and level. For a survival time, `observed` is negative if censored."""
+    """A row per subject and level. For a survival time, `observed` marks an event at its `end`."""
     data, y, weight = _aligned(model, X, Y, response, sample_weight)
-    group = np.arange(len(y)) if data.groups is None else data.groups
+    group = np.arange(len(data.Y)) if data.groups is None else data.groups
     rows, family = (
         pd.DataFrame({"weight": weight, "group": group}),
         model.schema_.families[response],
     )
-    if isinstance(family, Survival):
-        time = float(f"{np.median(family.knots):.2g}") if time is None else time
+    if family.timed:
+        time = float(f"{np.median(family.places):.2g}") if time is None else time
         risk = 1 - model.predict_survival(X, [time], response).to_numpy()[:, 0]
-        return rows.assign(level=f"event by {time:g}", time=time, predicted=risk, observed=y)
+        rows = rows.assign(end=y.value, observed=y.marks["event"])
+        return rows.assign(level=f"event by {time:g}", time=time, predicted=risk)
     if time is not None:
         raise InputError(f"time is for a survival response, which {response!r} is not.")
     chances = model.predict_probabilities(X, response).to_numpy()
     levels = [
-        rows.assign(level=str(level), predicted=chances[:, j], observed=(y == j) + 0 * y)
-        for j, level in enumerate(family.levels)
+        rows.assign(level=str(level), predicted=chances[:, j], observed=family.observed(y)[:, j])
+        for j, level in enumerate(family.labels)
     ]
     return pd.concat(levels, ignore_index=True)
 
@@ -174,25 +176,27 @@ def _observed(cells: pd.DataFrame) -> tuple[float, float, float]:
     if "time" not in cells:
         share = np.average(y, weights=weight)
     else:
-        time = cells["time"].iloc[0]
-        _, heights, greenwood = _kaplan_meier(y, weight / weight.sum(), time)
+        time, end = cells["time"].iloc[0], cells["end"].to_numpy()
+        _, heights, greenwood = _kaplan_meier(end, y, weight / weight.sum(), time)
         share = 1 - heights[-1]
-        if share < 1 and np.abs(y).max() < time:
+        if share < 1 and end.max() < time:
             return np.nan, np.nan, np.nan
         # Censoring leaves the precision of a smaller sample.
         if 0 < share < 1:
             n *= share / (1 - share) / greenwood
         elif share == 0:
-            n *= np.average(np.abs(y) >= time, weights=weight)
+            n *= np.average(end >= time, weights=weight)
     c = ndtri(0.975) ** 2 / n
     half = np.sqrt(c * share * (1 - share) + c**2 / 4)
     return share, (share + c / 2 - half) / (1 + c), (share + c / 2 + half) / (1 + c)
 
 
-def _kaplan_meier(signed: Floats, weight: Floats, end: float) -> tuple[Floats, Floats, float]:
+def _kaplan_meier(
+    time: Floats, event: Floats, weight: Floats, end: float
+) -> tuple[Floats, Floats, float]:
     """The curve's steps and heights from time 0 to `end`, and Greenwood's sum there."""
-    times, place = np.unique(np.abs(signed), return_inverse=True)
-    deaths = np.bincount(place, weight * (signed >= 0))
+    times, place = np.unique(time, return_inverse=True)
+    deaths = np.bincount(place, weight * event)
     at_risk = np.bincount(place, weight)[::-1].cumsum()[::-1]
     steps = (deaths > 0) & (times <= end)
     hazard = deaths[steps] / at_risk[steps]

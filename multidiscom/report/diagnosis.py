@@ -1,7 +1,7 @@
 """What can be learnt about block-missing data before any fit."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -226,7 +226,7 @@ def _one_row_per_group(data: Dataset) -> Dataset:
     rows = order[~pd.Series(data.groups[order]).duplicated().to_numpy()]
     if rows.size == order.size:
         return data
-    return Dataset(data.X[rows], data.Y[rows], None, None, None, data.schema)
+    return replace(data.take(rows), weight=None, groups=None)
 
 
 class _Observed:

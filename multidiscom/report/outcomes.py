@@ -1,24 +1,17 @@
 """Each response's family, scale and held-out measures, for the summary and the Methods."""
 
+from itertools import starmap
+
 import numpy as np
 import pandas as pd
 
 from multidiscom.report.layout import Section
 from multidiscom.result import Result
 
-_MEASURES = {
-    "continuous": {"r2": "R2"},
-    "censored": {"r2": "R2"},
-    "binary": {"auc": "AUC", "brier": "Brier score", "log_loss": "log loss"},
-    "ordinal": {"concordance": "concordance", "log_loss": "log loss"},
-    "classes": {"accuracy": "accuracy", "brier": "Brier score", "log_loss": "log loss"},
-    "survival": {"concordance": "concordance"},
-}
+_WORDS = {"r2": "R2", "auc": "AUC", "brier": "Brier score", "log_loss": "log loss"}
 _COUNTS = {
     "n": "{:,.0f} observed",
     "missing": "{:,.0f} missing or incomplete",
-    "events": "{:,.0f} events",
-    "censored": "{:,.0f} censored",
     "follow_up": "total follow-up {:,.1f}",
 }
 OPTIMISM = "The same held-out rows chose the tuning, so these measures are somewhat optimistic."
@@ -29,12 +22,12 @@ def outcome_table(result: Result) -> pd.DataFrame | None:
     schema = result.schema
     if not schema.families:
         return None
-    kinds = [family.name for family in schema.layout.families]
-    table = pd.DataFrame({"response": schema.response_names, "family": kinds})
+    families = schema.layout.families
+    table = pd.DataFrame({"response": schema.response_names, "family": [f.name for f in families]})
     if result.tuning and result.tuning.measures is not None:
-        for name in dict.fromkeys(name for kind in kinds for name in _MEASURES[kind]):
+        for name in dict.fromkeys(name for family in families for name in family.reported):
             values = result.tuning.measures.get(name, np.nan)
-            table[name] = np.where([name in _MEASURES[kind] for kind in kinds], values, np.nan)
+            table[name] = np.where([name in f.reported for f in families], values, np.nan)
     return table
 
 
@@ -46,8 +39,10 @@ def outcome_sections(result: Result, max_rows: int) -> list[Section]:
     shown = table[["response", "family"]].copy()
     if table.shape[1] > 2:
         shown["held out"] = [
-            ", ".join(f"{word} {row[name]:.3f}" for name, word in _MEASURES[row["family"]].items())
-            for _, row in table.iterrows()
+            ", ".join(
+                f"{_WORDS.get(name, name)} {table.at[k, name]:.3f}" for name in family.reported
+            )
+            for k, family in enumerate(result.schema.layout.families)
         ]
         notes.append(OPTIMISM)
     return [Section("Outcomes", shown, tuple(notes), max_rows)]
@@ -57,9 +52,13 @@ def counts(result: Result) -> list[str]:
     """A line of counts for each response. Earlier model files have none."""
     table = result.census.responses
     return [
-        f"{name}: {', '.join(_COUNTS[key].format(n) for key, n in row.dropna().items())}."
+        f"{name}: {', '.join(starmap(_count, row.dropna().items()))}."
         for name, row in (() if table is None else table.iterrows())
     ]
+
+
+def _count(name: str, value: float) -> str:
+    return _COUNTS.get(name, f"{{:,.0f}} {name}").format(value)
 
 
 def descriptions(result: Result, verb: str = "is") -> list[str]:
@@ -93,6 +92,5 @@ def method_sentences(result: Result) -> list[str]:
         "propagation" * bool(several) + ".",
         f"For calibration, the penalised probit coefficients were multiplied by {stretch:.3g}."
         * (stretch != 1 and not layout.has_unit.all()),
-        "Censoring was assumed to be uninformative."
-        * any(family.name == "survival" for family in layout.families),
+        *dict.fromkeys(family.assumes for family in layout.families),
     ]

@@ -1,7 +1,7 @@
 """How each kind of method is fitted to a split's training rows, and predicts the rest."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -68,7 +68,7 @@ class Cohort:
     @cached_property
     def outcomes(self) -> list[Outcome]:
         """The responses."""
-        return outcomes_of(self.data.schema, self.data.Y)
+        return outcomes_of(self.data)
 
     @property
     def modalities(self) -> list[str]:
@@ -86,14 +86,10 @@ class Cohort:
 
     def task(self, rows: Ints, k: int) -> Task:
         """One response's training rows, in tuning folds that spread its levels or events."""
-        data, outcome = self.data, self.outcomes[k].rows(rows)
-        Y = np.where(np.arange(len(self.outcomes)) == k, data.Y[rows], np.nan)
-        given = self.per_row(rows)
-        own = Dataset(
-            data.X[rows], Y, given.get("sample_weight"), given.get("groups"), None, data.schema
-        )
-        folds = balanced_folds(own, _FOLDS, 0)
-        return Task.of(own.X, outcome, own.weight, folds, data.schema.is_covariate)
+        data = self.data.take(rows)
+        data = replace(data, Y=np.where(np.arange(data.Y.shape[1]) == k, data.Y, np.nan))
+        folds, outcome = balanced_folds(data, _FOLDS, 0), self.outcomes[k].rows(rows)
+        return Task.of(data.X, outcome, data.weight, folds, data.schema.is_covariate)
 
     def per_row(self, rows: Ints) -> dict[str, Any]:
         """Some rows' weights and groups, where there are any."""
@@ -168,8 +164,7 @@ def _run_model(model: Any, cohort: Cohort, split: Split, _: list[int]) -> Predic
     model.fit(X, Y, **per_row)
     new = _with_known_levels(_take(raw.X, split.test), model.schema_)
     predicted = model.predict(new).reshape(len(new), -1)
-    fitted = outcomes_of(model.schema_, predicted)
-    if [(o.name, o.measure) for o in fitted] != [(o.name, o.measure) for o in cohort.outcomes]:
+    if _kinds(model.schema_) != _kinds(cohort.data.schema):
         raise InputError("Its formula or families give other responses than those compared.")
     values = list(predicted.T)
     for k, outcome in enumerate(cohort.outcomes):
@@ -177,6 +172,12 @@ def _run_model(model: Any, cohort: Cohort, split: Split, _: list[int]) -> Predic
             chances = model.predict_probabilities(new, outcome.name).rename(columns=str)
             values[k] = chances.reindex(columns=outcome.levels, fill_value=0.0).to_numpy()
     return Predicted(values)
+
+
+def _kinds(schema: Any) -> list[tuple[str, bool, bool]]:
+    """Each response, and what decides how it is scored."""
+    pairs = zip(schema.response_names, schema.layout.families, strict=True)
+    return [(name, bool(family.labels), family.timed) for name, family in pairs]
 
 
 def _take(table: Any, rows: Ints) -> Any:

@@ -7,8 +7,7 @@ import numpy as np
 
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.exceptions import InputError
-from multidiscom.families import Censored, Classes, Ordinal, Survival
-from multidiscom.inputs import Schema
+from multidiscom.inputs import Dataset
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,16 +81,15 @@ class Task:
             raise InputError("Its training rows all fall in one fold.")
 
 
-def outcomes_of(schema: Schema, Y: Floats) -> list[Outcome]:
-    """Each response of a `Dataset`. A censored one is the number that would be recorded."""
-    outcomes = []
-    for name, family, y in zip(schema.response_names, schema.layout.families, Y.T, strict=True):
-        if isinstance(family, Survival):
-            outcomes.append(Outcome(name, np.abs(y), event=y >= 0))
-        elif isinstance(family, Ordinal | Classes):
-            outcomes.append(Outcome(name, y, [str(level) for level in family.levels]))
-        elif isinstance(family, Censored):
-            outcomes.append(Outcome(name, np.clip(y, *family.limits), limits=family.limits))
-        else:
-            outcomes.append(Outcome(name, y))
-    return outcomes
+def outcomes_of(data: Dataset) -> list[Outcome]:
+    """Each response. One with limits is the number that would be recorded."""
+    return [
+        Outcome(
+            name,
+            np.clip(y.value, *family.limits),
+            [str(level) for level in family.labels],
+            y.marks["event"] == 1 if family.timed else None,
+            family.limits,
+        )
+        for name, (family, y) in zip(data.schema.response_names, data.responses, strict=True)
+    ]

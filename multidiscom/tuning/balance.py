@@ -82,10 +82,8 @@ def _split_rows(data: Dataset, table: Table, split: Split, blank: Ints) -> tuple
     blanked = split.blanked * max(left, 0) * (table.weight @ split.used)
     shares: Floats = np.r_[kept + ~split.used, blanked / (table.weight @ split.blanked)]
     source, is_blank = np.tile(rows, 2)[shares > 0], np.flatnonzero(shares > 0) >= rows.size
-    X, Y = data.X[source], data.Y[source]
+    data = data.take(source)
     # Without those predictors, a response that is not continuous needs them to be normal.
     lost = layout.owner[~layout.is_continuous | np.isin(p + np.arange(layout.owner.size), blank)]
-    X[np.ix_(is_blank, blank[blank < p])] = Y[np.ix_(is_blank, lost)] = np.nan
-    groups = None if data.groups is None else data.groups[source]
-    weight = weight[source] * shares[shares > 0]
-    return replace(data, X=X, Y=Y, weight=weight, groups=groups, index=None), source
+    data.X[np.ix_(is_blank, blank[blank < p])] = data.Y[np.ix_(is_blank, lost)] = np.nan
+    return replace(data, weight=weight[source] * shares[shares > 0]), source

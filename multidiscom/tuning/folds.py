@@ -62,13 +62,12 @@ def balanced_folds(data: Dataset, n_folds: int, random_state: Any) -> Ints:
 def _outcome_strata(data: Dataset, rows: Ints) -> Ints:
     """The rarest level or event of each of `rows`, among those of all the responses."""
     rarest = np.full(len(rows), np.inf)
-    for family, y in zip(data.schema.layout.families, data.Y[rows].T, strict=True):
-        if not family.has_unit:
-            kind = np.where(np.isnan(y), -1, y >= 0 if family.name == "survival" else y)
-            _, first, level, counts = np.unique_all(kind)
-            # Their first rows tell equally rare levels apart.
-            rarity = (counts + first / len(rows))[level]
-            rarest = np.minimum(rarest, np.where(kind < 0, np.inf, rarity))
+    for family, y in data.responses:
+        kind = np.nan_to_num(family.strata(y)[rows], nan=-1)
+        _, first, level, counts = np.unique_all(kind)
+        # Their first rows tell equally rare levels apart.
+        rarity = (counts + first / len(rows))[level]
+        rarest = np.minimum(rarest, np.where(kind < 0, np.inf, rarity))
     return np.unique(rarest, return_inverse=True)[1]
 
 

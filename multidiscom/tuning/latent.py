@@ -7,7 +7,7 @@ import numpy as np
 
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints
-from multidiscom.families import Layout, Survival
+from multidiscom.families import Layout
 from multidiscom.inputs import Dataset
 from multidiscom.moments.latent import (
     ERROR_VARIANCE,
@@ -17,7 +17,7 @@ from multidiscom.moments.latent import (
     Subjects,
 )
 from multidiscom.moments.sample import Sample
-from multidiscom.moments.thresholds import Thresholds, stand_ins
+from multidiscom.moments.thresholds import Thresholds
 from multidiscom.solver import Penalty, Solution, Solver
 from multidiscom.solver.acceleration import Anderson
 from multidiscom.solver.inverse import invert
@@ -52,7 +52,7 @@ class LatentSample(Sample):
         sums = Sample.of(data.X[rows], as_numbers(data).Y[rows], weight[rows], origin, groups)
         kept = np.arange(len(weight))[rows]
         kept = kept[(weight[kept] > 0) & ~np.isnan(data.Y[kept]).all(axis=1)]
-        subjects = Subjects(data.X[kept], data.Y[kept], weight[kept])
+        subjects = Subjects(data.X[kept], data.records[kept], weight[kept])
         return cls(**_fields(sums.compress()), subjects=subjects, layout=data.schema.layout)
 
 
@@ -61,16 +61,15 @@ def as_numbers(data: Dataset) -> Dataset:
     if not data.schema.families:
         return data
     weight = np.ones(len(data.Y)) if data.weight is None else data.weight
-    return replace(data, Y=stand_ins(data.schema.layout, data.Y, weight))
+    return replace(data, Y=data.schema.layout.stand_ins(data.records, weight))
 
 
 def with_stand_ins(data: Dataset) -> Dataset:
-    """Put a number for each latent cell in Y, and then whether each survival time is an event.
+    """Put a number for each latent cell in Y, and then the marks, such as which times are events.
 
     They serve to select controls and to find who is missing. No effect is fitted to them.
     """
-    times = data.Y[:, [isinstance(family, Survival) for family in data.schema.layout.families]]
-    return replace(data, Y=np.hstack((as_numbers(data).Y, np.heaviside(times, 1.0))))
+    return replace(data, Y=as_numbers(data).records, marks=None)
 
 
 def _fields(sample: Sample) -> dict:

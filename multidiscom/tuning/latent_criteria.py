@@ -115,7 +115,9 @@ def calibrated(
         less, same, more = (loss(1 + step * _STRETCH) for step in (-1, 0, 1))
         weight = np.concatenate([judge.rows.weight for judge in judges])
         size = weight.sum() if options.frequencies else weight.sum() ** 2 / (weight @ weight)
-        seen = np.concatenate([(~np.isnan(judge.rows.Y)).sum(axis=1) for judge in judges])
+        seen = np.concatenate(
+            [judge.rows.layout.seen(judge.rows.Y).sum(axis=1) for judge in judges]
+        )
         cells = size * np.average(seen, weights=weight)
         steps = cells * (less - more) / 2 / (cells * max(less + more - 2 * same, 0) + 2)
         stretch += _STRETCH * float(np.clip(steps, -3, 3))

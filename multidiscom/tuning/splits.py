@@ -1,7 +1,6 @@
 """The training and held-out samples of a search."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,11 +43,7 @@ class Part(NamedTuple):
 
     def taken(self) -> Dataset:
         """Return the rows' values and weights."""
-        data, rows = self.data, self.rows
-        weight = None if data.weight is None else data.weight[rows]
-        groups = None if data.groups is None else data.groups[rows]
-        X, Y = data.X[rows], data.Y[rows]
-        return replace(data, X=X, Y=Y, weight=weight, groups=groups, index=None)
+        return self.data.take(self.rows)
 
     def sample(self, origin: Floats | None = None) -> Sample:
         """Gather the rows."""

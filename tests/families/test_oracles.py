@@ -16,7 +16,7 @@ from statsmodels.duration.survfunc import SurvfuncRight
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import multidiscom as md
-from multidiscom.families import Cells, Classes, Law
+from multidiscom.families import Cells, Classes, Law, Record
 from multidiscom.families.intervals import log_probability
 from multidiscom.families.measures import concordance
 from multidiscom.tuning.balance import Balanced
@@ -168,7 +168,7 @@ def test_independent_cells_of_every_kind_multiply():
 
 def test_a_row_s_probability_owes_nothing_to_the_rows_beside_it():
     rng = np.random.default_rng(0)
-    cells = Classes([0, 1, 2, 3], 0).cells(rng.choice([0, 1, 2, 3, np.nan], 70))
+    cells = Classes([0, 1, 2, 3], 0).cells(Record(rng.choice([0, 1, 2, 3, np.nan], 70)))
     mean, root = rng.normal(size=(70, 3)), rng.normal(size=(70, 3, 3))
     covariance = root @ root.transpose(0, 2, 1) + 0.1 * np.eye(3)
     alone = [log_probability(cells.take([i]), mean[[i]], covariance[[i]])[0] for i in range(70)]
