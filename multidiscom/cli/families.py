@@ -26,11 +26,6 @@ class Declared(NamedTuple):
     family: Any
     levels: list[str]
 
-    @property
-    def needs_rows(self) -> bool:
-        """Whether sums of the rows would not do."""
-        return self.family != "continuous"
-
 
 def declared(text: str) -> Declared:
     """Parse COLUMNS=KIND."""

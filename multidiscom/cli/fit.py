@@ -13,6 +13,7 @@ from multidiscom.cli.folders import fit_folder, lone_folder
 from multidiscom.cli.model import add_model_arguments, estimator
 from multidiscom.cli.writing import write_table
 from multidiscom.exceptions import InputError
+from multidiscom.inputs.responses import needs_rows
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -65,9 +66,9 @@ def _estimator(args: argparse.Namespace) -> Any:
 
 def _fit(model: Any, args: argparse.Namespace) -> Data | None:
     """Fit the model, and return the rows unless they were read in chunks."""
-    latent = any(each.needs_rows for each in args.family)
-    needs_rows = args.infer or latent or args.shape not in (None, "linear")
-    if not needs_rows and (folder := lone_folder(args)):
+    latent = any(needs_rows(each.family) for each in args.family)
+    in_memory = args.infer or latent or args.shape not in (None, "linear")
+    if not in_memory and (folder := lone_folder(args)):
         fit_folder(model, folder, args)
         return None
     data = read_data(args)

@@ -54,6 +54,12 @@ def _family(value: Any, name: str, names: list[str]) -> Family | None:
         ) from None
 
 
+def needs_rows(declared: Any) -> bool:
+    """Whether a declaration alone shows that sums of the rows would not do."""
+    family = FAMILIES.get(declared) if isinstance(declared, str) else declared
+    return family is not None and not getattr(family, "exact", False)
+
+
 def _marks(family: Any) -> list[Any]:
     return list(family.columns.values()) if isinstance(family, Family) else []
 

@@ -21,7 +21,7 @@ from multidiscom.inputs.ids import are_surely_ids, subject_ids
 from multidiscom.inputs.joining import indexed_by
 from multidiscom.inputs.messages import listing, report
 from multidiscom.inputs.patterns import pattern_table
-from multidiscom.inputs.responses import Request, declared_families
+from multidiscom.inputs.responses import Request, declared_families, needs_rows
 from multidiscom.inputs.summaries import ColumnSummary
 from multidiscom.inputs.tables import as_frame, as_table, column_names
 from multidiscom.limits import Job, require_memory
@@ -58,7 +58,7 @@ class Reader:
                 )
         kinds = estimator.families
         each = kinds if isinstance(kinds, Mapping) else {"every response": kinds}
-        _require_continuous([k for k, v in each.items() if v not in ("auto", "continuous")])
+        _require_continuous([k for k, v in each.items() if needs_rows(v)])
         if estimator.formula is not None:
             raise InputError(
                 "A formula cannot be fitted from chunks. Compute its terms as columns of each "
@@ -193,7 +193,7 @@ def _require_many_values(summary: ColumnSummary, schema: Schema, request: Reques
     two = summary.has_distinct(2) & ~summary.has_distinct(3) & (summary.n_observed >= n)
     declared = declared_families(request.families, schema.response_names)
     named = compress(declared, two[-len(declared) :] & (not request.numbers_are_continuous))
-    _require_continuous([name for name in named if declared[name] == "auto"])
+    _require_continuous([name for name in named if declared[name] is None])
 
 
 def _require_continuous(others: list[Any]) -> None:

@@ -77,9 +77,8 @@ def test_it_goes_through_inference(model):
     effects = md.infer(model, GAPPY, Y).query("response == 'dose'")
     assert (np.abs(effects["effect"] - [1, -0.5, 0]) < 3 * effects["std_error"]).all()
     assert effects["std_error"].max() < 0.15
-    assert (
-        md.modality_value(model, GAPPY, Y, cv=2).query("response == 'dose'")["r2_loss"] > 0
-    ).all()
+    worth = md.modality_value(model, GAPPY, Y, cv=2)
+    assert (worth.query("response == 'dose'")["r2_loss"] > 0).all()
 
 
 def test_it_goes_through_compare(model):
@@ -105,6 +104,7 @@ def mentions(source):
         elif isinstance(node, ast.Dict | ast.Tuple | ast.Set | ast.List):
             items = node.keys if isinstance(node, ast.Dict) else node.elts
             found = {item.value for item in items if isinstance(item, ast.Constant)} & set(OURS)
+            found = found if found != {"survival"} else set()  # also a figure, and its column
         else:
             found = {node.attr} & classes if isinstance(node, ast.Attribute) else set()
         yield from (f"line {node.lineno}: {each}" for each in found)
