@@ -209,7 +209,10 @@ def match_rows(table: Table, role: str, X: Table, *, joined: bool) -> Table:
         labelled = not is_default(ids) and not is_default(subjects)
         if labelled or (joined and _is_subset(ids, subjects)):
             _require_ids(subjects, "X")
-            if not joined and len(unmatched := subjects.symmetric_difference(ids, sort=False)):
+            unmatched = subjects.to_flat_index().symmetric_difference(
+                ids.to_flat_index(), sort=False
+            )
+            if len(unmatched) and not joined:
                 raise InputError(
                     f"X has {len(subjects)} rows and {role} has {len(ids)}, and these ids are in "
                     f"only one: {listing(unmatched)}. Give both the same index, or pass X as a "

@@ -60,6 +60,7 @@ def saved(tmp_path, text, encoding="utf-8"):
         CLEAN + ",,,\n\n , ,,\n",
         "Baseline visit\n\n" + CLEAN,
         "Baseline visit,,,\n" + CLEAN,
+        "Visit one of four\nid\tage\tsex\ttau\n007\t61\tf\t1.25\n7\t70\tm\tNA\nNA\tNA\tf\t-0.5\n",
         ",id,age,sex,tau\n1,007,61,f,1.25\n2,7,70,m,\n3,NA,,f,-0.5\n",
         EUROPEAN,
         EUROPEAN.replace(";", "\t"),

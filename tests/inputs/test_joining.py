@@ -83,6 +83,8 @@ def test_one_table_is_matched_by_id_only_when_both_sides_have_ids():
         ({"a": MRI[["m"]], "b": PET[["p"]]}, Y.y, "no subject ids"),
         ({"a": mri, "b": pet.set_axis([3, 1])}, y, "Some ids are text"),
         ({"a": mri, "b": pet}, y.rename(str.upper), "no id in common"),
+        (mri, Y.assign(visit=0).set_index(["id", "visit"]), "in only one"),
+        (Y.assign(visit=0).set_index(["id", "visit"]), mri, "in only one"),
         (mri, y.iloc[:2], "in only one: 's1'"),
         (MRI[["m"]].iloc[::-1], Y.y, "different orders"),
         ({}, y, "no table"),

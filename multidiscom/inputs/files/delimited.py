@@ -41,12 +41,16 @@ def _separator(text: str, skip_rows: int) -> str:
     """The separator that cuts most of the first rows into the same number of cells."""
     table = _COMMENTS.sub("", text.split("\n", skip_rows)[-1], count=1)
     head = "\n".join(line[0] for line in islice(re.finditer(r"(?m)^.*\S.*", table), 20))
-    header, *rows = lines = _QUOTED.sub("text", head).split("\n")
+    lines = _QUOTED.sub("text", head).split("\n")
     if max(line.count(separator) for line in lines for separator in _SEPARATORS) > MAX_COLUMNS:
         raise SizeError(f"A row has more than {MAX_COLUMNS:,} cells. Keep fewer columns.")
     # Spaces, as R's write.table uses, separate only if they cut the header and every row alike.
-    width, widths = len(header.split()), {len(row.split()) for row in rows}
-    if width > 1 and widths in ({width}, {width + 1}) and set(header).isdisjoint(_SEPARATORS):
+    width, *widths = (len(re.findall("[^ ]+", line)) for line in lines)
+    if (
+        width > 1
+        and set(widths) in ({width}, {width + 1})
+        and set(lines[0]).isdisjoint(_SEPARATORS)
+    ):
         return " "
 
     def regularity(separator: str) -> tuple[int, int]:

@@ -137,7 +137,9 @@ def _converted(
         # An id such as NA is no missing value.
         written = written.where(frame[j].notna() | (columns[j] == request.id_column))
         # Levels such as 250.0 and 250.00 are two, though they are one number.
-        if columns[j] in as_text or written.nunique() > frame[j].nunique():
+        if columns[j] in as_text or (
+            frame[j].dtype.kind in "fiu" and written.nunique() > frame[j].nunique()
+        ):
             frame[j] = written
     # The copy gathers the columns into one block, which is much faster for a wide table.
     return frame.copy().set_axis(list(columns.values()), axis=1)
