@@ -12,7 +12,8 @@ from multidiscom.cli.reading import add_table_arguments, read_tables
 from multidiscom.cli.visits import Tables, by_visit, joined, qualified
 from multidiscom.exceptions import InputError
 from multidiscom.inputs.files.request import with_types
-from multidiscom.inputs.messages import listing
+from multidiscom.inputs.ids import id_findings
+from multidiscom.inputs.messages import listing, report
 
 
 def add_data_arguments(parser: argparse.ArgumentParser) -> None:
@@ -75,9 +76,10 @@ def read_data(args: argparse.Namespace) -> Data:
     """Read the tables whole, and divide their columns."""
     tables, id_column = _read(args)
     named, long = qualified(tables, args.visit), by_visit(tables, args.visit)
+    table, ids = joined(tables, named, args.visit)
     # Given the tables apart, the library checks their ids, and `diagnose` counts the matches.
-    apart = len(tables) > 1 and not long
-    table = joined(tables, named, args.visit, training=None if apart else True)
+    if not (apart := len(tables) > 1 and not long):
+        report(id_findings(ids, training=True))
     choice = choose(args, table, id_column, named)
     table = with_types(table, dict.fromkeys(choice.factors, "category"))
     per_row = {key: table[name] for key, name in choice.per_row.items()}
@@ -88,8 +90,8 @@ def read_data(args: argparse.Namespace) -> Data:
     answering = [name for name, own in named.items() if own.columns.isin(Y.columns).any()]
     # An id may repeat by mistake, and would then count its subject's responses twice.
     for name in long:
-        if (ids := tables[name].index).has_duplicates:
-            text = f"repeat in table {name!r} ({listing(ids[ids.duplicated()].unique(), 3)})"
+        if (own := tables[name].index).has_duplicates:
+            text = f"repeat in table {name!r} ({listing(own[own.duplicated()].unique(), 3)})"
             if set(long).isdisjoint(answering):
                 raise InputError(
                     f"Ids {text}, but the responses have one row per subject. Keep one row per "

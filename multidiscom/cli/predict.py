@@ -15,7 +15,8 @@ from multidiscom.exceptions import InputError
 from multidiscom.inputs import Schema
 from multidiscom.inputs.columns import label
 from multidiscom.inputs.files.request import index_by_id
-from multidiscom.inputs.messages import listing
+from multidiscom.inputs.ids import id_findings
+from multidiscom.inputs.messages import listing, report
 from multidiscom.inputs.terms import variables_of
 from multidiscom.persistence import load
 
@@ -97,7 +98,8 @@ def _read(args: argparse.Namespace, schema: Schema) -> tuple[pd.DataFrame, pd.Da
         text_columns={*as_text, *ids},
         expected={*short, *visit, *responses},
     )
-    X = joined(tables, qualified(tables, args.visit, needed), args.visit, training=False)
+    X, subjects = joined(tables, qualified(tables, args.visit, needed), args.visit)
+    report(id_findings(subjects, training=False))
     if id_column is None and schema.id_column in X.columns:
         X = index_by_id(X, str(schema.id_column))
     rows = X[visit].reset_index(allow_duplicates=True)

@@ -7,11 +7,11 @@ import pandas as pd
 from multidiscom.cli import say
 from multidiscom.exceptions import InputError
 from multidiscom.inputs.columns import label
-from multidiscom.inputs.ids import id_findings
 from multidiscom.inputs.joining import ids_by_table, qualify, side_by_side
-from multidiscom.inputs.messages import listing, report, require_distinct
+from multidiscom.inputs.messages import listing, require_distinct
 
 Tables = dict[str, pd.DataFrame]
+Ids = dict[str, pd.Index]
 
 
 def by_visit(tables: Tables, visit: str | None) -> list[str]:
@@ -26,11 +26,10 @@ def qualified(tables: Tables, visit: str | None, known: Collection[str] | None =
     return qualify({n: t.drop(columns=[visit], errors="ignore") for n, t in tables.items()}, known)
 
 
-def joined(tables: Tables, named: Tables, visit: str | None, training: bool | None) -> pd.DataFrame:
-    """The `qualified` tables as one, indexed by id, with the visits' column last.
+def joined(tables: Tables, named: Tables, visit: str | None) -> tuple[pd.DataFrame, Ids]:
+    """The `qualified` tables as one, indexed by id, with the visits' column last; and their ids.
 
-    A table with a row per subject is repeated for each of the subject's visits. The ids are checked
-    as those of `training` data or of new data or, for None, not yet.
+    A table with a row per subject is repeated for each of the subject's visits.
     """
     long = by_visit(tables, visit)
     if len(long) > 1 and any(visit not in tables[name].columns for name in long):
@@ -42,10 +41,8 @@ def joined(tables: Tables, named: Tables, visit: str | None, training: bool | No
     keyed = {name: named[name].set_axis(index) for name, index in keys.items()}
     ids = ids_by_table(named | keyed, None)
     frame = side_by_side(named | keyed, ids)
-    if training is not None:
-        report(id_findings(ids, training))
     if not long:
-        return frame
+        return frame, ids
     if visit is not None:
         values = pd.concat([tables[name][visit].set_axis(index) for name, index in keys.items()])
         frame = pd.concat([frame, values[~values.index.duplicated()].reindex(frame.index)], axis=1)
@@ -53,7 +50,7 @@ def joined(tables: Tables, named: Tables, visit: str | None, training: bool | No
     for name, table in tables.items():
         if len(unseen := table.index.difference(frame.index, sort=False)):
             say("note", f"in {name!r} but with no visit, so left out: {listing(unseen, 3)}")
-    return frame
+    return frame, ids
 
 
 def _keys(table: pd.DataFrame, visit: str | None, name: str) -> pd.MultiIndex:

@@ -144,7 +144,7 @@ def _words(name: object) -> tuple[str, ...]:
 
 def _of_another_form(strays: pd.Index, others: pd.Index) -> bool:
     """Whether many strays break the others' pattern, such as PT-#, or lie far from their range."""
-    if strays.dtype.kind in "iuf":
+    if {strays.dtype.kind, others.dtype.kind} <= set("iuf"):
         low, high = float(others.min()), float(others.max())
         return (
             int((np.abs(strays.to_numpy(float) - (low + high) / 2) > 2 * (high - low)).sum()) >= 5

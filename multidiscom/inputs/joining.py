@@ -69,9 +69,8 @@ def indexed_by(data: Any, id_column: str | None) -> Any:
     """Move the id column, if `data` has it, to the index."""
     if id_column not in getattr(data, "columns", ()):
         return data
-    return (
-        data.drop(columns=id_column) if id_column in data.index.names else data.set_index(id_column)
-    )
+    is_index = id_column in data.index.names
+    return data.drop(columns=id_column) if is_index else data.set_index(id_column)
 
 
 def qualify(
@@ -209,17 +208,14 @@ def match_rows(table: Table, role: str, X: Table, *, joined: bool) -> Table:
         labelled = not is_default(ids) and not is_default(subjects)
         if labelled or (joined and _is_subset(ids, subjects)):
             _require_ids(subjects, "X")
-            unmatched = subjects.to_flat_index().symmetric_difference(
-                ids.to_flat_index(), sort=False
-            )
-            if len(unmatched) and not joined:
+            if not joined and (unmatched := sorted({*subjects} ^ {*ids}, key=str)):
                 raise InputError(
                     f"X has {len(subjects)} rows and {role} has {len(ids)}, and these ids are in "
                     f"only one: {listing(unmatched)}. Give both the same index, or pass X as a "
                     "dict of tables to join them by id."
                 )
             return _padded(table, subjects, role)
-        if len(ids) == len(subjects) and ids.isin(subjects).all() and subjects.isin(ids).all():
+        if len(ids) == len(subjects) and set(ids) == set(subjects):
             raise InputError(
                 f"X and {role} have the same row numbers in different orders, so they could be "
                 f"matched by number or by position. Pass {role}.loc[X.index] for the first, or "
