@@ -7,7 +7,8 @@ import numpy as np
 
 from multidiscom._typing import Floats
 from multidiscom.estimators import MultiDISCOMCV
-from multidiscom.study.base import Baseline, ImputingBaseline, Linear, Problem, stack
+from multidiscom.study.base import Baseline, ImputingBaseline
+from multidiscom.study.problem import Linear, Problem, stack
 
 PUBLISHED: dict[str, Any] = {"moments": "pairwise", "penalty": "l1", "ridge": 0}
 LASSO: dict[str, Any] = PUBLISHED | {"precision": "identity", "covariance_weights": (1, 1, 1)}
@@ -29,7 +30,7 @@ class Lasso(Baseline):
 
     def _fit(self, problem: Problem) -> Linear:
         problem = problem.complete("Complete-case lasso")
-        return _lassos(self._mean_filled(problem), self.lambdas_b)[0]
+        return _lassos(self._imputed(problem), self.lambdas_b)[0]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -73,8 +74,8 @@ class DISCOM(Baseline):
         self.models_ = [_tuned(single, settings) for single in problem.responses()]
         return _join(self.models_)
 
-    def _predict(self, X: Floats) -> Floats:
-        return np.hstack([model.predict(X) for model in self.models_])
+    def _predict(self, X: Floats) -> list[Floats]:
+        return [model.predict(X)[:, 0] for model in self.models_]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -116,10 +117,13 @@ class ImputedMRCE(ImputingBaseline):
 
 
 def _tuned(problem: Problem, settings: dict[str, Any]) -> MultiDISCOMCV:
-    folds: dict[str, Any] = {"cv": problem.splits()} if problem.X_val is None else {}
-    columns: dict[str, Any] = {"modalities": problem.modality, "covariates": problem.covariates}
-    model = MultiDISCOMCV(progress=False, **columns, **folds, **settings)
-    return model.fit(problem.X, problem.Y, problem.weight, X_val=problem.X_val, y_val=problem.Y_val)
+    covariates, rows = np.flatnonzero(problem.schema.is_covariate), problem.tuning_set
+    model = MultiDISCOMCV(
+        modalities=problem.schema.modality, covariates=covariates, progress=False, **settings
+    )
+    if rows:
+        return model.fit(problem.X, problem.Y, X_val=rows.X, y_val=rows.Y)
+    return model.set_params(cv=problem.splits()).fit(problem.X, problem.Y, problem.sample_weight)
 
 
 def _lassos(problem: Problem, lambdas_b: Any) -> tuple[Linear, float]:

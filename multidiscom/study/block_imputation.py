@@ -8,10 +8,10 @@ from scipy.linalg import lstsq
 
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.estimators import MultiDISCOMCV
-from multidiscom.inputs.patterns import unique_rows
-from multidiscom.study.base import Linear
+from multidiscom.inputs.patterns import any_by_modality, unique_rows
 from multidiscom.study.baselines import LASSO
 from multidiscom.study.imputation import observed_scaler
+from multidiscom.study.problem import Linear
 
 MIN_ROWS = 6
 
@@ -52,8 +52,7 @@ class BlockImputer:
 
     def standardize(self, X: Floats) -> tuple[Floats, Mask]:
         """Zero-filled standardised X, and whether each cell's modality is present in its row."""
-        members = self.modality[:, None] == np.arange(self.modality.max() + 1)
-        present = ~np.isnan(X) @ members
+        present = any_by_modality(~np.isnan(X), self.modality)
         return np.nan_to_num(self.scaler.transform(X)), present[:, self.modality]
 
     def groups(self, present: Mask) -> list[tuple[Ints, list[Imputation]]]:

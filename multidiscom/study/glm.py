@@ -3,26 +3,24 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
 from scipy.special import log_softmax
 
 from multidiscom._typing import Floats, Ints, Mask
-from multidiscom.exceptions import InputError
-from multidiscom.study.base import MIN_COMPLETE_ROWS
+from multidiscom.study.base import Baseline
 from multidiscom.study.imputation import leading_components, observed_scaler
-from multidiscom.study.outcomes import Outcome, Task
+from multidiscom.study.outcomes import Outcome
+from multidiscom.study.problem import Linear, Problem, best_on_path
 
 # Linear predictors (n, k) and weights (n,) to minus the log-likelihood, and its gradient (n, k).
 Loss = Callable[[Floats, Floats], tuple[float, Floats]]
 _STEP = 10 ** (-1 / 8)  # from each penalty to the next
-_PATIENCE = 5
 
 
-@dataclass(frozen=True)
-class PenalisedGLM:
+@dataclass(kw_only=True, eq=False, repr=False)
+class PenalisedGLM(Baseline):
     """Mean imputation, then glmnet's model for one response, with λ tuned on held-out likelihood.
 
     Minimises ``-loglik / Σw + λ (l1_ratio ‖b‖₁ + (1 - l1_ratio) ‖b‖² / 2)`` on standardised
@@ -32,47 +30,36 @@ class PenalisedGLM:
     l1_ratio: float
     complete_rows: bool = False
 
-    def __call__(self, task: Task, new: Floats) -> Floats:
-        """The new rows' probabilities (m, levels), or minus their log relative hazards (m,)."""
-        if self.complete_rows:
-            task = task.rows(~np.isnan(task.X).any(axis=1))
-            if len(task.X) < MIN_COMPLETE_ROWS:
-                raise InputError(
-                    f"It needs {MIN_COMPLETE_ROWS} complete rows, and has {len(task.X)}."
-                )
-        task.require_contrast()
-        X, new, free = self._columns(task, new)
-        outcome, weight = task.outcome, task.weight
-        loss, width = loss_of(outcome)
-        sides = [weight * (task.folds != fold) for fold in np.unique(task.folds)]
+    def _learn(self, problem: Problem) -> None:
+        problem = (problem.answered().complete("It") if self.complete_rows else problem).learnable()
+        (outcome,), weight, own = problem.outcomes, problem.weight, problem.schema.is_covariate
+        self._scaler, self._labelled = observed_scaler(problem.X), bool(outcome.levels)
+        Z = np.nan_to_num(self._scaler.transform(problem.X))
+        penalised, span = Z[:, ~own], None
+        if not self.l1_ratio and penalised.shape[1] > len(Z):
+            # A ridge's solution lies in the span of the rows.
+            span = leading_components(penalised, 0)[1]
+            penalised = penalised @ span
+        X = np.column_stack([np.ones(len(Z)), Z[:, own], penalised])
+        free, (loss, width) = np.arange(X.shape[1]) <= own.sum(), loss_of(outcome)
+        sides = [weight * np.isin(np.arange(len(X)), train) for train, _ in problem.splits()]
         penalties = self._penalties(X, free, loss, width, weight)
         path = partial(elastic_net_path, X, free, loss, width, penalties, self.l1_ratio)
-        best, least = 0, np.inf
-        for position, fits in enumerate(zip(*map(path, sides), strict=True)):
+
+        def error(coef: Floats, side: int) -> float:
             # What a fold adds to the likelihood, which suits Cox's too (Verweij and van
             # Houwelingen, 1993).
-            error = sum(
-                loss(X @ coef, weight)[0] - loss(X @ coef, side)[0]
-                for coef, side in zip(fits, sides, strict=True)
-            )
-            if error < least:
-                best, least = position, error
-            elif position - best >= _PATIENCE and error > least * (1 + 1e-6):
-                break
-        *_, coef = islice(path(weight), best + 1)
-        linear = new @ coef
-        return np.exp(_log_chances(linear)) if outcome.levels else -linear[:, 0]
+            return loss(X @ coef, weight)[0] - loss(X @ coef, sides[side])[0]
 
-    def _columns(self, task: Task, new: Floats) -> tuple[Floats, Floats, Mask]:
-        """The training and new rows' columns, and which are unpenalised."""
-        scaler, own = observed_scaler(task.X), task.is_covariate
-        both = np.nan_to_num(scaler.transform(np.vstack([task.X, new])))
-        n, penalised = len(task.X), both[:, ~own]
-        if not self.l1_ratio and penalised.shape[1] > n:
-            # A ridge's solution lies in the span of the rows.
-            penalised = penalised @ leading_components(penalised[:n], 0)[1]
-        both = np.column_stack([np.ones(len(both)), both[:, own], penalised])
-        return both[:n], both[n:], np.arange(both.shape[1]) <= own.sum()
+        coef = best_on_path(path, weight, sides, error, patience=5)[0]
+        self._linear = Linear(np.empty((width, len(own))), coef[0])
+        self._linear.coef[:, own] = coef[free][1:].T
+        self._linear.coef[:, ~own] = (coef[~free] if span is None else span @ coef[~free]).T
+
+    def _predict(self, X: Floats) -> list[Floats]:
+        """The rows' probabilities (m, levels), or minus their log relative hazards (m,)."""
+        linear = self._linear.predict(np.nan_to_num(self._scaler.transform(X)))
+        return [np.exp(_log_chances(linear)) if self._labelled else -linear[:, 0]]
 
     def _penalties(self, X: Floats, free: Mask, loss: Loss, width: int, weight: Floats) -> Floats:
         """From one that leaves nothing, or a ridge's next to nothing, down to a tiny one."""

@@ -16,20 +16,18 @@ from multidiscom.estimators import MultiDISCOMCV
 from multidiscom.estimators.base import BaseDISCOM
 from multidiscom.estimators.reading import read_training
 from multidiscom.exceptions import InputError
-from multidiscom.inputs import Dataset, joining, prepare
+from multidiscom.inputs import Dataset, joining
 from multidiscom.inputs.columns import label
 from multidiscom.inputs.responses import Request
 from multidiscom.inputs.rows import Rows
 from multidiscom.inputs.tables import as_frame
 from multidiscom.inputs.terms import variables_of
-from multidiscom.study.base import Rival
+from multidiscom.study.base import Baseline
 from multidiscom.study.methods import GENERALISED, METHODS, with_modalities
-from multidiscom.study.outcomes import Outcome, Task, outcomes_of
+from multidiscom.study.outcomes import Outcome, outcomes_of
 from multidiscom.study.trees import Trees
-from multidiscom.tuning.folds import balanced_folds
 
 _ABOUT_THE_DATA = ("covariates", "formula", "missing")
-_FOLDS = 5
 
 
 class Split(NamedTuple):
@@ -70,11 +68,6 @@ class Cohort:
         """The responses."""
         return outcomes_of(self.data)
 
-    @property
-    def modalities(self) -> list[str]:
-        """The modality of each design column."""
-        return [self.data.schema.modality_names[k] for k in self.data.schema.modality]
-
     def design(self, rows: Ints) -> pd.DataFrame:
         """Some rows' predictors as numbers, indexed by position."""
         return pd.DataFrame(self.data.X[rows], rows, self.data.schema.feature_names)
@@ -83,13 +76,6 @@ class Cohort:
         """Some rows' values of some responses."""
         outcomes = [self.outcomes[k] for k in which]
         return pd.DataFrame({each.name: each.values[rows] for each in outcomes}, rows)
-
-    def task(self, rows: Ints, k: int) -> Task:
-        """One response's training rows, in tuning folds that spread its levels or events."""
-        data = self.data.take(rows)
-        data = replace(data, Y=np.where(np.arange(data.Y.shape[1]) == k, data.Y, np.nan))
-        folds, outcome = balanced_folds(data, _FOLDS, 0), self.outcomes[k].rows(rows)
-        return Task.of(data.X, outcome, data.weight, folds, data.schema.is_covariate)
 
     def per_row(self, rows: Ints) -> dict[str, Any]:
         """Some rows' weights and groups, where there are any."""
@@ -129,12 +115,12 @@ def parts(method: Any, cohort: Cohort, is_model: bool) -> list[Part]:
     labels = [k for k, outcome in enumerate(outcomes) if outcome.levels]
     if is_classifier(method):
         return [Part(method, [k], _run_classifier) for k in labels]
-    run = _run_rival if isinstance(method, Rival) else _run_regressor
+    run = _run_rival if isinstance(method, Baseline) else _run_regressor
     found = [Part(method, numbers, run)] if numbers else []
     if isinstance(method, Trees):
-        found += [Part(method, [k], _run_trees) for k in labels]
+        found += [Part(method, [k], _run_rival) for k in labels]
     for glm in (glm for name, glm in GENERALISED.items() if METHODS[name] is method):
-        found += [Part(glm, [k], _run_glm) for k in range(len(outcomes)) if k not in numbers]
+        found += [Part(glm, [k], _run_rival) for k in range(len(outcomes)) if k not in numbers]
     return found
 
 
@@ -199,26 +185,19 @@ def _with_known_levels(table: Any, schema: Any) -> Any:
     return frame
 
 
-def _run_rival(model: Any, cohort: Cohort, split: Split, which: list[int]) -> Predicted:
-    X, Y = cohort.design(split.train), cohort.responses(split.train, which)
-    covariates = X.columns[cohort.data.schema.is_covariate]
-    model._fit_rows(prepare(X, Y, cohort.modalities, covariates, **cohort.per_row(split.train)))
-    return Predicted(list(model.predict(cohort.design(split.test)).T))
-
-
-def _run_glm(glm: Any, cohort: Cohort, split: Split, which: list[int]) -> Predicted:
-    return Predicted([glm(cohort.task(split.train, *which), cohort.data.X[split.test])])
-
-
-def _run_trees(trees: Any, cohort: Cohort, split: Split, which: list[int]) -> Predicted:
-    return _run_glm(trees._classify, cohort, split, which)
+def _run_rival(model: Baseline, cohort: Cohort, split: Split, which: list[int]) -> Predicted:
+    data = cohort.data.take(split.train)
+    # The other responses are blanked, so that the folds spread the levels or events of these.
+    Y = np.where(np.isin(np.arange(data.Y.shape[1]), which), data.Y, np.nan)
+    model._learn(model._problem(replace(data, Y=Y)).only(which))
+    return Predicted(model._predict(cohort.data.X[split.test]))
 
 
 def _run_classifier(model: Any, cohort: Cohort, split: Split, which: list[int]) -> Predicted:
     if not hasattr(model, "predict_proba"):
         raise InputError("It gives no probabilities.")
     y = cohort.responses(split.train, which).iloc[:, 0].dropna().astype(int)
-    fit = _fitted(with_modalities(model, cohort.modalities), cohort, y.index.to_numpy(), y)
+    fit = _fitted(model, cohort, y)
     chances = fit.predict_proba(cohort.design(split.test))
     return Predicted([cohort.outcomes[which[0]].by_level(chances, fit.classes_)])
 
@@ -226,25 +205,24 @@ def _run_classifier(model: Any, cohort: Cohort, split: Split, which: list[int]) 
 def _run_regressor(model: Any, cohort: Cohort, split: Split, which: list[int]) -> Predicted:
     """One fit to all the responses. If it refuses that, one to each, on the rows that have it."""
     new, Y = cohort.design(split.test), cohort.responses(split.train, which)
-    model = with_modalities(model, cohort.modalities)
     try:
-        predicted = _fitted(model, cohort, split.train, Y).predict(new)
+        predicted = _fitted(model, cohort, Y).predict(new)
     except ValueError:
-        alone = [Y[name].dropna() for name in Y]
-        fits = (_fitted(model, cohort, y.index.to_numpy(), y) for y in alone)
+        fits = (_fitted(model, cohort, Y[name].dropna()) for name in Y)
         note = "was fitted to each response separately, on the rows that have it"
         return Predicted([np.ravel(fit.predict(new)) for fit in fits], note)
     return Predicted(list(np.reshape(predicted, (len(new), len(which))).T))
 
 
-def _fitted(model: Any, cohort: Cohort, rows: Ints, y: Any) -> Any:
-    arguments = {}
+def _fitted(model: Any, cohort: Cohort, y: Any) -> Any:
+    rows, arguments = y.index.to_numpy(), {}
     for name, values in cohort.per_row(rows).items():
         if (key := _fit_parameter(model, name)) is not None:
             arguments[key] = values
         elif name == "sample_weight":
             raise InputError("It takes no sample weights.")
-    return clone(model).fit(cohort.design(rows), y, **arguments)
+    modalities = [cohort.data.schema.modality_names[k] for k in cohort.data.schema.modality]
+    return with_modalities(clone(model), modalities).fit(cohort.design(rows), y, **arguments)
 
 
 def _fit_parameter(model: Any, name: str) -> str | None:

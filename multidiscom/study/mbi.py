@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from multidiscom._typing import Floats, Ints, Mask
+from multidiscom._typing import Floats, Mask
 from multidiscom.exceptions import InputError, SizeError
-from multidiscom.study.base import Baseline, Linear, Problem, best_on_path, stack
+from multidiscom.study.base import Baseline
 from multidiscom.study.block_imputation import MIN_ROWS, BlockImputer
 from multidiscom.study.imputation import leading_components
+from multidiscom.study.problem import Linear, Problem, least_squared_error, stack
 from multidiscom.study.scad import scad_path
 
 MAX_PREDICTORS = 2000
@@ -48,25 +48,24 @@ class MBI(Baseline):
     def _fit(self, problem: Problem) -> Linear:
         if self.criterion not in ("cv", "bic"):
             raise InputError(f"criterion must be 'cv' or 'bic', not {self.criterion!r}.")
-        if problem.weight is not None or problem.covariates:
+        if problem.sample_weight is not None or problem.schema.is_covariate.any():
             raise InputError("MBI takes neither sample weights nor unpenalised covariates.")
         if problem.X.shape[1] > MAX_PREDICTORS:
             raise SizeError(
                 f"MBI takes at most {MAX_PREDICTORS} predictors, and X has {problem.X.shape[1]}. "
                 "Screen the predictors first."
             )
-        self.imputer_ = BlockImputer(self.sparse_imputation).fit(problem.X, problem.modality)
+        self.imputer_ = BlockImputer(self.sparse_imputation).fit(problem.X, problem.schema.modality)
         return stack([self._fit_response(single.answered()) for single in problem.responses()])
 
     def _fit_response(self, problem: Problem) -> Linear:
-        path = partial(self._path, problem)
         if self.criterion == "bic":
-            return next(path(np.arange(len(problem.X))))
-        return best_on_path(path, problem.filled(self.imputer_.transform))[0]
+            return next(self._path(problem))
+        return least_squared_error(self._path, problem, problem.filled(self.imputer_.transform))[0]
 
-    def _path(self, problem: Problem, rows: Ints) -> Iterator[Linear]:
-        y = problem.Y[rows, 0]
-        groups = stack_groups(self.imputer_, problem.X[rows], y - y.mean())
+    def _path(self, problem: Problem) -> Iterator[Linear]:
+        y = problem.Y[:, 0]
+        groups = stack_groups(self.imputer_, problem.X, y - y.mean())
         plain = [each for each in groups if each.shared[0].all()] or groups
         pooled = np.vstack([each.least_squares() for each in plain])
         pilots = scad_path(lambda _: pooled, np.zeros(problem.X.shape[1]), _count(plain))

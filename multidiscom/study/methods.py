@@ -47,10 +47,10 @@ METHODS |= {
 }
 # What a linear rival becomes for labels and survival times.
 GENERALISED = {
-    "Lasso": PenalisedGLM(1.0, complete_rows=True),
-    "Mean-Lasso": PenalisedGLM(1.0),
-    "Mean-Ridge": PenalisedGLM(0.0),
-    "Mean-ElasticNet": PenalisedGLM(0.5),
+    "Lasso": PenalisedGLM(l1_ratio=1.0, complete_rows=True),
+    "Mean-Lasso": PenalisedGLM(l1_ratio=1.0),
+    "Mean-Ridge": PenalisedGLM(l1_ratio=0.0),
+    "Mean-ElasticNet": PenalisedGLM(l1_ratio=0.5),
 }
 
 Methods = str | Iterable[str] | Mapping[str, Any] | None
@@ -58,13 +58,11 @@ Methods = str | Iterable[str] | Mapping[str, Any] | None
 
 def resolve(methods: Methods) -> dict[str, Any]:
     """Estimators by label, from names in `METHODS` or a dict of label to name or estimator."""
-    if methods is None:
-        methods = STUDY_METHODS
+    methods = STUDY_METHODS if methods is None else methods
     if not isinstance(methods, Mapping):
         methods = {name: name for name in ([methods] if isinstance(methods, str) else methods)}
-        unknown = [name for name in methods if name not in METHODS]
-    else:
-        unknown = [m for m in methods.values() if isinstance(m, str) and m not in METHODS]
+    unknown = [m for label, m in methods.items() if isinstance(m, str) or m is label]
+    unknown = [m for m in unknown if m not in METHODS]
     if unknown or not methods:
         raise InputError(f"Choose methods among {', '.join(METHODS)}; got {unknown}.")
     return {
@@ -81,8 +79,7 @@ def attempt(method: Any, use: Callable[[Any], dict[str, Any]]) -> dict[str, Any]
     """``use(model)`` for a fresh copy of a method, with its CPU time, or why it could not run."""
     model = clone(method, safe=False)
     start = time.thread_time()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DataWarning)
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
         try:
             outcome = use(model)
         except ValueError as error:

@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from multidiscom._typing import Floats, Ints, Mask
+from multidiscom._typing import Floats, Ints
 from multidiscom.exceptions import InputError
 from multidiscom.families.measures import concordance, level_measures, r_squared
 from multidiscom.study.outcomes import Outcome
@@ -36,8 +37,8 @@ def coefficient_metrics(estimate: Floats, truth: Floats) -> dict[str, float]:
     estimate = np.reshape(estimate, truth.shape) if np.ndim(estimate) == 1 else estimate
     return {
         "error": float(np.linalg.norm(estimate - truth)),
-        "fpr": _share(estimate[truth == 0] != 0),
-        "fnr": _share(estimate[truth != 0] == 0),
+        "fpr": pd.Series(estimate[truth == 0] != 0).mean(),
+        "fnr": pd.Series(estimate[truth != 0] == 0).mean(),
     }
 
 
@@ -65,10 +66,6 @@ def evaluate(model: Any, data: Simulation) -> dict[str, float]:
         "mse": float(np.mean((data.Y_test - predicted) ** 2)),
         "precision_error": float(np.linalg.norm(precision - data.precision)),
     }
-
-
-def _share(hits: Mask) -> float:
-    return float(hits.mean()) if hits.size else np.nan
 
 
 def held_out_scores(

@@ -1,6 +1,7 @@
 """Rivals from outside the paper: ridge or a multi-task penalty, on imputed or complete rows."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,8 +9,10 @@ from scipy.linalg import lstsq
 from sklearn.linear_model import RidgeCV, enet_path
 
 from multidiscom._typing import Floats, Ints, Mask
-from multidiscom.study.base import Baseline, ImputingBaseline, Linear, Problem, best_on_path, stack
+from multidiscom.inputs.patterns import any_by_modality
+from multidiscom.study.base import Baseline, ImputingBaseline
 from multidiscom.study.imputation import leading_components, observed_scaler
+from multidiscom.study.problem import Linear, Problem, least_squared_error, stack
 
 # Standardised X and Y to a series of coefficients (q, p).
 Solver = Callable[[Floats, Floats], Iterator[Floats]]
@@ -26,7 +29,7 @@ class MeanRidge(Baseline):
     """
 
     def _fit(self, problem: Problem) -> Linear:
-        problem = self._mean_filled(problem)
+        problem = self._imputed(problem)
         return stack([_tune(_ridge, single)[0] for single in problem.responses()])
 
 
@@ -42,7 +45,7 @@ class MeanElasticNet(Baseline):
     """
 
     def _fit(self, problem: Problem) -> Linear:
-        problem = self._mean_filled(problem)
+        problem = self._imputed(problem)
         shares = (0.03, 0.1, 0.3, 0.6, 1.0)
         trials = [_tune(partial(_elastic_net, l1_ratio=share), problem) for share in shares]
         return min(trials, key=lambda trial: trial[1])[0]
@@ -79,41 +82,38 @@ class CompleteMultiTask(Baseline):
 
     def _fit(self, problem: Problem) -> Linear:
         problem = problem.complete("Complete-case multi-task lasso")
-        return _tune(_refitted_lasso, self._mean_filled(problem))[0]
+        return _tune(_refitted_lasso, self._imputed(problem))[0]
 
 
 def _most_complete(problem: Problem) -> Mask:
     """The rows with the fewest predictors in absent modalities: enough to score on, and ties."""
-    blocks = [problem.X[:, problem.modality == k] for k in np.unique(problem.modality)]
-    absent = np.sum([np.isnan(block).all(axis=1) * block.shape[1] for block in blocks], axis=0)
+    modality = problem.schema.modality
+    absent = ~any_by_modality(~np.isnan(problem.X), modality) @ np.bincount(modality)
     return absent <= np.sort(absent)[:_MIN_SCORED_ROWS][-1]
 
 
-def _tune(solver: Solver, problem: Problem, scored: Mask | None = None) -> tuple[Linear, float]:
-    problem = problem.answered()
+def _tune(solver: Solver, problem: Problem, scored: Mask | bool = True) -> tuple[Linear, float]:
+    problem, covariates = problem.answered(), np.flatnonzero(problem.schema.is_covariate)
 
-    def path(rows: Ints) -> Iterator[Linear]:
-        weight = problem.weights(rows)
-        x = observed_scaler(problem.X[rows], weight)
-        X = x.transform(problem.X[rows])
-        Y = _complete(problem.Y[rows], X)
-        y = observed_scaler(Y, weight)
-        Y = y.transform(Y)
-        root = np.sqrt(weight / weight.mean())[:, None]
-        for standard in _adjusted(solver, root * X, root * Y, list(problem.covariates)):
+    def path(rows: Problem) -> Iterator[Linear]:
+        x = observed_scaler(rows.X, rows.weight)
+        X = x.transform(rows.X)
+        Y = _complete(rows.Y, X)
+        y, root = (
+            observed_scaler(Y, rows.weight),
+            np.sqrt(rows.weight / rows.weight.mean())[:, None],
+        )
+        for standard in _adjusted(solver, root * X, root * y.transform(Y), covariates):
             coef = y.scale_[:, None] * standard / x.scale_
             yield Linear(coef, y.mean_ - coef @ x.mean_)
 
-    return best_on_path(path, problem, scored)
+    return least_squared_error(path, problem, replace(problem, weight=problem.weight * scored))
 
 
-def _adjusted(solver: Solver, X: Floats, Y: Floats, covariates: list[int]) -> Iterator[Floats]:
+def _adjusted(solver: Solver, X: Floats, Y: Floats, covariates: Ints) -> Iterator[Floats]:
     """The path with unpenalised covariates, which are regressed out of both sides first."""
-    if not covariates:
-        yield from solver(X, Y)
-        return
     Z = X[:, covariates]
-    on_x, on_y = (lstsq(Z, side, cond=1e-8)[0] for side in (X, Y))
+    on_x, on_y = (np.linalg.lstsq(Z, side, 1e-8)[0] for side in (X, Y))
     rest = X - Z @ on_x
     # What rounding leaves of the covariates, and of their copies, must not be fitted.
     rest[:, np.abs(rest).max(axis=0) < 1e-8] = 0

@@ -1,12 +1,10 @@
 """A response as the rivals and the scores see it: numbers, labels, or times to an event."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
 from multidiscom._typing import Floats, Ints, Mask
-from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset
 
 
@@ -45,40 +43,6 @@ class Outcome:
         """Some of its rows."""
         event = None if self.event is None else self.event[kept]
         return replace(self, values=self.values[kept], event=event)
-
-
-@dataclass(frozen=True, eq=False)
-class Task:
-    """The training rows that have one response, with their weights and tuning folds."""
-
-    X: Floats
-    outcome: Outcome
-    weight: Floats
-    folds: Ints
-    is_covariate: Mask
-
-    @classmethod
-    def of(
-        cls, X: Floats, outcome: Outcome, weight: Floats | None, folds: Ints, is_covariate: Mask
-    ) -> "Task":
-        """Keep the rows that count, and give their weights a mean of 1."""
-        weight = np.ones(len(X)) if weight is None else weight / weight.mean()
-        return cls(X, outcome, weight, folds, is_covariate).rows(outcome.seen & (weight > 0))
-
-    def rows(self, kept: Any) -> "Task":
-        """Some of its rows."""
-        parts = self.X[kept], self.outcome.rows(kept), self.weight[kept], self.folds[kept]
-        return Task(*parts, self.is_covariate)
-
-    def require_contrast(self) -> None:
-        """Refuse rows from which nothing could be learnt, or nothing tuned."""
-        outcome = self.outcome
-        if outcome.event is not None and not outcome.event.any():
-            raise InputError("Its training rows have no event.")
-        if outcome.levels and len(np.unique(outcome.values)) < 2:
-            raise InputError("Its training rows all have one level.")
-        if len(np.unique(self.folds)) < 2:
-            raise InputError("Its training rows all fall in one fold.")
 
 
 def outcomes_of(data: Dataset) -> list[Outcome]:

@@ -164,10 +164,15 @@ def _cells(table: pd.DataFrame, column: str, sign: str) -> pd.Series:
     return pd.Series([f"{value:{sign}.3f} ({error:.3f})" for value, error in pairs], table.index)
 
 
+def crossed(cells: pd.Series) -> pd.DataFrame:
+    """A table of one level of the index against the other, each in the order that it came."""
+    rows, columns = (cells.index.unique(level).rename(None) for level in (0, 1))
+    return cells.unstack().reindex(index=rows, columns=columns)
+
+
 def _table(cells: pd.Series, means: pd.Series) -> str:
     """A row per method and a column per response, and then their mean."""
-    methods, responses = (cells.index.unique(level) for level in ("method", "response"))
-    table = cells.unstack().reindex(index=methods, columns=responses)
-    if len(responses) > 1:
-        table.insert(len(responses), "mean", means, allow_duplicates=True)
-    return table.rename_axis(index=None, columns=None).to_string(na_rep="-")
+    table = crossed(cells)
+    if table.shape[1] > 1:
+        table.insert(table.shape[1], "mean", means, allow_duplicates=True)
+    return table.to_string(na_rep="-")

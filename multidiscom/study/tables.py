@@ -5,6 +5,7 @@ from importlib.resources import files
 import pandas as pd
 
 from multidiscom.study.replicates import METRICS
+from multidiscom.study.scores import crossed
 
 _HEADINGS = {"error": "Error", "mse": "MSE", "fpr": "FPR", "fnr": "FNR"}
 _TITLES = {
@@ -85,33 +86,28 @@ def report(results: pd.DataFrame) -> str:
     results : DataFrame
         From `run_study`.
     """
-    parts = []
-    for example, rows in summarize(results).groupby("example"):
-        parts += [f"### {_TITLES[example]}", _markdown(_example_table(rows))]
-    return _framed(parts, results)
+    tables = summarize(results).groupby("example")
+    return _framed(
+        [f"### {_TITLES[k]}\n\n{_markdown(_cells(rows))}" for k, rows in tables], results
+    )
 
 
 def digest(results: pd.DataFrame) -> str:
     """A short `report`, for a page: the first setting in full, and the others' errors."""
-    return _framed(_digest_tables(summarize(results)), results)
-
-
-def _digest_tables(summary: pd.DataFrame) -> list[str]:
+    summary = summarize(results)
     first = summary["setting"] == summary["setting"].iloc[0]
-    table = [row[1:] for row in _example_table(summary[first])]
-    parts = [f"### At {summary['setting'].iloc[0]}", _markdown(table)]
+    parts = [f"### At {summary['setting'].iloc[0]}", _markdown(_cells(summary[first]).iloc[:, 1:])]
     if not first.all():
         others = summary[~first].set_index(["method", "setting"])
-        methods, settings = (others.index.unique(level) for level in others.index.names)
-        cells = others["error"].map("{:.2f}".format)
-        cells += others["published_error"].map(" / {:.2f}".format, na_action="ignore").fillna("")
-        table = [[m, *(cells[m, s] for s in settings)] for m in methods]
+        cells = _numbers(others["error"], "{:.2f}") + _numbers(
+            others["published_error"], " / {:.2f}"
+        )
         parts += [
             "### Error in the other settings",
             f"Ours / the paper's. Our standard errors are at most {others['error_se'].max():.2f}.",
-            _markdown([["Method", *settings], *table]),
+            _markdown(crossed(cells).reset_index(names="Method")),
         ]
-    return parts
+    return _framed(parts, results)
 
 
 def _framed(tables: list[str], results: pd.DataFrame) -> str:
@@ -123,11 +119,12 @@ def _framed(tables: list[str], results: pd.DataFrame) -> str:
         *tables,
     ]
     if replicates > 1 and _OURS in set(results["method"]) and results["method"].nunique() > 1:
+        counts = crossed(ranking(results).astype(str).agg(" / ".join, axis=1))
         parts += [
             "### Ranking",
             f"Settings in which {_OURS} is better / level / worse than each method. Level is a "
             "paired difference within two standard errors.",
-            _markdown(_ranking_table(results)),
+            _markdown(counts.rename(columns=_HEADINGS).reset_index(names="Against")),
         ]
     for (setting, method), rows in results.dropna(subset="failure").groupby(["setting", "method"]):
         reason = rows["failure"].iloc[0]
@@ -135,32 +132,23 @@ def _framed(tables: list[str], results: pd.DataFrame) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _example_table(rows: pd.DataFrame) -> list[list[str]]:
+def _cells(rows: pd.DataFrame) -> pd.DataFrame:
+    """Part of a summary as text, with the published figure beside each of ours."""
+    columns = [rows["setting"].mask(rows["setting"].duplicated(), ""), rows["method"]]
+    for name in [*(kind + m for m in _HEADINGS for kind in ("", "published_")), "precision_error"]:
+        digits = 3 if name in ("fpr", "fnr") else 2
+        mean, error = f"{{:.{digits}f}}", f" ({{:.{digits}f}})"
+        columns.append(_numbers(rows[name], mean) + _numbers(rows[f"{name}_se"], error))
     header = [word for heading in _HEADINGS.values() for word in (heading, "Paper")]
-    table = [["Setting", "Method", *header, "Precision error"]]
-    columns = [name for metric in _HEADINGS for name in (metric, f"published_{metric}")]
-    for row, repeated in zip(rows.to_dict("records"), rows["setting"].duplicated(), strict=True):
-        cells = [_cell(row, column) for column in (*columns, "precision_error")]
-        table.append(["" if repeated else row["setting"], row["method"], *cells])
-    return table
+    return pd.concat(columns, axis=1, keys=["Setting", "Method", *header, "Precision error"])
 
 
-def _cell(row: dict, column: str) -> str:
-    mean, error = row[column], row[f"{column}_se"]
-    digits = 3 if column in ("fpr", "fnr") else 2
-    if pd.isna(mean):
-        return ""
-    return f"{mean:.{digits}f}" + ("" if pd.isna(error) else f" ({error:.{digits}f})")
+def _numbers(values: pd.Series, form: str) -> pd.Series:
+    return values.map(form.format).where(values.notna(), "")
 
 
-def _ranking_table(results: pd.DataFrame) -> list[list[str]]:
-    cells = ranking(results).astype(str).agg(" / ".join, axis=1)
-    rivals = cells.index.unique("method")
-    rows = [[rival, *(cells[rival, metric] for metric in _HEADINGS)] for rival in rivals]
-    return [["Against", *_HEADINGS.values()], *rows]
-
-
-def _markdown(table: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    rows = [table[0], ["-" * width for width in widths], *table[1:]]
+def _markdown(table: pd.DataFrame) -> str:
+    header, *body = [list(table), *table.to_numpy()]
+    widths = [max(map(len, column)) for column in zip(header, *body, strict=True)]
+    rows = [header, ["-" * width for width in widths], *body]
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)

@@ -12,12 +12,18 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from multidiscom import study
 from multidiscom.exceptions import InputError
+from multidiscom.inputs import prepare
 from multidiscom.study import multitask
-from multidiscom.study.base import Linear, Problem, best_on_path
+from multidiscom.study.problem import Linear, Problem, least_squared_error
+from multidiscom.study.trees import Trees
 
 DESIGN = study.Design(modality_sizes=(4, 4, 4), group_sizes=50, n_responses=2, noise=1)
 DATA = study.simulate(DESIGN, 0)
-RIVALS = [name for name, method in study.METHODS.items() if isinstance(method, study.Baseline)]
+RIVALS = [
+    name
+    for name, method in study.METHODS.items()
+    if isinstance(method, study.Baseline) and not isinstance(method, Trees)
+]
 
 
 def fit(name, X=DATA.X, Y=DATA.Y, **tuning):
@@ -118,7 +124,7 @@ def test_imputed_multitask_keeps_no_stand_in_for_an_absent_predictor():
 def test_too_few_complete_rows_are_joined_by_those_that_lack_least(n_complete, n_scored):
     X = DATA.X[50 - n_complete :].copy()
     X[::3, 0] = np.nan  # stray cells do not count
-    problem = Problem(X, X, np.repeat([0, 1, 2], 4), np.zeros(len(X), int), None, None)
+    problem = Problem.of(prepare(X, np.arange(len(X)), DATA.modalities), np.zeros(len(X), int))
     assert multitask._most_complete(problem).sum() == n_scored
 
 
@@ -131,14 +137,14 @@ def test_soft_impute_is_tuned():
 
 def test_path_search_scores_rows_it_did_not_fit_then_refits_on_all():
     y = np.arange(10.0)[:, None]
-    problem = Problem(np.eye(10), y, np.zeros(10, int), np.arange(10) % 5, None, None)
+    problem = Problem.of(prepare(np.eye(10), y), np.arange(10) % 5)
 
     def path(rows):
         yield Linear(np.zeros((1, 10)), np.array([100.0]))
-        yield Linear(np.zeros((1, 10)), y[rows].mean(axis=0))
-        yield Linear(np.where(np.isin(np.arange(10), rows), y.T, -50), np.zeros(1))
+        yield Linear(np.zeros((1, 10)), rows.Y.mean(axis=0))
+        yield Linear(np.where(rows.X.any(axis=0), y.T, -50), np.zeros(1))
 
-    assert best_on_path(path, problem)[0].intercept == [4.5]
+    assert least_squared_error(path, problem, problem)[0].intercept == [4.5]
 
 
 def test_complete_case_lasso_says_why_it_cannot_run():

@@ -6,8 +6,10 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
 from statsmodels.duration.hazard_regression import PHReg
 
+from multidiscom.inputs import prepare
 from multidiscom.study.glm import PenalisedGLM, elastic_net_path, loss_of
-from multidiscom.study.outcomes import Outcome, Task
+from multidiscom.study.outcomes import Outcome
+from multidiscom.study.problem import Problem
 
 N = 150
 RNG = np.random.default_rng(0)
@@ -55,8 +57,10 @@ def test_the_cox_path_meets_the_conditions_of_statsmodels_likelihood():
 def test_tuning_follows_a_signal_and_not_noise(l1_ratio):
     def fitted(columns):
         free = np.zeros(columns.shape[1], bool)
-        task = Task.of(columns, TIMES, None, np.arange(N) % 5, free)
-        return PenalisedGLM(l1_ratio)(task, columns)
+        schema = prepare(columns, TIMES.values, None, np.flatnonzero(free)).schema
+        model = PenalisedGLM(l1_ratio=l1_ratio)
+        model._learn(Problem(columns, [TIMES], np.ones(N), np.arange(N) % 5, schema))
+        return model._predict(columns)[0]
 
     assert np.corrcoef(fitted(X), -RISK)[0, 1] > 0.9 and 0.5 < fitted(X).std() / RISK.std() < 1.3
     assert fitted(np.random.default_rng(1).normal(size=(N, 200))).std() < 0.4 * RISK.std()
