@@ -79,12 +79,8 @@ def name_groups(ax: Axes, groups: Any) -> None:
     for start in starts[1:]:
         ax.axhline(start - 0.5, color="0.4", linewidth=0.7)
     middles = (starts + np.append(starts[1:], len(groups)) - 1) / 2
-    name_right(ax, middles, groups[starts], font_size(ax, len(groups)))
-
-
-def name_right(ax: Axes, positions: Any, names: Any, size: float) -> None:
     side = ax.secondary_yaxis("right")
-    side.set_yticks(positions, [label(name) for name in names], fontsize=size)
+    side.set_yticks(middles, list(map(label, groups[starts])), fontsize=font_size(ax, len(groups)))
     side.tick_params(length=0)
     side.spines["right"].set_visible(False)
 

@@ -107,14 +107,10 @@ def path(
     strength = np.where(at_choice > 0, at_choice + peak.max(), peak)
     shown = fitted.largest(strength, max_lines)
     line, step = np.repeat(shown, len(lambdas)), np.tile(np.arange(len(lambdas)), len(shown))
-    rows = pd.DataFrame(
-        {
-            "predictor": np.array(model.schema_.feature_names, dtype=object)[line],
-            "modality": fitted.predictor_modalities(model)[line],
-            "lambda_b": lambdas[step],
-            "standardized": lines[step, line],
-            "labelled": np.isin(line, fitted.largest(at_choice, max_labels)),
-        }
+    rows = fitted.coefficient_rows(model, 0 * line + k, line)[["predictor", "modality"]].assign(
+        lambda_b=lambdas[step],
+        standardized=lines[step, line],
+        labelled=np.isin(line, fitted.largest(at_choice, max_labels)),
     )
     cut = _cut(predictors=(len(shown), np.count_nonzero(strength)))
     return Content(rows, f"Coefficient paths: {names[k]}{cut}", STANDARD_UNITS)
@@ -130,14 +126,7 @@ def coefficients(model: Any, max_predictors: int = 40, max_responses: int = 30) 
     responses = fitted.largest(1 + strength, max_responses)
     predictors = predictors[effects[np.ix_(responses, predictors)].any(axis=0)]
     j, k = np.repeat(predictors, len(responses)), np.tile(responses, len(predictors))
-    rows = pd.DataFrame(
-        {
-            "modality": fitted.predictor_modalities(model)[j],
-            "predictor": np.array(model.schema_.feature_names, dtype=object)[j],
-            "response": np.array(model.schema_.latent_names, dtype=object)[k],
-            "standardized": effects[k, j],
-        }
-    )
+    rows = fitted.coefficient_rows(model, k, j).drop(columns="estimate")
     cut = _cut(
         predictors=(len(predictors), np.count_nonzero(effects.any(axis=0))),
         responses=(len(responses), len(effects)),

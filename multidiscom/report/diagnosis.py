@@ -16,7 +16,7 @@ from multidiscom.inputs.messages import listing
 from multidiscom.inputs.patterns import modality_presence, pack_rows, pattern_table, unique_rows
 from multidiscom.inputs.responses import Request
 from multidiscom.inputs.summaries import ColumnSummary
-from multidiscom.report.layout import Page, Section, pattern_section
+from multidiscom.report.layout import Page, Section, pair_table, pattern_section
 from multidiscom.report.missingness import missingness_evidence
 
 MAX_ROWS = 10
@@ -75,22 +75,14 @@ class Diagnosis(Page):
 
     @property
     def warnings(self) -> list[str]:
-        return [
-            *self.errors,
-            *self.fit_warnings,
-            *self._size_warnings(),
-            *self._gap_warnings(),
-            *self._dependence_warnings(),
-        ]
+        return [*self.errors, *self.fit_warnings, *self._findings()]
 
-    def _size_warnings(self) -> Iterator[str]:
-        for row in self.sample_sizes[~self.sample_sizes["met"]].itertuples():
+    def _findings(self) -> Iterator[str]:
+        for size in self.sample_sizes[~self.sample_sizes["met"]].itertuples():
             yield (
-                f"{row.quantity} is {row.n:,} ({row.columns}), and the paper's Condition A2 asks "
-                f"for {row.required}. Moments from so few subjects are unreliable."
+                f"{size.quantity} is {size.n:,} ({size.columns}), and the paper's Condition A2 "
+                f"asks for {size.required}. Moments from so few subjects are unreliable."
             )
-
-    def _gap_warnings(self) -> Iterator[str]:
         for name, rows in self.gaps.groupby("missing", sort=False):
             row = rows.iloc[0]
             yield (
@@ -98,20 +90,17 @@ class Diagnosis(Page):
                 f"{_others(rows, 'likewise at an extreme of')}). What a fit says about {name} "
                 "in that range is extrapolation."
             )
-
-    def _dependence_warnings(self) -> Iterator[str]:
-        strongest = self.dependence.drop_duplicates("missing")
-        for _, row in strongest.iloc[:MAX_ROWS].iterrows():
-            rows = self.dependence[self.dependence["missing"] == row["missing"]]
+        targets = list(self.dependence.groupby("missing", sort=False))
+        for name, rows in targets[:MAX_ROWS]:
+            row = rows.iloc[0]
             p_value = f"= {row['p_value']:.1g}" if row["p_value"] >= 1e-10 else "< 1e-10"
             yield (
-                f"{row['missing']} is missing for {row['share']:.0%} of subjects with "
+                f"{name} is missing for {row['share']:.0%} of subjects with "
                 f"{_condition(row)} and {row['share_elsewhere']:.0%} of the rest (adjusted p "
                 f"{p_value}{_others(rows, 'also related to')})."
             )
-        if len(strongest) > MAX_ROWS:
-            rest = listing(strongest["missing"].iloc[MAX_ROWS:])
-            yield f"The absence of {rest} depends on observed values too."
+        if rest := [name for name, _ in targets[MAX_ROWS:]]:
+            yield f"The absence of {listing(rest)} depends on observed values too."
         if not (self.dependence.empty and self.gaps.empty):
             yield (
                 "Values are not missing completely at random, so pairwise moments can be biased. "
@@ -288,14 +277,8 @@ def _degenerate(summary: ColumnSummary, schema: Schema) -> pd.DataFrame:
 def _pair_section(counts: pd.DataFrame) -> Section:
     if len(counts) <= MAX_PAIR_COLUMNS:
         return Section("Subjects with both modalities", counts.reset_index(names=""))
-    first, second = np.triu_indices(len(counts), 1)
-    pairs = pd.DataFrame(
-        {
-            "modality_1": counts.index[first],
-            "modality_2": counts.index[second],
-            "subjects": counts.to_numpy()[first, second],
-        }
-    ).sort_values("subjects", kind="stable")
+    pairs = pair_table(counts.to_numpy(), counts.index, "modality", "subjects")
+    pairs = pairs.sort_values("subjects", kind="stable")
     return Section("Subjects with both modalities, fewest first", pairs, max_rows=MAX_ROWS)
 
 

@@ -8,6 +8,7 @@ from scipy.special import chdtri
 from sklearn.utils.validation import check_is_fitted
 
 from multidiscom._typing import Floats, Ints, Mask
+from multidiscom.report.layout import pair_table
 from multidiscom.result import Result
 
 
@@ -24,9 +25,18 @@ def standard_units(model: Any) -> Floats:
     return model.x_scale_ / np.where(y_scale > 0, y_scale, 1.0)[:, None]
 
 
-def predictor_modalities(model: Any) -> np.ndarray:
-    """The name of each predictor's modality."""
-    return np.array(model.schema_.modality_names, dtype=object)[model.schema_.modality]
+def coefficient_rows(model: Any, response: Ints, predictor: Ints) -> pd.DataFrame:
+    """Some coefficients: `modality`, `predictor`, `response`, `estimate` and `standardized`."""
+    schema, estimate = model.schema_, model.result_.coef[response, predictor]
+    return pd.DataFrame(
+        {
+            "modality": pd.Index(schema.modality_names)[schema.modality[predictor]],
+            "predictor": pd.Index(schema.feature_names)[predictor],
+            "response": pd.Index(schema.latent_names)[response],
+            "estimate": estimate,
+            "standardized": estimate * standard_units(model)[response, predictor],
+        }
+    )
 
 
 def largest(strength: Floats, limit: int) -> Ints:
@@ -44,35 +54,17 @@ def strongest_predictors(model: Any, limit: int) -> Ints:
 
 def nonzero_coefficients(model: Any) -> pd.DataFrame:
     """One row per non-zero coefficient, the largest standardised effect first; none if curved."""
-    units = standard_units(model)
-    coef = 0 * units if model.result_.curved else coefficient_matrix(model)
-    response, predictor = np.nonzero(coef)
-    table = pd.DataFrame(
-        {
-            "modality": predictor_modalities(model)[predictor],
-            "predictor": np.array(model.schema_.feature_names, dtype=object)[predictor],
-            "response": np.array(model.schema_.latent_names, dtype=object)[response],
-            "estimate": coef[response, predictor],
-            "standardized": (coef * units)[response, predictor],
-        }
-    )
-    return _by_size(table, "standardized")
+    check_is_fitted(model)
+    cells = np.nonzero(model.result_.coef * (not model.result_.curved))
+    return _by_size(coefficient_rows(model, *cells), "standardized")
 
 
 def residual_edges(model: Any) -> pd.DataFrame:
     """One row per non-zero partial correlation between two residuals, the largest first."""
     check_is_fitted(model, "partial_correlations_")
-    network = model.partial_correlations_
-    first, second = np.nonzero(np.triu(network, 1))
-    names = np.array(model.schema_.latent_names, dtype=object)
-    table = pd.DataFrame(
-        {
-            "response_1": names[first],
-            "response_2": names[second],
-            "partial_correlation": network[first, second],
-        }
-    )
-    return _by_size(table, "partial_correlation")
+    value = "partial_correlation"
+    pairs = pair_table(model.partial_correlations_, model.schema_.latent_names, "response", value)
+    return _by_size(pairs[pairs[value] != 0], value)
 
 
 def precision_mode(result: Result) -> str:

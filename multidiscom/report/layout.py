@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from multidiscom.exceptions import InputError
@@ -103,6 +104,12 @@ def check_limits(**limits: Any) -> None:
     for name, limit in limits.items():
         if not isinstance(limit, Integral) or limit < 1:
             raise InputError(f"{name} must be a positive integer, not {limit!r}.")
+
+
+def pair_table(matrix: np.ndarray, names: Any, kind: str, value: str) -> pd.DataFrame:
+    """A row for each cell above the diagonal: `kind`_1, `kind`_2 and `value`."""
+    (i, j), names = np.triu_indices(len(matrix), 1), pd.Index(names)
+    return pd.DataFrame({f"{kind}_1": names[i], f"{kind}_2": names[j], value: matrix[i, j]})
 
 
 def split_patterns(patterns: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:

@@ -192,17 +192,13 @@ def _modalities(model: Any) -> pd.DataFrame:
 
 def _responses(model: Any) -> pd.DataFrame:
     result = model.result_
-    table = pd.DataFrame(
-        {
-            "response": model.schema_.latent_names,
-            **(
-                {"baseline": result.prediction_at_mean}
-                if result.curved
-                else {"intercept": result.intercept}
-            ),
-            "selected": terms.used_predictors(result).sum(axis=1),
-        }
+    level = (
+        {"baseline": result.prediction_at_mean}
+        if result.curved
+        else {"intercept": result.intercept}
     )
+    selected = terms.used_predictors(result).sum(axis=1)
+    table = pd.DataFrame({"response": model.schema_.latent_names, **level, "selected": selected})
     if np.isfinite(getattr(model, "heldout_r2_", np.nan)).any() and not result.schema.families:
         table["heldout_r2"] = np.atleast_1d(model.heldout_r2_)
     return table
@@ -216,11 +212,8 @@ def _coefficient_section(model: Any, nonzero: pd.DataFrame, max_rows: int) -> Se
     if len(coef) > MAX_RESPONSE_COLUMNS:
         return Section("Coefficients, largest standardised first", nonzero, (caution,), max_rows)
     shown = fitted.strongest_predictors(model, max_rows)
-    modality = fitted.predictor_modalities(model)
-    table = pd.DataFrame(
-        [[str(modality[j]), str(schema.feature_names[j]), *coef[:, j]] for j in shown],
-        columns=["modality", "predictor", *schema.latent_names],
-    )
+    table = pd.DataFrame(coef.T[shown], columns=schema.latent_names)
+    table = pd.concat([fitted.coefficient_rows(model, 0 * shown, shown).iloc[:, :2], table], axis=1)
     n_selected = np.count_nonzero(coef.any(axis=0))
     notes = [caution]
     if n_selected > len(shown):
