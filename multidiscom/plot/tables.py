@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -186,7 +187,8 @@ def forest(
     usable = table[np.isfinite(table[interval].to_numpy(dtype=float)).all(axis=1)]
     # The ratio to the width ranks p-values that are so small that they all became 0.
     ratio = usable["estimate"].abs() / (usable["upper"] - usable["lower"])
-    adjusted = usable["predictor"].isin([] if model is None else _covariates(model)).to_numpy()
+    covariates = compress(model.schema_.feature_names, model.schema_.is_covariate) if model else []
+    adjusted = usable["predictor"].isin(covariates).to_numpy()
     kept = np.sort(np.lexsort((-ratio, usable["p_value"]))[:max_rows])
     response = _positions(usable["response"], table["response"].unique())
     rows = usable.iloc[kept[np.lexsort((adjusted[kept], response[kept]))]]
@@ -205,10 +207,6 @@ def forest(
     if "scale" in usable and usable["scale"].str.contains("probit").any():
         label = label.replace("of response", "of (latent) response")
     return Content(rows.reset_index(drop=True), title, label)
-
-
-def _covariates(model: Any) -> np.ndarray:
-    return np.array(model.schema_.feature_names, dtype=object)[model.schema_.is_covariate]
 
 
 def _is_named(names: pd.Series, wanted: Sequence[str] | str) -> pd.Series:

@@ -108,8 +108,7 @@ class Diagnosis(Page):
             )
 
     def _sections(self) -> Iterator[Section]:
-        if not self.id_matches.empty:
-            yield Section("Ids that each table shares with another", self.id_matches)
+        yield Section("Ids that each table shares with another", self.id_matches)
         if self.n_groups is not None:
             note = (
                 f"{self.patterns['n'].sum():,} rows belong to {self.n_groups:,} groups. The counts "
@@ -120,8 +119,7 @@ class Diagnosis(Page):
         yield _pair_section(self.pair_counts)
         sizes = self.sample_sizes.assign(met=np.where(self.sample_sizes["met"], "yes", "NO"))
         yield Section("Fewest subjects behind a moment, against the paper's Condition A2", sizes)
-        if self.errors:
-            yield Section("A fit would be refused", notes=tuple(f"- {e}" for e in self.errors))
+        yield Section("A fit would be refused", notes=tuple(f"- {e}" for e in self.errors))
         notes = [f"- {warning}" for warning in self.warnings[len(self.errors) :]] or [
             "None. No test can rule out missingness that depends on the unseen values themselves."
         ]

@@ -1,10 +1,11 @@
 """Text and HTML pages made of statsmodels' tables."""
 
 import html
+import sys
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
 
@@ -21,16 +22,14 @@ class Section:
     """A titled table, cut to `max_rows`, and the paragraphs under it."""
 
     title: str
-    table: pd.DataFrame | None = None
+    table: pd.DataFrame = field(default_factory=pd.DataFrame)
     notes: tuple[str, ...] = ()
-    max_rows: int | None = None
+    max_rows: int = sys.maxsize
 
     def simple_table(self, escape: Callable[[str], str] = str) -> Any:
-        """The table as a statsmodels `SimpleTable`, or None if it has no rows."""
+        """The table, which must have rows, as a statsmodels `SimpleTable`."""
         from statsmodels.iolib.table import SimpleTable
 
-        if self.table is None or self.table.empty:
-            return None
         shown = self.table.iloc[: self.max_rows]
         cells = [[escape(format_cell(c)) for c in row] for row in shown.itertuples(index=False)]
         aligns = "".join("l" if isinstance(cell, str) else "r" for cell in shown.iloc[0])
@@ -43,9 +42,8 @@ class Section:
         return SimpleTable(cells, headers, txt_fmt=look)
 
     def paragraphs(self) -> list[str]:
-        if self.table is None or self.max_rows is None or len(self.table) <= self.max_rows:
-            return list(self.notes)
-        return [f"The first {self.max_rows} of {len(self.table):,} rows.", *self.notes]
+        cut = f"The first {self.max_rows} of {len(self.table):,} rows."
+        return [cut, *self.notes] if len(self.table) > self.max_rows else list(self.notes)
 
 
 class Page(ABC):
@@ -54,13 +52,16 @@ class Page(ABC):
     @abstractmethod
     def _sections(self) -> Iterator[Section]: ...
 
+    def _shown(self) -> list[Section]:
+        return [section for section in self._sections() if len(section.table) or section.notes]
+
     def as_text(self) -> str:
         """Return the report as plain text."""
         lines = []
-        for section in self._sections():
+        for section in self._shown():
             lines.append(section.title)
-            if (table := section.simple_table()) is not None:
-                lines.extend(line.rstrip() for line in table.as_text().splitlines())
+            if len(section.table):
+                lines.extend(map(str.rstrip, section.simple_table().as_text().splitlines()))
             for paragraph in section.paragraphs():
                 indent = "  " if paragraph.startswith("- ") else ""
                 lines.append(textwrap.fill(paragraph, WIDTH, subsequent_indent=indent))
@@ -70,19 +71,15 @@ class Page(ABC):
     def as_html(self) -> str:
         """Return the report as HTML, with every name escaped."""
         parts = []
-        for section in self._sections():
+        for section in self._shown():
             parts.append(f"<h4>{html.escape(section.title)}</h4>")
-            if (table := section.simple_table(html.escape)) is not None:
-                parts.append(table.as_html())
+            if len(section.table):
+                parts.append(section.simple_table(html.escape).as_html())
             parts.extend(f"<p>{html.escape(paragraph)}</p>" for paragraph in section.paragraphs())
         # Notebooks read text between dollar signs as mathematics, except under these classes.
         return '<div class="tex2jax_ignore mathjax_ignore">\n' + "\n".join(parts) + "\n</div>"
 
-    def __repr__(self) -> str:
-        return self.as_text()
-
-    def _repr_html_(self) -> str:
-        return self.as_html()
+    __repr__, _repr_html_ = as_text, as_html
 
 
 def format_cell(cell: Any) -> str:

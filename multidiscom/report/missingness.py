@@ -29,7 +29,7 @@ def missingness_evidence(data: Dataset, alpha: float) -> tuple[pd.DataFrame, pd.
     schema = data.schema
     absent = np.vstack([~modality_presence(data).T, np.isnan(data.Y).T])
     targets = np.flatnonzero(absent.any(axis=1) & ~absent.all(axis=1))
-    absent, modalities = absent[targets], np.sum(targets < len(schema.modality_names))
+    absent, modalities = absent[targets], int(np.sum(targets < len(schema.modality_names)))
     names = np.array([*schema.modality_names, *schema.response_names], dtype=object)[targets]
     variables = np.array(schema.column_names, dtype=object)
     # Each decile is tested in both directions, and each modality's gap at both ends.

@@ -69,7 +69,7 @@ class Summary(Page):
             Section("Modalities", self.modalities, max_rows=max_rows),
             *([] if result.curved else [_coefficient_section(model, self.coefficients, max_rows)]),
             *terms.term_sections(self.terms, max_rows),
-            *_reference_sections(model, max_rows),
+            _reference_section(model, max_rows),
             *_network_sections(model, self.network, short),
             _response_section(self.responses, max_rows),
             *outcomes.outcome_sections(result, max_rows),
@@ -77,8 +77,7 @@ class Summary(Page):
 
     @property
     def tables(self) -> list[Any]:
-        tables = (section.simple_table() for section in self._layout)
-        return [table for table in tables if table is not None]
+        return [section.simple_table() for section in self._layout if len(section.table)]
 
     def _sections(self) -> Iterator[Section]:
         return iter(self._layout)
@@ -224,12 +223,12 @@ def _coefficient_section(model: Any, nonzero: pd.DataFrame, max_rows: int) -> Se
     return Section(f"Coefficients, {scale} (a dot is zero)", table, tuple(notes))
 
 
-def _reference_sections(model: Any, max_rows: int) -> list[Section]:
+def _reference_section(model: Any, max_rows: int) -> Section:
     schema = model.schema_
     levels = schema.terms.levels if schema.terms else schema.levels
     rows = [(title(name) if schema.terms else name, each[0]) for name, each in levels.items()]
     table = pd.DataFrame(rows, columns=["factor", "reference level"])
-    return [Section("Factors", table, max_rows=max_rows)] if rows else []
+    return Section("Factors", table, max_rows=max_rows)
 
 
 def _network_sections(model: Any, edges: pd.DataFrame, max_rows: int) -> list[Section]:

@@ -68,26 +68,13 @@ class Cohort:
         """The responses."""
         return outcomes_of(self.data)
 
-    def design(self, rows: Ints) -> pd.DataFrame:
-        """Some rows' predictors as numbers, indexed by position."""
-        return pd.DataFrame(self.data.X[rows], rows, self.data.schema.feature_names)
-
-    def responses(self, rows: Ints, which: list[int]) -> pd.DataFrame:
-        """Some rows' values of some responses."""
-        outcomes = [self.outcomes[k] for k in which]
-        return pd.DataFrame({each.name: each.values[rows] for each in outcomes}, rows)
-
     def per_row(self, rows: Ints) -> dict[str, Any]:
         """Some rows' weights and groups, where there are any."""
         given = {"sample_weight": self.data.weight, "groups": self.data.groups}
         return {name: values[rows] for name, values in given.items() if values is not None}
 
 
-class Predicted(NamedTuple):
-    """The held-out predictions of each response, and a remark on how they were made."""
-
-    values: list[Floats]
-    note: str = ""
+Predicted = tuple[list[Floats], str]  # for each response, and a remark on how they were made
 
 
 class Part(NamedTuple):
@@ -111,16 +98,14 @@ def parts(method: Any, cohort: Cohort, is_model: bool) -> list[Part]:
         method = clone(method).set_params(
             covariates=covariates, weight_type=cohort.parameters["weight_type"]
         )
+    # Numbers are fitted together, and any other response alone.
     numbers = [k for k, outcome in enumerate(outcomes) if outcome.measure == "r2"]
-    labels = [k for k, outcome in enumerate(outcomes) if outcome.levels]
-    if is_classifier(method):
-        return [Part(method, [k], _run_classifier) for k in labels]
-    run = _run_rival if isinstance(method, Baseline) else _run_regressor
-    found = [Part(method, numbers, run)] if numbers else []
-    if isinstance(method, Trees):
-        found += [Part(method, [k], _run_rival) for k in labels]
+    run = _run_rival if isinstance(method, Baseline) else _run_estimator
+    found = [Part(method, numbers, run)] if numbers and not is_classifier(method) else []
+    if is_classifier(method) or isinstance(method, Trees):
+        found += [Part(method, [k], run) for k, outcome in enumerate(outcomes) if outcome.levels]
     for glm in (glm for name, glm in GENERALISED.items() if METHODS[name] is method):
-        found += [Part(glm, [k], _run_rival) for k in range(len(outcomes)) if k not in numbers]
+        found += [Part(glm, [k], run) for k in range(len(outcomes)) if k not in numbers]
     return found
 
 
@@ -157,7 +142,7 @@ def _run_model(model: Any, cohort: Cohort, split: Split, _: list[int]) -> Predic
         if outcome.levels:
             chances = model.predict_probabilities(new, outcome.name).rename(columns=str)
             values[k] = chances.reindex(columns=outcome.levels, fill_value=0.0).to_numpy()
-    return Predicted(values)
+    return values, ""
 
 
 def _kinds(schema: Any) -> list[tuple[str, bool, bool]]:
@@ -190,39 +175,37 @@ def _run_rival(model: Baseline, cohort: Cohort, split: Split, which: list[int]) 
     # The other responses are blanked, so that the folds spread the levels or events of these.
     Y = np.where(np.isin(np.arange(data.Y.shape[1]), which), data.Y, np.nan)
     model._learn(model._problem(replace(data, Y=Y)).only(which))
-    return Predicted(model._predict(cohort.data.X[split.test]))
+    return model._predict(cohort.data.X[split.test]), ""
 
 
-def _run_classifier(model: Any, cohort: Cohort, split: Split, which: list[int]) -> Predicted:
-    if not hasattr(model, "predict_proba"):
-        raise InputError("It gives no probabilities.")
-    y = cohort.responses(split.train, which).iloc[:, 0].dropna().astype(int)
-    fit = _fitted(model, cohort, y)
-    chances = fit.predict_proba(cohort.design(split.test))
-    return Predicted([cohort.outcomes[which[0]].by_level(chances, fit.classes_)])
-
-
-def _run_regressor(model: Any, cohort: Cohort, split: Split, which: list[int]) -> Predicted:
+def _run_estimator(model: Any, cohort: Cohort, split: Split, which: list[int]) -> Predicted:
     """One fit to all the responses. If it refuses that, one to each, on the rows that have it."""
-    new, Y = cohort.design(split.test), cohort.responses(split.train, which)
-    try:
-        predicted = _fitted(model, cohort, Y).predict(new)
-    except ValueError:
-        fits = (_fitted(model, cohort, Y[name].dropna()) for name in Y)
-        note = "was fitted to each response separately, on the rows that have it"
-        return Predicted([np.ravel(fit.predict(new)) for fit in fits], note)
-    return Predicted(list(np.reshape(predicted, (len(new), len(which))).T))
+    schema, outcomes = cohort.data.schema, [cohort.outcomes[k] for k in which]
+    X = pd.DataFrame(cohort.data.X, columns=schema.feature_names, copy=False)
+    Y = pd.DataFrame({each.name: each.values for each in outcomes}).iloc[split.train]
+    new, model = (
+        X.iloc[split.test],
+        with_modalities(model, [schema.modality_names[k] for k in schema.modality]),
+    )
 
-
-def _fitted(model: Any, cohort: Cohort, y: Any) -> Any:
-    rows, arguments = y.index.to_numpy(), {}
-    for name, values in cohort.per_row(rows).items():
-        if (key := _fit_parameter(model, name)) is not None:
-            arguments[key] = values
-        elif name == "sample_weight":
+    def fitted(y: Any) -> Any:
+        given = cohort.per_row(y.index.to_numpy())
+        if "sample_weight" in given and not _fit_parameter(model, "sample_weight"):
             raise InputError("It takes no sample weights.")
-    modalities = [cohort.data.schema.modality_names[k] for k in cohort.data.schema.modality]
-    return with_modalities(clone(model), modalities).fit(cohort.design(rows), y, **arguments)
+        taken = {key: given[name] for name in given if (key := _fit_parameter(model, name))}
+        return clone(model).fit(X.loc[y.index], y, **taken)
+
+    if is_classifier(model):
+        if not hasattr(model, "predict_proba"):
+            raise InputError("It gives no probabilities.")
+        fit = fitted(Y.iloc[:, 0].dropna().astype(int))
+        return [outcomes[0].by_level(fit.predict_proba(new), fit.classes_)], ""
+    try:
+        predicted = fitted(Y).predict(new)
+    except ValueError:
+        note = "was fitted to each response separately, on the rows that have it"
+        return [np.ravel(fitted(Y[name].dropna()).predict(new)) for name in Y], note
+    return list(np.reshape(predicted, (len(new), len(which))).T), ""
 
 
 def _fit_parameter(model: Any, name: str) -> str | None:

@@ -60,9 +60,8 @@ def resolve(methods: Methods) -> dict[str, Any]:
     """Estimators by label, from names in `METHODS` or a dict of label to name or estimator."""
     methods = STUDY_METHODS if methods is None else methods
     if not isinstance(methods, Mapping):
-        methods = {name: name for name in ([methods] if isinstance(methods, str) else methods)}
-    unknown = [m for label, m in methods.items() if isinstance(m, str) or m is label]
-    unknown = [m for m in unknown if m not in METHODS]
+        methods = {str(m): str(m) for m in ([methods] if isinstance(methods, str) else methods)}
+    unknown = [m for m in methods.values() if isinstance(m, str) and m not in METHODS]
     if unknown or not methods:
         raise InputError(f"Choose methods among {', '.join(METHODS)}; got {unknown}.")
     return {

@@ -3,16 +3,17 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from multidiscom._typing import Floats, Ints, Mask
+from multidiscom._typing import Floats, Ints
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset, Schema
 from multidiscom.study.outcomes import Outcome, outcomes_of
 
-Rows, Fit = TypeVar("Rows"), TypeVar("Fit")
+Rows = TypeVar("Rows")
+Fit = TypeVar("Fit")
 _MIN_COMPLETE_ROWS = 10
 
 
@@ -57,8 +58,8 @@ class Problem:
         """The weights, unless they are all equal."""
         return self.weight if np.unique(self.weight).size > 1 else None
 
-    def rows(self, kept: Ints | Mask | np.bool_) -> "Problem":
-        outcomes = [outcome.rows(np.asarray(kept)) for outcome in self.outcomes]
+    def rows(self, kept: Any) -> "Problem":
+        outcomes = [outcome.rows(kept) for outcome in self.outcomes]
         X, weight, folds = self.X[kept], self.weight[kept], self.folds[kept]
         return replace(self, X=X, outcomes=outcomes, weight=weight, folds=folds)
 

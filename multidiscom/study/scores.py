@@ -74,8 +74,8 @@ class Comparison:
             R², log loss and concordance that some response has.
         """
         tables = {
-            name: self._mean(name, responses, by_response).rename(columns={"mean": name})
-            for name, responses in self._chosen(by_response, measure).items()
+            name: self._mean(name, by_response).rename(columns={"mean": name})
+            for name in self._chosen(by_response, measure)
         }
         return pd.concat(tables.values())[[*tables, "std_error"]]
 
@@ -98,31 +98,30 @@ class Comparison:
         reference = next(iter(methods), None) if reference is None else reference
         if reference not in methods:
             raise InputError(f"reference must be a method that ran: {listing(methods)}.")
-        tables = []
-        for name, responses in self._chosen(by_response, measure).items():
-            table = self._mean(name, responses, by_response, reference)
-            tables.append(table.rename(columns={"mean": "difference"}).assign(measure=name))
-        return pd.concat(tables)[["measure", "difference", "std_error"]]
+        names = self._chosen(by_response, measure)
+        table = pd.concat(
+            self._mean(name, by_response, reference).assign(measure=name) for name in names
+        )
+        return table.rename(columns={"mean": "difference"})[["measure", "difference", "std_error"]]
 
-    def _chosen(self, by_response: bool, measure: str | None) -> dict[str, list[str]]:
-        """The measures to report, each with its responses."""
+    def _chosen(self, by_response: bool, measure: str | None) -> list[str]:
+        """The measures to report."""
         if measure is not None:
             known = [name for name in (*MEASURES, "mse") if name in self.scores]
             if measure not in known:
                 raise InputError(f"measure must be one of {listing(known)}, not {measure!r}.")
-            return {measure: self._takers(measure)}
+            return [measure]
         names = [name for name in SCORES if name in self.measures.values()] or ["r2"]
-        return {name: self._takers(name) for name in names[: None if by_response else 1]}
+        return names[: None if by_response else 1]
 
     def _takers(self, measure: str) -> list[str]:
         """The scored responses that have a measure."""
         scored = self.scores["response"].unique()
         return [name for name in scored if measure in SCORES[self.measures.get(name, "r2")]]
 
-    def _mean(
-        self, measure: str, responses: list[str], by_response: bool, reference: str | None = None
-    ) -> pd.DataFrame:
+    def _mean(self, measure: str, by_response: bool, reference: str | None = None) -> pd.DataFrame:
         """Each method's mean score, or its mean gap to a reference, with the standard error."""
+        responses = self._takers(measure)
         keys = ["method", "response"] if by_response else ["method"]
 
         def replicates(table: pd.DataFrame, over: str) -> Any:

@@ -148,7 +148,7 @@ def _numbers(values: pd.Series, form: str) -> pd.Series:
 
 
 def _markdown(table: pd.DataFrame) -> str:
-    header, *body = [list(table), *table.to_numpy()]
+    header, body = list(table), table.to_numpy().tolist()
     widths = [max(map(len, column)) for column in zip(header, *body, strict=True)]
     rows = [header, ["-" * width for width in widths], *body]
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)

@@ -1,11 +1,13 @@
 """The supplement's toy example: two predictors, two responses and the adaptive penalty."""
 
 from collections.abc import Sequence
-from itertools import product
+from functools import partial
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from multidiscom._typing import Floats
 from multidiscom.estimators import MultiDISCOM, MultiDISCOMCV
@@ -66,37 +68,24 @@ def toy_example(
     """
     if not all(abs(value) < 1 for value in (predictor_correlation, *rhos)):
         raise InputError("rhos and predictor_correlation must lie strictly between -1 and 1.")
-    shared = (n_rows, predictor_correlation, lambda_b, seed)
-    jobs = [(*job, *shared) for job in product(truths, rhos, range(replicates))]
-    rows = [row for rows in run_all(_replicate, jobs, n_jobs, progress) for row in rows]
-    return pd.DataFrame(rows, columns=["truth", "rho", "replicate", "method", "error"])
-
-
-def _replicate(
-    truth: list,
-    rho: float,
-    replicate: int,
-    n_rows: int,
-    correlation: float,
-    lambda_b: float | None,
-    seed: int,
-) -> list[tuple]:
-    X, noise = np.random.default_rng((seed, replicate)).standard_normal((2, n_rows, 2))
-    X = _correlated(X, correlation)
     unit = 1 / np.sqrt(n_rows)
-    Y = unit * X @ truth + _correlated(noise, rho)
-    rows = []
-    for method, precision in _PRECISIONS.items():
-        settings: dict[str, Any] = LASSO | {"precision": precision}
-        if lambda_b is None:
-            model = MultiDISCOMCV(**settings | _SEARCH)
-        elif precision == "joint":
-            continue
-        else:
-            model = MultiDISCOM(unit * lambda_b, 0.0, **settings, standardize=False)
-        coef = model.fit(X, Y).coef_ / unit
-        rows.append((str(truth), rho, replicate, method, np.linalg.norm(coef.T - truth)))
-    return rows
+    settings: dict[str, dict[str, Any]] = {
+        m: LASSO | {"precision": c} for m, c in _PRECISIONS.items()
+    }
+    models: dict[str, Any] = {m: MultiDISCOMCV(**own | _SEARCH) for m, own in settings.items()}
+    if lambda_b is not None:
+        fixed = partial(MultiDISCOM, unit * lambda_b, 0.0, standardize=False)
+        models = {method: fixed(**settings[method]) for method in ("Separate", "Two-step")}
+
+    def errors(truth: list, rho: float, replicate: int) -> list[tuple]:
+        X, noise = np.random.default_rng((seed, replicate)).standard_normal((2, n_rows, 2))
+        X = _correlated(X, predictor_correlation)
+        Y = unit * X @ truth + _correlated(noise, rho)
+        misses = {m: clone(model).fit(X, Y).coef_.T / unit - truth for m, model in models.items()}
+        return [(str(truth), rho, replicate, m, np.linalg.norm(miss)) for m, miss in misses.items()]
+
+    found = run_all(errors, list(product(truths, rhos, range(replicates))), n_jobs, progress)
+    return pd.DataFrame(chain(*found), columns=["truth", "rho", "replicate", "method", "error"])
 
 
 def _correlated(pair: Floats, correlation: float) -> Floats:
