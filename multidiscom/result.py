@@ -150,10 +150,8 @@ class Result:
         # Pairwise moments can leave the residuals' covariance indefinite.
         definite = np.linalg.eigvalsh(self.residual_covariance)[0] > 0
         fit = self if definite else replace(self, residual_covariance=self.covariance)
-        layout, pairs = (
-            self.schema.layout,
-            zip(self._batches(X), self._batches(records), strict=True),
-        )
+        layout = self.schema.layout
+        pairs = zip(self._batches(X), self._batches(records), strict=True)
         return np.concatenate(
             [
                 log_probability(layout.intervals(layout.cells(y), self._cuts), *fit.latent(x))

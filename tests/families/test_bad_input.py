@@ -74,15 +74,20 @@ def test_the_published_estimator_keeps_numbers_continuous():
 
 
 @pytest.mark.filterwarnings("ignore::multidiscom.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize(
-    "model", [md.MultiDISCOM(0, 0, families="binary"), md.MultiDISCOMCV(covariates=["a"])]
-)
-def test_separation_gives_a_finite_fit_and_a_warning(model):
+def test_separation_gives_a_finite_fit_and_a_warning():
+    model = md.MultiDISCOM(0, 0, families="binary")
     y = (X["a"] > 0).rename("ill")
     with pytest.warns(md.DataWarning, match="separate the levels of 'ill'"):
         model.fit(X, y)
     assert np.isfinite(model.coef_).all()
     assert ((model.predict(X) > 0.5) == y).all()
+
+
+def test_a_covariate_that_separates_is_held_by_its_prior():
+    y = (X["a"] > 0).rename("ill")
+    model = md.MultiDISCOMCV(covariates=["a"]).fit(X, y)
+    assert model.converged_ and 3 < model.coef_[0] < 10
+    assert ((model.predict(X) > 0.5) == y).mean() > 0.98
 
 
 @pytest.mark.parametrize("family", ["binary", "ordinal", "classes"])
