@@ -8,7 +8,6 @@ import pytest
 
 from multidiscom import InputError, MultiDISCOM, MultiDISCOMCV, chunk_folds
 
-dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
@@ -97,7 +96,8 @@ def test_a_worker_dies_midway(client, table, cut, whole, assert_same_fit, tmp_pa
         return parts[number]
 
     frame = dd.from_map(read, range(len(parts)), meta=table[:0])
-    with dask.config.set(scheduler=client):
+    # A client in Dask's config would be pickled for the new worker, which then never starts.
+    with client.as_current():
         streamed = MultiDISCOMCV(**QUICK).fit_chunks(frame, RESPONSES)
     assert (tmp_path / "died").exists()
     assert str(os.getpid()) not in log.read_text().split()
