@@ -223,7 +223,8 @@ def observed(latent: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
         "classes": np.c_[np.zeros(len(latent)), latent[:, 5:]].argmax(axis=1),
     }
     gaps = np.c_[np.isnan(latent[:, :5]), np.isnan(latent[:, 5:]).any(axis=1)]
-    return pd.DataFrame(columns, dtype=float).mask(gaps).assign(event=time < end)
+    event = np.where(np.isnan(time), np.nan, time < end)
+    return pd.DataFrame(columns, dtype=float).mask(gaps).assign(event=event)
 
 
 def true_effects(

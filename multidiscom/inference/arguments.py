@@ -2,13 +2,16 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
+from multidiscom._typing import Ints
 from multidiscom.estimators import parameters
 from multidiscom.estimators.base import BaseDISCOM
 from multidiscom.exceptions import InputError
-from multidiscom.inputs import Dataset
+from multidiscom.inputs import Dataset, Schema
+from multidiscom.inputs.messages import listing
 from multidiscom.inputs.variables import Design
 
 
@@ -34,6 +37,31 @@ def aligned(model: Any, X: Any, Y: Any, sample_weight: Any, groups: Any) -> Data
             "independent, give each a group of its own."
         )
     return data
+
+
+def positions(predictors: Any, schema: Schema) -> Ints:
+    """Return the design columns behind some names or positions of columns, or of modalities."""
+    every = np.arange(schema.source.size)
+    named = {name: every[schema.modality == k] for k, name in enumerate(schema.modality_names)}
+    named |= schema.terms.named_columns() if schema.terms else {}
+    inputs = np.split(every, np.flatnonzero(np.diff(schema.source)) + 1)
+    for names, columns in ((schema.input_labels, inputs), (schema.feature_names, every[:, None])):
+        named.update(zip(names, columns, strict=True))
+    return looked_up(
+        predictors,
+        {**dict(enumerate(inputs)), **named},
+        "predictors must list names or positions of columns of X, or names of modalities or of a "
+        "formula's terms",
+    )
+
+
+def looked_up(keys: Any, lookup: dict[Any, Any], rule: str) -> Ints:
+    """Return the distinct positions under one or more keys, or under all of them for None."""
+    given = [keys] if np.isscalar(keys) else list(lookup if keys is None else keys)
+    unknown = [key for key in given if isinstance(key, bool | np.bool_) or key not in lookup]
+    if unknown or not given:
+        raise InputError(f"{rule}; got {listing(unknown) or 'none'}.")
+    return np.unique(np.hstack([lookup[key] for key in given]))
 
 
 def progress_bar(progress: Any, task: str, total: int) -> tqdm:

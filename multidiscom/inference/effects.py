@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,19 +9,16 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 from scipy.stats import false_discovery_control
 
-from multidiscom._typing import Floats, Ints
+from multidiscom._typing import Floats
 from multidiscom.estimators import parameters
 from multidiscom.exceptions import DataWarning, InputError
-from multidiscom.inference.arguments import aligned, progress_bar
-from multidiscom.inference.latent_regressions import LatentRegressions
-from multidiscom.inference.moves import Move, moves, readers, sources
-from multidiscom.inference.outcomes import outcomes
-from multidiscom.inference.reasons import MIN_ROWS
-from multidiscom.inference.regressions import Estimates, Regressions
+from multidiscom.inference.arguments import aligned, positions, progress_bar
+from multidiscom.inference.moves import Move, moves, readers
+from multidiscom.inference.regression import Regression
+from multidiscom.inference.regressions import Regressions
 from multidiscom.inputs import Dataset, Schema
 from multidiscom.inputs.messages import listing
-from multidiscom.missingness.table import Table
-from multidiscom.tuning.latent import with_stand_ins
+from multidiscom.missingness.table import MIN_ROWS, Table
 from multidiscom.tuning.workers import one_blas_thread
 
 
@@ -99,157 +95,109 @@ def infer(
     schema, wanted = data.schema, positions(predictors, data.schema)
     if horizon is not None and not any(family.timed for family in schema.layout.families):
         raise InputError("horizon is a time for a survival response, and the model has none.")
-    fits = regressions(model, data, wanted, horizon, risks=True)
-    numbers, counts = np.full((3, *fits.reason.shape), np.nan), np.zeros(fits.reason.shape)
-    method, left_out = np.full((2, *fits.reason.shape), "", object)
-    effects: dict[tuple[str, int], Floats] = {}
+    fits = Regressions(model.result_, data, wanted, horizon)
+    hosted, shape = moves(data, fits.table, wanted) if schema.families else {}, fits.reason.shape
+    slopes, (method, left_out), n = _blank(shape), np.full((2, *shape), "", object), np.zeros(shape)
+    effects: dict[str, Floats] = {}
     # The matrices are small, and threads would only wait on each other.
-    with (
-        one_blas_thread(),
-        progress_bar(progress, "effects", numbers[0, wanted].size) as bar,
-    ):
-        for found in fits:
-            j, k = found.predictors[:, None], found.responses
-            variance = np.einsum("ijk,ijk->jk", found.influence, found.influence)
-            numbers[:, j, k] = found.slopes, np.sqrt(variance), found.freedom
-            method[j, k] = found.method
-            counts[j, k], left_out[j, k] = zip(*_who(fits, found, schema), strict=True)
-            if found.effects:
-                keys = product((move.name for move in found.effects.moves), k.tolist())
-                effects.update(zip(keys, np.dstack(found.effects[1:]).reshape(-1, 3), strict=True))
-            bar.update(found.slopes.size)
-    numbers[:2] *= fits.table.units
+    with one_blas_thread(), progress_bar(progress, "effects", n[wanted].size) as bar:
+        for fit, some, found in fits:
+            j, k = some[:, None], fit.responses
+            slopes[:, j, k], method[j, k] = (found.values, found.errors, found.freedom), fit.method
+            n[j, k], left_out[j, k] = zip(*_who(fit, schema), strict=True)
+            for move, numbers in fit.effects([m for host in some for m in hosted.get(host, ())]):
+                effects.setdefault(move.name, _blank(shape[1:]))[:, k] = numbers
+            bar.update(found.values.size)
     refused = fits.reason != ""
-    numbers[:, refused], counts[refused], method[refused], left_out[refused] = np.nan, 0, "", ""
-    estimate, std_error, freedom = numbers[:, wanted].reshape(3, -1)
-    margin = stdtrit(freedom, (1 + level) / 2) * std_error
-    p_value = 2 * stdtr(freedom, -np.abs(estimate / std_error))
+    slopes[:, refused], n[refused], method[refused], left_out[refused] = np.nan, 0, "", ""
+    estimate, std_error, lower, upper = _intervals(slopes, fits.table.units, level)
+    p_value = 2 * stdtr(slopes[2], -np.abs(estimate / std_error))
     q_value, printed = p_value.copy(), ~np.isnan(p_value)
     q_value[printed] = false_discovery_control(p_value[printed])
-    frame = pd.DataFrame(
-        {
-            "predictor": np.repeat(np.array(schema.feature_names, object)[wanted], method.shape[1]),
-            "response": schema.latent_names * wanted.size,
-            "estimate": estimate,
-            "std_error": std_error,
-            "lower": estimate - margin,
-            "upper": estimate + margin,
-            "p_value": p_value,
-            "q_value": q_value,
-            "reason": fits.reason[wanted].ravel().tolist(),
-            "method": method[wanted].ravel().tolist(),
-            "n": counts[wanted].ravel().round().astype(int),
-            "left_out": left_out[wanted].ravel().tolist(),
-        }
-    )
+    columns = {
+        "predictor": np.array(schema.feature_names, object)[:, None],
+        "response": np.array(schema.latent_names, object),
+        "estimate": estimate,
+        "std_error": std_error,
+        "lower": lower,
+        "upper": upper,
+        "p_value": p_value,
+        "q_value": q_value,
+        "reason": fits.reason,
+        "method": method,
+        "n": n.round().astype(int),
+        "left_out": left_out,
+    }
+    frame = pd.DataFrame({k: np.broadcast_to(v, shape)[wanted].ravel() for k, v in columns.items()})
     if message := _caution(frame, fits.table, schema):
         warnings.warn(message, DataWarning, stacklevel=2)
-    if isinstance(fits, LatentRegressions):
-        return _with_effects(frame, data, fits, wanted, effects, level)
-    return frame
+    if not schema.families:
+        return frame
+    for move in (move for own in hosted.values() for move in own):
+        plain = refused[move.host] | (schema.layout.has_unit & (not move.shared))
+        effects.setdefault(move.name, _blank(shape[1:]))[:, plain] = slopes[:, move.host, plain]
+    return _with_effects(frame, data, fits, hosted, effects, level)
 
 
-def _who(fits: Regressions, found: Estimates, schema: Schema) -> Iterator[tuple[float, str]]:
+def _blank(shape: tuple[int, ...]) -> Floats:
+    return np.full((3, *shape), np.nan)
+
+
+def _intervals(numbers: Floats, units: Floats, level: float) -> tuple[Floats, ...]:
+    """Turn standardised values, errors and degrees of freedom into the first two, and bounds."""
+    value, error = numbers[:2] * units
+    margin = stdtrit(numbers[2], (1 + level) / 2) * error
+    return value, error, value - margin, value + margin
+
+
+def _who(fit: Regression, schema: Schema) -> Iterator[tuple[float, str]]:
     """Count the rows behind each response's estimates, and describe the others."""
-    table, names = fits.table, [*schema.feature_names, *schema.latent_names]
-    columns = found.columns[found.columns < len(names)]
-    for response in table.p + found.responses:
-        answered, notes = table.observed[response], []
-        if (unused := answered & ~found.used).any():
+    table, used, names = fit.table, fit.split.used, [*schema.feature_names, *schema.latent_names]
+    columns = fit.columns[np.argsort(table.counts[fit.columns], kind="stable")]
+    for answered in table.observed[table.p + fit.responses]:
+        notes = []
+        if (unused := answered & ~used).any():
             seen = table.observed[columns]
-            lacking = columns[seen[:, found.used].all(1) & ~seen[:, unused].all(1)]
-            lacking = lacking[np.argsort(table.counts[lacking], kind="stable")]
+            lacking = columns[
+                seen[:, used].all(1) & ~seen[:, unused].all(1) & (columns < len(names))
+            ]
             lacks = "one of " * (lacking.size > 1) + listing((names[c] for c in lacking), 3)
-            notes.append(f"{table.subjects @ unused:,.0f} without {lacks}")
-            drivers = [c for first in lacking[:1] for c in fits.missingness.drivers_of(first)]
-            if named := [names[c] for c in drivers if c < len(names)]:
-                notes[0] += f" (which goes with {listing(named, 3)})"
+            drivers = [c for first in lacking[:1] for c in fit.missingness.drivers_of(first)]
+            named = listing((names[c] for c in drivers if c < len(names)), 3)
+            why = named and f" (which goes with {named})"
+            notes.append(f"{table.subjects @ unused:,.0f} without {lacks}{why}")
         if not answered.all():
             notes.append(f"{table.subjects @ ~answered:,.0f} without the response")
-        yield table.subjects @ (answered & found.used), "; ".join(notes)
+        yield table.subjects @ (answered & used), "; ".join(notes)
 
 
 def _with_effects(
     frame: pd.DataFrame,
     data: Dataset,
-    fits: LatentRegressions,
-    wanted: Ints,
-    effects: dict[tuple[str, int], Floats],
+    fits: Regressions,
+    hosted: dict[int, list[Move]],
+    effects: dict[str, Floats],
     level: float,
 ) -> pd.DataFrame:
     """Add each variable's effect to its own column's rows, or else to new ones."""
-    names, has_unit, shared = data.schema.feature_names, data.schema.layout.has_unit, readers(data)
+    names, shared, q = data.schema.feature_names, readers(data), fits.reason.shape[1]
     words = [(each.scale, measure) for each in fits.outcomes for measure in each.measures]
-    hosted: dict[int, dict[str, Move]] = {j: {} for j in wanted.tolist()}
-    for move in fits.moves:
-        hosted[move.host][move.name] = move
-    own = frame[["estimate", "lower", "upper"]].to_numpy()
     records, places = [], []
-    for t, (j, moved) in enumerate(hosted.items()):
-        for name in [*(other for other in moved if other != names[j]), names[j]]:
+    for t, (j, own) in enumerate(hosted.items()):
+        for name in [*(move.name for move in own if move.name != names[j]), names[j]]:
+            numbers = effects.get(name, _blank((q,)))
+            value, _, lower, upper = _intervals(numbers, fits.table.units[j], level)
             for k, (scale, measure) in enumerate(words):
-                places.append(t * len(words) + k)
-                interval = np.full(3, np.nan)
-                if name not in moved:
+                if name not in effects:
                     measure = f"none: part of the effect of {' and '.join(shared[j])}"
-                elif (has_unit[k] and not moved[name].shared) or fits.reason[j, k]:
-                    interval = own[places[-1]]
-                elif (name, k) in effects:
-                    value, error, freedom = effects[name, k]
-                    margin = stdtrit(freedom, (1 + level) / 2) * error
-                    interval = (value + margin * np.array([0, -1, 1])) * fits.table.units[j, k]
-                else:
-                    measure = "none: a term of it jumps, or has no estimate"
-                records.append((name, scale, measure, *interval))
+                elif j in shared and np.isnan(value[k]):
+                    measure = "none: a term of it jumps, or the data cannot tell"
+                records.append((name, scale, measure, value[k], lower[k], upper[k]))
+                places.append(t * q + k)
     added = ["predictor", "scale", "measure", "effect", "effect_lower", "effect_upper"]
     frame, more = frame.iloc[places].reset_index(drop=True), pd.DataFrame(records, columns=added)
     frame.loc[frame["predictor"] != more["predictor"], "estimate":"q_value"] = np.nan
     return frame.assign(**more)
-
-
-def regressions(
-    model: Any, data: Dataset, wanted: Ints, horizon: float | None = None, risks: bool = False
-) -> Regressions:
-    """Set up the regressions of some predictors, from the little that they need of a model."""
-    if model.result_.curved:
-        raise InputError(
-            "This fit has curves or interactions, chosen from the data, and these intervals and "
-            "tests are for straight lines. Fit shape='linear', with any splines or interactions "
-            "written in a formula."
-        )
-    factors = parameters.penalty_factors(model.fitted_params_["penalty_factor"], data.schema)
-    unpenalised, frequencies = (
-        np.flatnonzero(~factors.all(axis=0)),
-        model.fitted_params_["weight_type"] == "frequency",
-    )
-    if not data.schema.families:
-        return Regressions(Table(data, frequencies), wanted, unpenalised, sources(data))
-    table, described = Table(with_stand_ins(data), frequencies), outcomes(data, horizon)
-    moved = moves(data, table, wanted) if risks else []
-    return LatentRegressions(
-        table, wanted, unpenalised, data.schema, described, sources(data), moved
-    )
-
-
-def positions(predictors: Any, schema: Schema) -> Ints:
-    """Return the design columns behind some names or positions of columns, or of modalities."""
-    every = np.arange(schema.source.size)
-    if predictors is None:
-        return every
-    named = {name: every[schema.modality == k] for k, name in enumerate(schema.modality_names)}
-    named |= schema.terms.named_columns() if schema.terms else {}
-    inputs = np.split(every, np.flatnonzero(np.diff(schema.source)) + 1)
-    for names, columns in ((schema.input_labels, inputs), (schema.feature_names, every[:, None])):
-        named.update(zip(names, columns, strict=True))
-    lookup: dict[Any, Ints] = {**dict(enumerate(inputs)), **named}
-    given = [predictors] if np.isscalar(predictors) else list(predictors)
-    unknown = [key for key in given if isinstance(key, bool | np.bool_) or key not in lookup]
-    if unknown or not given:
-        raise InputError(
-            "predictors must list names or positions of columns of X, or names of modalities or "
-            f"of a formula's terms; got {listing(unknown) or 'none'}."
-        )
-    return np.unique(np.concatenate([lookup[key] for key in given]))
 
 
 def _caution(frame: pd.DataFrame, table: Table, schema: Schema) -> str:

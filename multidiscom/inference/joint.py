@@ -1,18 +1,19 @@
 """What needs several of `infer`'s estimates at once: their covariance, and one test of them all."""
 
+from collections.abc import Sequence
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
-from multidiscom._typing import Floats, Ints
-from multidiscom.exceptions import InputError
-from multidiscom.inference.arguments import aligned
-from multidiscom.inference.effects import positions, regressions
-from multidiscom.inference.regressions import Estimates
+from multidiscom._typing import Floats
+from multidiscom.inference.arguments import aligned, looked_up, positions
+from multidiscom.inference.regression import Estimates
+from multidiscom.inference.regressions import Regressions
 from multidiscom.inputs.messages import listing
+from multidiscom.missingness.table import NEGLIGIBLE
 from multidiscom.tuning.workers import one_blas_thread
 
 
@@ -41,11 +42,11 @@ def effect_covariance(
     (124, 124)
     """
     data = aligned(model, X, Y, sample_weight, groups)
-    fits = regressions(model, data, positions(None, data.schema))
+    fits = Regressions(model.result_, data, positions(None, data.schema))
     influence = np.zeros((fits.table.copies.size, *fits.reason.shape))
     with one_blas_thread():
-        for found in fits:
-            influence[:, found.predictors[:, None], found.responses] = found.influence
+        for fit, some, found in fits:
+            influence[:, some[:, None], fit.responses] = found.influence
     influence *= np.where(fits.reason == "", fits.table.units, np.nan)
     flat = influence.reshape(len(influence), -1)
     labels = pd.MultiIndex.from_product(
@@ -96,11 +97,24 @@ def joint_test(
     """
     data = aligned(model, X, Y, sample_weight, groups)
     wanted = positions(predictors, data.schema)
-    named = _response_positions(responses, data.schema.response_names)
+    lookup = {key: k for k, name in enumerate(data.schema.response_names) for key in (k, name)}
+    named = looked_up(responses, lookup, "responses must list their names or positions")
     tested = np.flatnonzero(np.isin(data.schema.layout.owner, named))
-    fits = regressions(model, data, wanted)
+    fits = Regressions(model.result_, data, wanted)
+    blocks: dict[int, list[Estimates]] = {k: [] for k in tested.tolist()}
     with one_blas_thread():
-        every = list(fits)
+        for fit, batches in groupby(fits, lambda batch: batch.regression):
+            _, some, parts = zip(*batches, strict=True)
+            found, places = (
+                _stacked(parts, -2),
+                (np.hstack(some)[:, None] == fit.regressors).argmax(1),
+            )
+            # This turns the estimates so that they are uncorrelated under constant spread.
+            root = np.linalg.cholesky(fit.equation.regressors.precision[np.ix_(places, places)])
+            turn = np.linalg.inv(root).T
+            for k, response in enumerate(fit.responses.tolist()):
+                values, influence, freedom = (each[..., k] for each in found)
+                blocks.get(response, []).append(Estimates(values @ turn, influence @ turn, freedom))
     why, names = fits.reason[np.ix_(wanted, tested)], np.array(data.schema.feature_names)[wanted]
     reason = "; ".join(
         f"{cause} ({listing(names[(why == cause).any(axis=1)].tolist(), 4)})"
@@ -108,76 +122,33 @@ def joint_test(
     )
     numbers = (np.nan,) * 4
     if not reason:
-        # A large regression's estimates come in batches.
-        fitted = [list(batches) for _, batches in groupby(every, lambda found: id(found.precision))]
-        blocks = [[_whitened(each, k) for each in fitted if k in each[0].responses] for k in tested]
-        numbers = _f_test([_stacked(block) for block in blocks], fits.table.copies)
+        numbers = _f_test([_stacked(each, -1) for each in blocks.values()], fits.table.copies)
     columns = ["statistic", "df", "df_denominator", "p_value", "reason"]
     return pd.DataFrame([(*numbers, reason)], columns=columns)
 
 
-def _response_positions(responses: Any, names: list[str]) -> Ints:
-    if responses is None:
-        return np.arange(len(names))
-    lookup: dict[Any, int] = {key: k for k, name in enumerate(names) for key in (k, name)}
-    given = [responses] if np.isscalar(responses) else list(responses)
-    unknown = [key for key in given if isinstance(key, bool | np.bool_) or key not in lookup]
-    if unknown or not given:
-        raise InputError(
-            f"responses must list their names or positions; got {listing(unknown) or 'none'}."
-        )
-    return np.unique([lookup[key] for key in given])
+def _stacked(parts: Sequence[Estimates], axis: int) -> Estimates:
+    return Estimates(*(np.concatenate(each, axis) for each in zip(*parts, strict=True)))
 
 
-class _Block(NamedTuple):
-    """Some estimates, with what `Estimates` says of each along the last axis."""
-
-    slopes: Floats
-    influence: Floats
-    freedom: Floats
-    retained: Floats
-
-
-def _whitened(batches: list[Estimates], response: np.intp) -> _Block:
-    """Return a response's estimates, turned so as to be uncorrelated under constant spread."""
-    k, places = (
-        batches[0].responses.tolist().index(response),
-        np.hstack([b.places for b in batches]),
-    )
-    turn = np.linalg.inv(np.linalg.cholesky(batches[0].precision[np.ix_(places, places)]))
-    block = _stacked(
-        [_Block(*(getattr(found, name)[..., k] for name in _Block._fields)) for found in batches]
-    )
-    return block._replace(slopes=block.slopes @ turn.T, influence=block.influence @ turn.T)
-
-
-def _stacked(blocks: list[_Block]) -> _Block:
-    return _Block(*(np.hstack(parts) for parts in zip(*blocks, strict=True)))
-
-
-def _f_test(responses: list[_Block], copies: Floats) -> tuple[float, float, float, float]:
+def _f_test(responses: list[Estimates], copies: Floats) -> tuple[float, float, float, float]:
     """Average the responses' ratios of squared length to variance, and match it to an F law."""
     sizes = [np.linalg.norm(block.influence) for block in responses]
     scaled = [b._replace(influence=b.influence / s) for b, s in zip(responses, sizes, strict=True)]
-    ratios = [b.slopes @ b.slopes / s**2 for b, s in zip(responses, sizes, strict=True)]
-    df, denominator = _degrees(_stacked(scaled), copies)
-    # An F law's mean is about 1 + 2 / its denominator, which the average must share.
-    means = [1 + 2 / _degrees(block, copies)[1] for block in responses]
-    statistic = float(np.mean(np.divide(ratios, means))) * (1 + 2 / denominator)
+    statistic = np.mean([b.values @ b.values / s**2 for b, s in zip(responses, sizes, strict=True)])
+    df, denominator = _degrees(_stacked(scaled, -1), copies)
     return statistic, df, denominator, float(fdtrc(df, denominator, statistic))
 
 
-def _degrees(block: _Block, copies: Floats) -> tuple[float, float]:
+def _degrees(block: Estimates, copies: Floats) -> tuple[float, float]:
     """Return Satterthwaite's degrees of freedom of a squared length, and of its estimated mean."""
-    influence, freedom = block.influence, block.freedom.mean()
+    influence, freedom, count = block.influence, block.freedom.mean(), block.values.size
     lengths = (influence**2).sum(axis=1)
     trace, own = lengths.sum(), (lengths**2 / copies).sum()
-    products = (
-        influence.T @ influence if block.slopes.size < len(copies) else influence @ influence.T
-    )
+    products = influence.T @ influence if count < len(copies) else influence @ influence.T
     # Pairs of distinct units estimate tr(V)² and tr(V²) without the noise of their own squares.
     similarity = ((products**2).sum() - own) / (trace**2 - own)
     similarity -= 1 / (copies.sum() - 1) ** 2  # which they have merely by adding up to zero
-    df = 1 / np.clip(similarity, 1 / block.slopes.size, 1)
-    scatter = max(own - trace**2 / copies.sum(), 1e-300)
-    return df, np.clip(2 * block.retained.mean() * trace**2 / scatter, freedom, freedom * df)
+    df = 1 / np.clip(similarity, 1 / count, 1)
+    scatter = max(own / trace**2 - 1 / copies.sum(), NEGLIGIBLE / copies.sum())
+    return df, np.clip(2 / scatter, freedom, freedom * df)

@@ -15,32 +15,12 @@ from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints
 from multidiscom.families import Cells
 from multidiscom.families.intervals import Derivatives, condition
-from multidiscom.inference.information import products, traces
-from multidiscom.inputs.patterns import unique_rows
-from multidiscom.moments.dense import DenseNormal
+from multidiscom.inference.filling import Filling
 
 STEP = 1e-6  # of a forward difference, in standard deviations
-
-
-class Filling:
-    """The regressors' conditional means, and what stays unknown, under a normal model."""
-
-    def __init__(self, cells: Floats, model: DenseNormal) -> None:
-        self.observed, self.pattern = unique_rows(~np.isnan(cells))
-        self.model, self.values = model, np.where(np.isnan(cells), 0.0, cells - model.mean)
-        self.spread = model.condition(self.values, self.pattern, self.observed)
-        self.complete = bool(self.observed.all())
-
-    def levels(self, regressor: int | np.integer, weight: Floats) -> Floats:
-        """Return the values that a regressor is seen to take, in the rows with weight."""
-        rows = self.observed[self.pattern, regressor] & (weight > 0)
-        return np.unique(self.values[rows, regressor])
-
-    @lazy
-    def members(self) -> csc_array:
-        """Adds up rows by pattern."""
-        n = self.pattern.size
-        return csc_array((np.ones(n), self.pattern, np.arange(n + 1)), (len(self.observed), n))
+NUDGE = 0.01  # of a central one
+TOLERANCE = 1e-10  # of a log-likelihood
+BOTH = (0, 1), (0, 1)  # a sum over patterns and latent columns
 
 
 class Local(NamedTuple):
@@ -63,10 +43,10 @@ class Likelihood:
     """
 
     filling: Filling
-    design: Floats  # the filled regressors, and a 1 unless there are thresholds
+    values: Floats  # the filled regressors
     cells: Cells  # with 0 for an end that is a threshold
     edges: Floats  # (n, 2 or 0, thresholds): each end, as a combination of the thresholds
-    has_unit: bool
+    has_unit: bool = False
     # Regressors that were set, and the loadings by which absent cells still reach them.
     set_to: tuple[Ints, Floats] | None = None
 
@@ -76,10 +56,15 @@ class Likelihood:
         return self.cells.lower.shape[1]
 
     @lazy
+    def design(self) -> Floats:
+        """The regressors, and a 1 unless there are thresholds."""
+        return self.values if self.edges.size else np.c_[self.values, np.ones(len(self.values))]
+
+    @lazy
     def slopes(self) -> Ints:
         """The slopes' positions among the parameters, of shape (q, regressors)."""
         every = np.arange(self.q * self.design.shape[1]).reshape(self.q, -1)
-        return every[:, : self.filling.values.shape[1]]
+        return every[:, : self.values.shape[1]]
 
     @lazy
     def _pairs(self) -> list[tuple[int, int]]:
@@ -100,7 +85,7 @@ class Likelihood:
         columns, loadings = self.set_to or (np.empty(0, np.intp), np.empty((0, r)))
         through, slopes[:, columns] = slopes[:, columns] @ loadings, 0.0
         slopes += through
-        unknown, pattern = products(slopes, self.filling.spread), self.filling.pattern
+        unknown, pattern = self.filling.products(slopes), self.filling.pattern
         pulls = unknown.copy()
         pulls[..., columns] = unknown @ loadings.T
         variance = np.exp(2 * rest[0]) if self.has_unit else 1.0
@@ -128,7 +113,7 @@ class Likelihood:
             upper += flat[:, -1:]
         found, edge = Derivatives.zeros(n, q, n, 2 * n * q), np.arange(2 * n * q).reshape(n, q, 2)
         laws = flat[:, :q].copy(), covariance, np.arange(n)
-        rest = np.ones(q), np.ones(n), np.zeros((n, q, 2)), 1e-10
+        rest = np.ones(q), np.ones(n), np.zeros((n, q, 2)), TOLERANCE
         condition(*laws, lower, upper, rival, edge, *rest, *found)
         gradient = np.empty_like(flat)
         gradient[:, :q] = found.score
@@ -162,35 +147,17 @@ class Likelihood:
             total[-1, -1] += 4 * np.exp(2 * theta[-1]) * (weight @ gradient[:, 1])
         return -total
 
-    def drift(self, theta: Floats, local: Local, variance: Floats) -> Floats:
-        """Return how far the local values move, on average, if the parameters have some noise."""
-        drift, filling = np.zeros_like(local.values), self.filling
-        for place, (k, j) in enumerate(self._pairs, self.q):
-            block = variance[np.ix_(self.slopes[k], self.slopes[j])]
-            form = (block + block.T)[..., None] / 2
-            drift[:, place] = traces(form, filling.spread)[filling.pattern, 0]
-        if self.has_unit:
-            drift[:, 1] += 2 * np.exp(2 * theta[-1]) * variance[-1, -1]
-        return drift
+    def sensitivity(self, weight: Floats, gradient: Floats, unknown: Floats) -> Floats:
+        """Return, by pattern, what V times the slopes multiplies in the gradient of a weighted sum.
 
-    def by_pattern(self, weight: Floats, gradient: Floats) -> Floats:
-        """Return the sums that `sensitivity` needs, of shape (patterns, q, regressors + 1 + q)."""
-        filling, q = self.filling, self.q
-        pulls = weight[:, None] * gradient
-        factors = np.zeros((weight.size, q, filling.values.shape[1] + 1 + q))
-        np.multiply(pulls[:, :q, None], filling.values[:, None], out=factors[..., : -1 - q])
-        factors[..., -1 - q] = pulls[:, :q]
-        for place, (k, j) in enumerate(self._pairs, q):
-            factors[:, k, j - q] += pulls[:, place] / 2
-            factors[:, j, k - q] += pulls[:, place] / 2
-        return (filling.members @ factors.reshape(weight.size, -1)).reshape(-1, *factors.shape[1:])
-
-    def sensitivity(self, sums: Floats, unknown: Floats, other: Floats | None = None) -> Floats:
-        """Return [Σ G Σ, Σ g], where G and g are a sum's gradients in the regressors' Σ and μ.
-
-        Given `other`, it is their change as V times the slopes moves from that by `unknown`.
-        Only the symmetric part of Σ G Σ is meant.
+        That is Σ G Σ, for its gradient G in the regressors' moments. `unknown` is as in `Local`.
         """
-        right = sums[..., : -self.q].copy()
-        right[..., :-1] += sums[..., -self.q :] @ (unknown if other is None else 2 * other)
-        return unknown.reshape(-1, unknown.shape[2]).T @ right.reshape(-1, right.shape[2])
+        n, r, q = *self.values.shape, self.q
+        members = csc_array((weight, self.filling.pattern, np.arange(n + 1)))
+        filled = np.c_[self.filling.values, np.ones(n)]
+        sums = members @ (gradient[:, :q, None] * filled[:, None]).reshape(n, -1)
+        sums, totals = sums.reshape(-1, q, r + 1), members @ gradient
+        for place, (k, j) in enumerate(self._pairs, q):
+            sums[:, k, :r] += totals[:, [place]] * unknown[:, j] / 2
+            sums[:, j, :r] += totals[:, [place]] * unknown[:, k] / 2
+        return np.asarray(sums, float)

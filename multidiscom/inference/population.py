@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from multidiscom._typing import Floats, Ints
-from multidiscom.inference.likelihood import Filling
+from multidiscom.inference.filling import Filling
 from multidiscom.inference.moves import Ends
 from multidiscom.missingness.table import Table
 from multidiscom.moments.dense import DenseNormal
@@ -48,7 +48,12 @@ class Population:
         blanked, gain = values[:n], np.zeros_like(values[:n])
         gain[self.rows[n:]] = values[n:] - blanked[self.rows[n:]]
         parts = ((blanked, self._even), (gain, self._extra))
-        return np.sum([((v - weight * share @ v).T * share).T for v, share in parts], axis=0)
+        return np.sum([(v.T - (v.T @ (weight * s))[..., None]) * s for v, s in parts], axis=0).T
+
+    def change(self, ends: Ends) -> Floats:
+        """Return the change in the regressors, per unit of a move."""
+        before, after = self.settings(ends)
+        return (after.values - before.values) / ends.span
 
     def settings(self, ends: Ends) -> list[Setting]:
         """Return the regressors at both ends of a move.

@@ -1,59 +1,68 @@
-"""The average difference that a regressor makes to the chance of an event."""
+"""The average difference that a move makes to the chance of each latent column's event."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from multidiscom._lazy import lazy
-from multidiscom._typing import Floats, Ints
-from multidiscom.inference.likelihood import Likelihood, Local
-from multidiscom.inference.population import Setting
-
-_GAP = 1e-3  # of a central difference, in the latent mean
-
-Parts = tuple[Floats, ...]  # each row's value, and their mean's gradients in θ and in (μ, Σ)
+from multidiscom._typing import Floats
+from multidiscom.inference.latent_equation import LatentEquation
+from multidiscom.inference.likelihood import BOTH, NUDGE, Likelihood, Local
+from multidiscom.inference.moves import Ends
+from multidiscom.inference.population import Population
 
 
-@dataclass(frozen=True)
 class Risk:
-    """The chance of an event, whose `likelihood` has that event in every row."""
+    """The risks of a population. They are not `defined` if nobody was followed long enough."""
 
-    likelihood: Likelihood
-    theta: Floats
-    weight: Floats  # which adds up to one
-    follows_model: bool  # whether the gradients in (μ, Σ) are wanted
+    def __init__(self, equation: LatentEquation, population: Population) -> None:
+        self.equation, self.population, rows = equation, population, population.rows
+        events = [
+            equation.outcome.event(k, equation.threshold) for k in range(equation.likelihood.q)
+        ]
+        # Each is the likelihood of rows that all have the event.
+        self._events = [
+            Likelihood(population.filling, population.filling.values, cells.take(rows), edges[rows])
+            for cells, edges in filter(None, events)
+        ]
+        self.defined = bool(self._events)
 
-    def slope(self, target: int) -> Parts:
-        """Return the change per unit of a regressor."""
-        places = self.likelihood.slopes[:, target]
-        each, gradient, direct = (part @ self.theta[places] for part in self._slopes)
-        gradient[places] += self.weight @ self._slopes[0]
-        return each, gradient, direct
+    def differences(self, moves: list[Ends]) -> tuple[Floats, Floats, Floats]:
+        """Return each move's difference in each row, its average, and the fit's influences."""
+        parts = [self._difference(e) if e.values.size else self._slope(e.columns[0]) for e in moves]
+        each, gradients, direct = map(np.array, zip(*parts, strict=True))
+        influence = self.equation.influence_on(gradients, np.concatenate(direct))
+        return each, self.population.weight @ each, influence
 
-    def difference(self, columns: Ints, ends: list[Setting], span: float) -> Parts:
-        """Return the change from one setting of some regressors to another, over a span."""
-        base, parts = self.likelihood, []
-        for values, loadings in ends:
-            design = np.c_[values, base.design[:, values.shape[1] :]]
-            changed = replace(base, design=design, set_to=(columns, loadings))
-            parts.append(self._parts(changed, changed.local(self.theta)))
-        return tuple((b - a) / span for a, b in zip(*parts, strict=True))
+    def _difference(self, ends: Ends) -> list[Floats]:
+        first, theta, parts = self._events[0], self.equation.theta, []
+        for values, loadings in self.population.settings(ends):
+            moved = replace(first, values=values, set_to=(ends.columns, loadings))
+            parts.append(self._at(moved.local(theta)))
+        return [(after - before) / ends.span for before, after in zip(*parts, strict=True)]
+
+    def _slope(self, place: int) -> list[Floats]:
+        """Return the change per unit of a regressor, which acts only through the latent means."""
+        places = self._events[0].slopes[:, place]
+        each, gradient, direct = (part @ self.equation.theta[places] for part in self._by_mean)
+        gradient[:, places] += np.tensordot(self.population.weight, self._by_mean[0], 1)
+        return [each, gradient, direct]
 
     @lazy
-    def _slopes(self) -> Parts:
-        """The change per unit of each latent mean, on a last axis. All regressors act by these."""
-        base, local = self.likelihood, self.likelihood.local(self.theta)
-        moves = _GAP / 2 * np.eye(base.q, local.values.shape[1])
-        parts = [
-            self._parts(base, local._replace(values=local.values + m)) for m in (*moves, *-moves)
-        ]
+    def _by_mean(self) -> list[Floats]:
+        """The change per unit of each latent mean, on a last axis."""
+        local, q = self._events[0].local(self.equation.theta), self._events[0].q
+        steps = NUDGE * np.eye(q, local.values.shape[1])
+        parts = [self._at(local._replace(values=local.values + s)) for s in (*steps, *-steps)]
         both = (np.stack(each, axis=-1) for each in zip(*parts, strict=True))
-        return tuple((each[..., : base.q] - each[..., base.q :]) / _GAP for each in both)
+        return [(each[..., :q] - each[..., q:]) / (2 * NUDGE) for each in both]
 
-    def _parts(self, likelihood: Likelihood, local: Local) -> Parts:
-        logs, gradient = likelihood.evaluate(local.values)
-        risk, direct = np.exp(logs), np.zeros((0, likelihood.slopes.shape[1] + 1))
-        share = risk * self.weight
-        if self.follows_model:
-            direct = likelihood.sensitivity(likelihood.by_pattern(share, gradient), local.unknown)
-        return risk, local.total(share, gradient), direct
+    def _at(self, local: Local) -> list[Floats]:
+        """Return each row's risks, and their averages' gradients in θ and the regressors' model."""
+        logs, gradients = zip(*(e.evaluate(local.values) for e in self._events), strict=True)
+        pairs = list(zip(np.exp(logs) * self.population.weight, gradients, strict=True))
+        direct = np.zeros((len(pairs), 1, 1))
+        if not self.equation.likelihood.filling.complete:
+            sums = [self._events[0].sensitivity(*pair, local.unknown) for pair in pairs]
+            direct = np.array([np.tensordot(local.unknown, each, BOTH) for each in sums])
+        return [np.exp(logs).T, np.array([local.total(*pair) for pair in pairs]), direct]

@@ -11,13 +11,14 @@ from sklearn.utils import check_random_state
 from multidiscom._typing import Ints, Mask
 from multidiscom.estimators import parameters
 from multidiscom.exceptions import DataWarning, InputError
-from multidiscom.inference.arguments import aligned, progress_bar
-from multidiscom.inference.refits import Refitter, run_all
-from multidiscom.inputs import Schema
-from multidiscom.report.terms import used_predictors
+from multidiscom.inference.arguments import aligned
+from multidiscom.inference.refits import refit, run_all
+from multidiscom.inputs import Dataset
+from multidiscom.report.terms import selected_terms, used_predictors
 from multidiscom.result import Result
-from multidiscom.terms.expansion import column_inputs
 from multidiscom.tuning.folds import balanced_folds
+
+_Selected = tuple[Mask, dict[str, Mask], Mask]
 
 
 class Stability(NamedTuple):
@@ -96,19 +97,16 @@ def stability_selection(
     splits = (balanced_folds(data, 2, rng) for _ in range(-(-count // 2)))
     halves = (np.flatnonzero(split == side) for split in splits for side in (0, 1))
 
-    schema, network = data.schema, model.partial_correlations_
-    used, bent = used_predictors(model.result_), _bent(model.result_, schema)
+    schema, (used, bent, network) = data.schema, _selected(model.result_)
     coef_counts, edge_counts, failures = np.zeros(used.shape), np.zeros(network.shape), []
     bent_counts = {name: np.zeros(len(used)) for name in bent}
-    with progress_bar(progress, "resampling", count) as bar:
-        for result in run_all(partial(_support, Refitter.of(model, data)), halves, n_jobs, bar):
-            if isinstance(result, str):
-                failures.append(result)
-            else:
-                coef_counts += result[0]
-                edge_counts += result[1]
-                for name, selected in result[2].items():
-                    bent_counts[name] = bent_counts.get(name, 0.0) + selected
+    support = partial(_support, model.fitted_params_, data)
+    for found in run_all(support, halves, count, n_jobs, progress):
+        if isinstance(found, str):
+            failures.append(found)
+            continue
+        coef_counts, edge_counts = coef_counts + found[0], edge_counts + found[2]
+        bent_counts |= {name: bent_counts.get(name, 0.0) + own for name, own in found[1].items()}
     fitted = count - len(failures)
     if failures:
         message = f"{len(failures)} of {count} halves could not be fitted. {failures[0]}"
@@ -129,27 +127,23 @@ def stability_selection(
         "response_1": responses[first],
         "response_2": responses[second],
         "frequency": edge_counts[first, second] / fitted,
-        "selected": network[first, second] != 0,
+        "selected": network[first, second],
     }
     return Stability(pd.DataFrame(coefficients), pd.DataFrame(edges), fitted)
 
 
-def _support(refitter: Refitter, rows: Ints) -> tuple[Mask, Mask, dict[str, Mask]] | str:
+def _support(params: dict[str, Any], data: Dataset, rows: Ints) -> _Selected | str:
     """Return what a half selects, or why it cannot be fitted."""
     try:
-        fit = refitter.fit(rows, np.arange(refitter.data.X.shape[1]))
+        return _selected(refit(params, data, rows))
     except InputError as error:
         return str(error)
-    bent = _bent(fit.result_, refitter.data.schema)
-    return used_predictors(fit.result_), fit.partial_correlations_ != 0, bent
 
 
-def _bent(result: Result, schema: Schema) -> dict[str, Mask]:
-    """Return the responses that use each selected curve and interaction."""
-    inputs, p = column_inputs(schema.source, result.predictor_model.expansion), schema.source.size
-    found: dict[str, Mask] = {}
-    for j in p + np.flatnonzero(result.coef[:, p:].any(axis=0)):
-        name = ":".join(schema.input_labels[each] for each in inputs[j])
-        name = name if len(inputs[j]) > 1 else f"curve({name})"
-        found[name] = found.get(name, False) | (result.coef[:, j] != 0)
-    return found
+def _selected(result: Result) -> _Selected:
+    """Return the predictors, the curves and interactions by name, and the edges that a fit uses."""
+    bent, p = dict[str, Any](), result.schema.source.size
+    for term in selected_terms(result) if result.curved else ():
+        if (used := result.coef[:, term.columns[term.columns >= p]].any(axis=1)).any():
+            bent[term.name if len(term.inputs) > 1 else f"curve({term.name})"] = used
+    return used_predictors(result), bent, result.partial_correlations != 0

@@ -2,7 +2,7 @@
 
 from functools import partial
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,16 +11,16 @@ from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.estimators import parameters
 from multidiscom.exceptions import InputError
 from multidiscom.families import Family, Record
-from multidiscom.inference.arguments import aligned, progress_bar
-from multidiscom.inference.refits import Refitter, run_all
+from multidiscom.inference.arguments import aligned
+from multidiscom.inference.likelihood import STEP
+from multidiscom.inference.refits import refit, run_all
 from multidiscom.inputs import Dataset
 from multidiscom.inputs.order import sorted_rows
 from multidiscom.inputs.patterns import modality_presence
+from multidiscom.missingness.table import MIN_ROWS
 from multidiscom.tuning.folds import balanced_folds
 
-_MIN_UNITS = 10
 _BLOCKS = 200  # of units, which sets a standard error to within about 5%
-_NUDGE = 1e-6
 
 
 def modality_value(
@@ -76,82 +76,68 @@ def modality_value(
     schema, count = data.schema, parameters.count("cv", cv)
     folds = balanced_folds(data, count, random_state)
     tasks = list(product(range(-1, len(schema.modality_names)), range(count)))
-    families, shape = schema.layout.families, (len(schema.modality_names) + 1, len(data.Y))
-    forecasts = [
-        np.empty(shape + _baseline(data, k, folds >= 0).shape) for k in range(len(families))
-    ]
-    predict = partial(_held_out, Refitter.of(model, data), folds)
-    with progress_bar(progress, "refitting", len(tasks)) as bar:
-        for result, (without, fold) in zip(
-            run_all(predict, tasks, n_jobs, bar), tasks, strict=True
-        ):
-            for forecast, part in zip(forecasts, result, strict=True):
-                forecast[without, folds == fold] = part
+    shape = len(schema.modality_names) + 1, len(data.Y)
+    forecasts = [np.empty(shape + each.shape) for each in _baselines(data, folds >= 0)]
+    predict = partial(_held_out, model.fitted_params_, data, folds)
+    found = run_all(predict, tasks, len(tasks), n_jobs, progress)
+    for result, (without, fold) in zip(found, tasks, strict=True):
+        for forecast, part in zip(forecasts, result, strict=True):
+            forecast[without, folds == fold] = part
 
-    present = modality_presence(data)
-    if data.weight is not None:
-        present &= data.weight[:, None] > 0
-    records, frequencies = [], model.fitted_params_["weight_type"] == "frequency"
-    ranks = np.argsort(sorted_rows(data))
-    for (m, modality), (k, response) in product(
-        enumerate(schema.modality_names), enumerate(schema.response_names)
+    weight = np.ones(len(data.Y)) if data.weight is None else data.weight
+    unit = np.arange(weight.size) if data.groups is None else data.groups
+    repeated = data.groups is None and model.fitted_params_["weight_type"] == "frequency"
+    present, order, records = modality_presence(data), sorted_rows(data), []
+    for (m, modality), (k, (family, y)) in product(
+        enumerate(schema.modality_names), enumerate(data.responses)
     ):
-        rows = np.flatnonzero(present[:, m] & ~np.isnan(data.Y[:, k]))
-        rows = rows[np.argsort(ranks[rows])]
-        actual = data.responses[k][1].take(rows)
-        given = _Units.of(data, frequencies, rows), actual, forecasts[k][[-1, m]][:, rows]
-        r2 = _compare(families[k], "r2", *given)
-        own = families[k].measure
-        scores = r2 if own == "r2" else _compare(families[k], own, *given)
-        records.append((modality, response, rows.size, *r2, own, *scores))
+        rows = order[(present[:, m] & y.seen & (weight > 0))[order]]
+        given = weight[rows], unit[rows], repeated, y.take(rows), forecasts[k][[-1, m]][:, rows]
+        scores = {name: _compare(family, name, *given) for name in {"r2", family.measure}}
+        own = family.measure, *scores[family.measure]
+        records.append((modality, schema.response_names[k], rows.size, *scores["r2"], *own))
     columns = ["modality", "response", "n", "r2_with", "r2_without", "r2_loss", "std_error"]
     more = ["measure", "score_with", "score_without", "score_loss", "score_std_error"]
     frame = pd.DataFrame(records, columns=columns + more)
     return frame if schema.families else frame[columns]
 
 
-def _held_out(refitter: Refitter, folds: Ints, task: tuple[int, int]) -> list[Floats]:
+def _held_out(
+    params: dict[str, Any], data: Dataset, folds: Ints, task: tuple[int, int]
+) -> list[Floats]:
     """Predict a fold from the others, without one modality, or with all of them for -1."""
-    data, (without, fold) = refitter.data, task
-    train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-    columns = np.flatnonzero(data.schema.modality != without)
-    if not columns.size:
-        return [_baseline(data, k, folds != fold) for k in range(data.Y.shape[1])]
+    without, fold = task
+    if not (columns := data.schema.modality != without).any():
+        return _baselines(data, folds != fold)
     try:
-        fit = refitter.fit(train, columns).result_
+        fit = refit(params, data, np.flatnonzero(folds != fold), without)
     except InputError as error:
         raise InputError(f"A training fold could not be fitted. Try a larger cv. {error}") from None
-    return fit.forecasts(data.X[np.ix_(test, columns)])
+    return fit.forecasts(data.X[np.ix_(folds == fold, columns)])
 
 
-def _baseline(data: Dataset, response: int, rows: Mask) -> Floats:
-    """Return the forecast that some rows give with no predictor."""
-    family, y = data.responses[response]
+def _baselines(data: Dataset, rows: Mask) -> list[Floats]:
+    """Return the forecasts that some rows give with no predictor."""
     weight = np.ones(len(rows)) if data.weight is None else data.weight
-    return family.baseline(y.take(rows & y.seen), weight[rows & y.seen])
-
-
-class _Units(NamedTuple):
-    """Each row's weight and independent unit, and how many `copies` each unit stands for."""
-
-    weight: Floats
-    unit: Ints
-    copies: Floats
-
-    @classmethod
-    def of(cls, data: Dataset, frequencies: bool, rows: Ints) -> "_Units":
-        weight = np.ones(rows.size) if data.weight is None else data.weight[rows]
-        unit = np.arange(rows.size) if data.groups is None else pd.factorize(data.groups[rows])[0]
-        repeated = data.groups is None and frequencies
-        return cls(weight, unit, weight if repeated else np.ones(unit.max(initial=-1) + 1))
+    return [f.baseline(y.take(rows & y.seen), weight[rows & y.seen]) for f, y in data.responses]
 
 
 def _compare(
-    family: Family, measure: str, units: _Units, actual: Record, forecasts: Floats
+    family: Family,
+    measure: str,
+    weight: Floats,
+    labels: np.ndarray,
+    repeated: bool,
+    actual: Record,
+    forecasts: Floats,
 ) -> list[float]:
-    """Return a measure with and without a modality, the loss, and its standard error."""
-    weight, unit, copies = units
-    if copies.sum() < _MIN_UNITS or np.ptp(family.sort_keys(actual), axis=0).max() == 0:
+    """Return a measure with and without a modality, the loss, and its standard error.
+
+    Rows with one label are a unit. If they are `repeated`, each stands for as many as it weighs.
+    """
+    unit, distinct = pd.factorize(labels)
+    copies = weight if repeated else np.ones(distinct.size)
+    if copies.sum() < MIN_ROWS or np.ptp(family.sort_keys(actual), axis=0).max() == 0:
         return [np.nan] * 4
 
     def measured(weight: Floats) -> list[float]:
@@ -168,8 +154,8 @@ def _compare(
         influence = totals / (weight @ spread * np.sqrt(copies))
     else:
         # With unrelated signs, the square of a block's influence estimates the sum of its units'.
-        signs = np.random.default_rng(0).choice([-_NUDGE, _NUDGE], copies.size)
+        signs = np.random.default_rng(0).choice([-STEP, STEP], copies.size)
         nudge, block = (signs / np.sqrt(copies))[unit], unit % _BLOCKS
         moved = [measured(weight * (1 + nudge * (block == b)))[2] for b in np.unique(block)]
-        influence = np.subtract(moved, loss) / _NUDGE
+        influence = np.subtract(moved, loss) / STEP
     return [*scores, np.sqrt(influence @ influence * copies.sum() / (copies.sum() - 1))]

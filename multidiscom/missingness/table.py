@@ -14,6 +14,7 @@ from multidiscom.solver.inverse import invert
 MIN_ROWS = 10
 FALSE_ALARM = 0.005  # of each search for what decides who is missing
 NEGLIGIBLE = 1e-9  # the unexplained share of a column's variance that counts as none
+_MISFIT = 10 * NEGLIGIBLE  # the same, outside the rows in which a relation was found
 
 
 class Table:
@@ -33,7 +34,7 @@ class Table:
         self.p, self.weight, self.observed = data.X.shape[1], weight, ~np.isnan(cells)
         self.subjects = weight if frequencies else np.ones(rows.size)
 
-        total = np.maximum(self.observed @ weight, 1e-300)
+        total = np.where(self.observed.any(axis=1), self.observed @ weight, 1.0)
         mean = np.nan_to_num(cells) @ weight / total
         values = np.nan_to_num(cells - mean[:, None])
         spread = np.sqrt(values**2 @ weight / total)
@@ -54,13 +55,10 @@ class Table:
         self.unit = order if data.groups is None else pd.factorize(data.groups[rows])[0]
         self.copies = np.ones(self.unit.max() + 1) if self.grouped else self.subjects
         self.members = csr_array((weight / self.copies[self.unit], (self.unit, order)))
-        self._unweighted = bool((self.members.data == 1).all())
 
     def total(self, values: Floats) -> Floats:
         """Add up weighted rows by unit."""
-        if self.grouped:
-            return (self.members @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
-        return values if self._unweighted else (values.T * self.members.data).T
+        return np.reshape(self.members @ values.reshape(len(values), -1), (-1, *values.shape[1:]))
 
     def having(self, columns: Ints | list[int]) -> Mask:
         """Return the rows that have all of some columns."""
@@ -85,9 +83,7 @@ class Table:
         Returns a map from each to those it depends on, and the columns in relations that hold
         only where another column is observed, as when a site has no scans.
         """
-        values, observed = self.values[columns], self.observed[columns]
-        if not rows.all():
-            values, observed = values.compress(rows, 1), observed.compress(rows, 1)
+        values, observed = (a[columns].compress(rows, 1) for a in (self.values, self.observed))
         shared, found, confounded = observed.all(axis=0), dict[int, Ints](), set[int]()
         for among in [shared] if shared.sum() > len(columns) + 2 else unique_rows(observed)[0]:
             whole = np.flatnonzero((observed >= among).all(axis=1))
@@ -95,11 +91,11 @@ class Table:
             mean = part.sum(axis=1, keepdims=True) / part.shape[1]
             part -= mean
             for relation in _relations(part @ part.T / part.shape[1]):
-                involved = whole[np.abs(relation) > 1e-5]
+                involved = whole[relation**2 > NEGLIGIBLE]
                 misfit = (relation @ (values[whole] - mean)) ** 2 * observed[involved].all(axis=0)
-                if misfit.mean() <= 10 * NEGLIGIBLE:
+                if misfit.mean() <= _MISFIT:
                     found[int(columns[involved[-1]])] = columns[involved[:-1]]
-                elif (observed @ misfit).min() <= 10 * NEGLIGIBLE * misfit.size:
+                elif (observed @ misfit).min() <= _MISFIT * misfit.size:
                     confounded.update(columns[involved].tolist())
         return found, confounded
 

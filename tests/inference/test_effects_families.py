@@ -14,9 +14,12 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import multidiscom as md
 from multidiscom.inference import reasons
-from multidiscom.inference.effects import positions, regressions
 from multidiscom.inference.latent_equation import LatentEquation
-from multidiscom.missingness.drivers import Split
+from multidiscom.inference.moves import moves
+from multidiscom.inference.regression import Regression
+from multidiscom.inference.regressions import Regressions
+from multidiscom.inference.sandwich import Sandwich
+from multidiscom.missingness.drivers import Missingness, Split
 
 pytestmark = pytest.mark.filterwarnings("ignore::multidiscom.MultiDISCOMWarning")
 FAMILIES = {
@@ -72,8 +75,7 @@ def test_probit_and_its_average_risk_differences():
     working = -oracle.model.hessian_factor(oracle.params)
     leverage = working * np.einsum("ij,jk,ik->i", design, bread, design)
     squares = (oracle.model.score_obs(oracle.params) @ bread) ** 2
-    trust = 50 / (50 + Y["ill"].value_counts().min())
-    variance = 1 / (1 - leverage) @ squares * (bread.diagonal() / squares.sum(axis=0)) ** trust
+    variance = 1 / (1 - leverage) @ squares
     assert_allclose(found["std_error"], np.sqrt(variance[1:]), rtol=1e-4)
     margins = oracle.get_margeff(dummy=True)
     assert_allclose(found["effect"], margins.margeff, atol=1e-5)
@@ -147,29 +149,28 @@ def test_every_family_finds_the_truth_with_an_absent_modality():
 @pytest.mark.parametrize("columns", [["ill"], ["score"], ["days", "died"], ["kind"]])
 def test_influence_is_the_derivative_in_a_rows_weight(columns, monkeypatch):
     monkeypatch.setattr(LatentEquation, "_debias", lambda *_: None)
-    monkeypatch.setattr("multidiscom.inference.latent_equation._PRIOR_EVENTS", 0)
-    monkeypatch.setattr("multidiscom.inference.equation._TOLERANCE", 1e-9)
+    for module in ("equation", "information"):
+        monkeypatch.setattr(f"multidiscom.inference.{module}.TOLERANCE", 1e-9)
     X, Y, rng = draw(absent=0.5)
     X[:, 1] = np.where(rng.random(len(X)) < 0.2, np.nan, X[:, 1] > 0)
     model = fitted(X, Y[columns])
     data = model.schema_.align(X, Y[columns])
-    fits = regressions(model, data, positions(None, data.schema), risks=True)
-    responses, split, weight = fits._latent[4][0], Split(np.ones(len(X))), fits.table.weight
-    seen = []
+    fits, some, seen = Regressions(model.result_, data, np.arange(4)), np.array([0, 1, 3]), []
+    table, weight, (responses, outcome) = fits.table, fits.table.weight, fits._latent[4]
 
-    def by_unit(table, kept, design, unexplained, answered, influence, lost):
+    def by_unit(self, combinations, influence, power):
         seen.append(influence.reshape(len(X), -1))
-        return influence, lost, lost
+        return influence, influence[0]
 
-    monkeypatch.setattr("multidiscom.inference.sandwich.by_unit", by_unit)
+    monkeypatch.setattr(Sandwich, "by_unit", by_unit)
 
     def effects(factor):
-        fits.table.weight, every, none = weight * factor, np.r_[:4, responses], np.empty(0, int)
+        table.weight, split, every = weight * factor, Split(np.ones(len(X))), np.r_[:4, responses]
         seen.clear()
-        fit = fits._solve(every, responses, split)
-        (found,) = fits._batches(fit, split, every, [np.array([0, 1, 3])], responses, none)
-        values = [found.slopes, *([found.effects.values] if found.effects else [])]
-        return np.ravel(values), np.hstack(seen)
+        fit = Regression(Missingness(table), split, every, responses, outcome, np.empty(0), 1)
+        slopes = fit.slopes(some).values
+        risks = fit.effects([own[0] for own in moves(data, table, some).values()])
+        return np.vstack([slopes, *(numbers[0] for _, numbers in risks)]).ravel(), np.hstack(seen)
 
     nudge = 1e-3 * rng.normal(size=len(X))
     change = (effects(1 + nudge)[0] - effects(1 - nudge)[0]) / 2

@@ -14,7 +14,7 @@ from multidiscom import (
     modality_value,
     stability_selection,
 )
-from multidiscom.inference.refits import Refitter
+from multidiscom.inference.refits import refit
 from multidiscom.persistence import from_bytes, to_bytes
 from multidiscom.study import Design, simulate
 
@@ -59,19 +59,19 @@ def test_results_follow_the_seed_and_not_the_workers(fitted):
 
 def test_halves_keep_patterns_and_groups_and_raise_the_penalty(fitted, monkeypatch):
     model, data = fitted
-    calls, fit = [], Refitter.fit
+    calls = []
 
-    def spy(self, rows, columns):
-        calls.append((rows, fit(self, rows, columns)))
+    def spy(params, data, rows):
+        calls.append((rows, refit(params, data, rows)))
         return calls[-1][1]
 
-    monkeypatch.setattr(Refitter, "fit", spy)
+    monkeypatch.setattr("multidiscom.inference.stability.refit", spy)
     stability_selection(model, data.X, data.Y, 2, groups=np.arange(600) // 5)
     assert sorted(np.r_[calls[0][0], calls[1][0]]) == list(range(600))
     for rows, half in calls:
         assert set(np.bincount(rows // 5)) == {0, 5}
         assert list(np.bincount(rows // 150)) == [75] * 4
-        assert half.lambda_b_ == pytest.approx(np.sqrt(2) * model.lambda_b_)
+        assert half.fitted_params["lambda_b"] == pytest.approx(np.sqrt(2) * model.lambda_b_)
 
 
 def test_weights_that_only_the_whole_sample_can_bear():

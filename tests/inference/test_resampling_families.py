@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from multidiscom import Censored, MultiDISCOM, Survival, modality_value, stability_selection
 from multidiscom.families import Binary, Record
-from multidiscom.inference.worth import _compare, _Units
+from multidiscom.inference.worth import _compare
 
 FAMILIES = {"grade": "ordinal", "score": Censored(upper=1), "days": Survival(event="died")}
 
@@ -71,9 +71,9 @@ def test_the_error_of_a_loss_in_auc_is_delongs(n, rtol):
     risk = 1 / (1 + np.exp(-np.outer([2, 0.5], y) - rng.normal(size=(2, n))))
     wins = np.subtract(*(1.0 * (r[y][:, None] > r[~y]) for r in risk))
     error = np.sqrt(wins.mean(1).var(ddof=1) / y.sum() + wins.mean(0).var(ddof=1) / (~y).sum())
-    units = _Units(np.ones(n), np.arange(n), np.ones(n))
+    units = np.ones(n), np.arange(n), False
     found = _compare(
-        Binary([0, 1]), "auc", units, Record(1.0 * y), np.stack((1 - risk, risk), axis=2)
+        Binary([0, 1]), "auc", *units, Record(1.0 * y), np.stack((1 - risk, risk), axis=2)
     )
     np.testing.assert_allclose(found[:2], [roc_auc_score(y, r) for r in risk])
     assert found[3] == pytest.approx(error, rel=rtol)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 from multidiscom import DataWarning, MultiDISCOM, MultiDISCOMWarning, infer
-from multidiscom.inference.equation import Equation
+from multidiscom.inference.equation import NormalEquation
 from multidiscom.study import Design, simulate
 
 NUMBERS = ["estimate", "std_error", "lower", "upper", "p_value", "q_value"]
@@ -177,6 +177,8 @@ def test_a_rows_influence_is_the_derivative_of_the_slopes_in_its_weight():
     cells = np.column_stack(draw("skewed errors", 3000, rng))
     cells[:1200, 3:5] = cells[rng.random(cells.shape) < 0.05] = np.nan
     targets, nudge = np.eye(6), 0.05 * rng.normal(size=3000)
-    influence = Equation(cells, np.ones(3000), 6, 1, 1.0).influence(targets)[1]
-    up, down = (Equation(cells, 1 + s * nudge, 6, 1, 1.0).influence(targets)[0] for s in (1, -1))
+    influence = NormalEquation(cells, np.ones(3000), 6, 1, 1.0).influence(targets)[1]
+    up, down = (
+        NormalEquation(cells, 1 + s * nudge, 6, 1, 1.0).influence(targets)[0] for s in (1, -1)
+    )
     assert_allclose((up - down) / 2, np.tensordot(nudge, influence, 1), atol=1e-5)
