@@ -102,8 +102,8 @@ def _shape(result: Result) -> list[str]:
     return [
         f"Beside straight lines, the model was offered {terms}, screened by forward selection"
         f"{' within each training set' * folds}.",
-        "Each of these terms, and each factor, had a group lasso penalty that was heavier on "
-        "rougher components, and the terms had a ridge that fell with their evidence.",
+        "Each of these terms, and each factor, had a group lasso penalty, and the terms had a "
+        "ridge that rose with their roughness and fell with their evidence.",
         "A term with an absent predictor was treated as missing, and predicted at its expected "
         "value.",
         "A linear model was also tuned, and scored worse." if len(tried) > 1 else "",

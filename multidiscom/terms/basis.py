@@ -8,12 +8,13 @@ from scipy.linalg import eigh
 
 from multidiscom._typing import Floats
 
-KNOT_SUBJECTS = 10  # a knot is the mean of so many, and so is no subject's value
-MIN_SUBJECTS = 3 * KNOT_SUBJECTS
+_KNOT_SUBJECTS = 10  # a knot is the mean of so many, and so is no subject's value
+MIN_SUBJECTS = 3 * _KNOT_SUBJECTS
 _DEGREE = 3
 _BOUND = 2.5  # standard deviations
-_INTERVALS = (4, 14)  # between knots: the cube root of the subjects, within these
-LONG_TAILS = 4.5  # a kurtosis; the normal's is 3
+_INTERVALS = 10  # between knots
+_LONG_TAILS = 4.5  # a kurtosis; the normal's is 3
+_RESOLUTION = 1e-3  # closer knots would let a curve jump, and make its roughness singular
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +56,9 @@ class Basis:
         covariance = (values.T * share) @ values - np.outer(centre, centre)
         # Roughness is measured along x, or from knot to knot, as in ranks, if x has long tails.
         steps = (splines.t[_DEGREE + 1 : -1] - splines.t[1 : -_DEGREE - 1]) / _DEGREE
-        if share @ (z * z) ** 2 > LONG_TAILS:
+        if has_long_tails(z, share):
             steps = np.ones(size - 1)
-        steps = np.maximum(steps / steps.sum(), 2e-3)  # tight clusters would make it singular
+        steps = np.maximum(steps / steps.sum(), _RESOLUTION)
         slopes = np.diff(np.eye(size), axis=0) / steps[:, None]
         bends = np.diff(slopes, axis=0) / np.sqrt(steps[1:] + steps[:-1])[:, None]
         # The last two terms only make it definite: they give a line and a constant a small cost.
@@ -68,6 +69,11 @@ class Basis:
         vectors = vectors[:, : -count - 1 : -1] / np.sqrt(variance[: -count - 1 : -1])
         vectors -= centre @ vectors  # B-splines sum to one
         return cls(mean + scale * knots, vectors * np.where(vectors[-1] < 0, -1.0, 1.0))
+
+
+def has_long_tails(z: Floats, weight: Floats) -> bool:
+    """Whether standardised values are too spread out for a line in them to be a safe trend."""
+    return bool(np.average((z * z) ** 2, weights=weight) > _LONG_TAILS)
 
 
 def bounded(components: Floats) -> Floats:
@@ -84,15 +90,13 @@ def _spline(knots: Floats, coefficients: Floats) -> Any:
 
 def _knots(z: Floats, share: Floats, n: float) -> Floats:
     """Place knots among sorted, standardised values, closer in rank toward the ends."""
-    intervals = int(np.clip(round(n ** (1 / 3)), *_INTERVALS))
-    width = min(KNOT_SUBJECTS / n, 0.5)
-    starts = (1 - width) * (1 - np.cos(np.linspace(0, np.pi, intervals + 1))) / 2
+    width = min(_KNOT_SUBJECTS / n, 0.5)
+    starts = (1 - width) * (1 - np.cos(np.linspace(0, np.pi, _INTERVALS + 1))) / 2
     cumulative = np.cumsum(np.r_[0, share]), np.cumsum(np.r_[0, share * z])
     knots = (np.interp(starts + width, *cumulative) - np.interp(starts, *cumulative)) / width
     # The ends move out by a power of two, which encloses the data and hides its extremes.
     for end, sign in ((0, -1), (-1, 1)):
-        if (beyond := sign * (z[end] - knots[end])) > 1e-6:
+        if (beyond := sign * (z[end] - knots[end])) > 0:
             knots[end] += sign * 2 ** np.ceil(np.log2(beyond))
-    # Tied values repeat a knot, which would let the curve jump.
-    apart = (np.diff(knots[:-1]) > 1e-3) & (knots[-1] - knots[1:-1] > 1e-3)
+    apart = (np.diff(knots[:-1]) > _RESOLUTION) & (knots[-1] - knots[1:-1] > _RESOLUTION)
     return knots[np.r_[True, apart, True]]

@@ -1,9 +1,6 @@
 """The columns that a curved fit adds to the design, and the terms that they belong to."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -28,7 +25,7 @@ class Expansion:
     term : ndarray of shape (m,)
         Each added column's term, counted from 0. A term's columns are adjacent.
     signal : ndarray of shape (m,)
-        How far the z² of each one's term exceeded chance in the screen, per response.
+        How far the statistics of each one's term passed their hurdles in the screen, per response.
     held : ndarray
         The design columns with a curve, whose straight parts stop at the outer knots too.
     """
@@ -48,25 +45,14 @@ class Expansion:
         components = {j: basis(X[:, j]).T for j, basis in self.bases.items()}
         for j in self.held:
             columns[:, j] = np.clip(X[:, j], *self.bases[j].knots[[0, -1]])
-        places = list(zip(self.parents.tolist(), self.orders.tolist(), strict=True))
-        columns[:, p:] = added_columns(components.__getitem__, places, len(X)).T
+        for i, ((j, k), (a, b)) in enumerate(zip(self.parents, self.orders, strict=True), p):
+            first = components[j][a]
+            columns[:, i] = first if k < 0 else bounded(first) * bounded(components[k][b])
         return columns
 
     def holding(self, used: Mask | bool = True) -> "Expansion":
         """Hold the predictors whose curves have any of the `used` columns."""
         return replace(self, held=np.unique(self.parents[used & (self.parents[:, 1] < 0), 0]))
-
-
-def added_columns(components: Callable[[int], Floats], places: Sequence[Any], n: int) -> Floats:
-    """Return a row for each (parents, orders): a curve's component, or the product of two."""
-    factor = cache(lambda j, order: bounded(components(j)[order]))
-    rows = np.empty((len(places), n))
-    for row, ((j, k), (a, b)) in zip(rows, places, strict=True):
-        if k < 0:
-            row[:] = components(j)[a]
-        else:
-            np.multiply(factor(j, a), factor(k, b), out=row)
-    return rows
 
 
 def column_inputs(source: Ints, expansion: Expansion | None) -> list[tuple[int, ...]]:

@@ -1,23 +1,20 @@
-"""What the terms pay: which columns form a group, each one's weight in its norm, and a ridge."""
+"""What the terms pay: which columns form a group, and a ridge on their bends."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from multidiscom._typing import Floats, Ints
-from multidiscom.solver.groups import group_norms
 from multidiscom.solver.problem import Penalty
 from multidiscom.terms.expansion import Expansion
 
 EXCLUDED = 1e30  # a larger penalty factor stands for an infinite one
-_LEAST_SIGNAL = 0.5  # in the prior of a term that showed none, as a share of its sampling variance
 
 
 class Grouping(NamedTuple):
-    """Each column's group, its roughness, and its ridge in units of the errors' precision."""
+    """Each column's group, and its ridge in units of the errors' precision."""
 
     groups: Ints
-    roughness: Floats
     ridge: Floats
 
     @classmethod
@@ -29,15 +26,13 @@ class Grouping(NamedTuple):
         starts = (np.diff(source, prepend=-1) != 0) | apart, np.diff(expansion.term, prepend=-1)
         bends = expansion.orders.sum(axis=1) + (expansion.parents[:, 1] >= 0)
         # A curve's trend has no bend, and stands on a level with the straight line.
-        ridge = bends**2 / (_LEAST_SIGNAL + expansion.signal)
-        roughness = np.r_[np.ones(p), np.maximum(bends, 1)]
-        return cls(np.cumsum(np.concatenate(starts)) - 1, roughness, np.r_[np.zeros(p), ridge])
+        ridge = bends**2 / (1 + expansion.signal)
+        return cls(np.cumsum(np.concatenate(starts)) - 1, np.r_[np.zeros(p), ridge])
 
     def apply(self, penalty: Penalty, precision: Floats) -> Penalty:
         """Group a penalty, given about how large the diagonal of C will be."""
-        weight = self.roughness * np.sqrt(group_norms(1 / self.roughness, self.groups))
-        ridge = penalty.ridge * self.roughness**2 + np.outer(precision, self.ridge)
-        return penalty._replace(factor=penalty.factor * weight, ridge=ridge, groups=self.groups)
+        ridge = penalty.ridge + np.outer(precision, self.ridge)
+        return penalty._replace(ridge=ridge, groups=self.groups)
 
 
 def added_factors(expansion: Expansion, factor: Floats) -> Floats:

@@ -1,230 +1,201 @@
 """Which curves and interactions are offered to the penalised fit. docs/curves.md has the formulas.
 
-A first look, at powers and products of bounded scores, names the candidates. Forward selection
-among their spline columns then says which are offered, and how rough each may be.
+Forward selection goes through lines, then curves, then pairs. Each column has a score test, at a
+level that falls with its roughness and with its predictors' places in importance.
 """
 
 from collections.abc import Callable, Iterator
-from functools import cache
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtri
 
 from multidiscom._typing import Floats, Ints, Mask
-from multidiscom.terms.basis import KNOT_SUBJECTS, LONG_TAILS, MIN_SUBJECTS, Basis
-from multidiscom.terms.expansion import Expansion, added_columns
-from multidiscom.terms.forward import Forward, normalised, weighted_powers
+from multidiscom.terms.basis import MIN_SUBJECTS, Basis, bounded, has_long_tails
+from multidiscom.terms.expansion import Expansion
+from multidiscom.terms.forward import NEGLIGIBLE, Forward
 
-_CURVES, _PAIRS = 20, 40  # the most candidates
-_LEADING = 40  # the most predictors that can have a lone trend, or a place in a pair
-_CURVE_ORDERS, _PAIR_ORDERS = (4, 12), (2, 4)  # of a doubtful candidate, and of a clear one
-_STEP = 2.0  # a z², as in AIC
-_CLEAR = 9.0  # a z²: three standard errors
-_ALIKE = 0.5  # a correlation, below which a proxy explains under 1/16 of a square
-_FREE_PAIRS = 24  # the product of two places in importance below which a pair needs no evidence
+_LEVEL = 0.05
+_LEADING = 40  # the most predictors that can bend, and the most columns taken in a pass
+_PAIR_BENDS = 2  # the most in a product
 
 Splines = Callable[[int], tuple[Basis, Floats]]  # a design column's basis, and its components
 
 
-class _Column(NamedTuple):
-    term: tuple[int, ...]  # its input columns
-    parents: tuple[int, int]
-    orders: tuple[int, int]
-    hurdle: float
-
-
-class _Term(NamedTuple):
-    columns: list[_Column]
-    excess: float  # of its z² over chance and its hurdles
-    margin: float = 0.0  # the most by which a column's evidence passed its hurdle
-
-
-def screen(
-    X: Floats,
-    Y: Floats,
-    subjects: Floats,
-    source: Ints,
-    modality: Ints,
-    allowed: Mask,
-    splines: Splines,
-    pairs: bool,
-) -> Expansion:
-    """Choose the added columns on training rows, each of which counts as some `subjects`.
+class Screen:
+    """Training rows, each of which counts as some `subjects`, and the terms that they ask for.
 
     `source` is the input column behind each design column, and `allowed` says which may be used.
     """
-    forward = Forward(Y, subjects)
-    found = _Screen(X, forward, source, allowed, splines)
-    terms = found.select(list(found.curve_candidates()))
-    trends = found.trends({term.columns[0].parents[0] for term in terms})
-    terms += trends
-    if pairs:
-        terms += found.select(list(found.pair_candidates()))
-    if not trends and all(term.margin < 3 * _STEP for term in terms):
-        terms = []
-    terms += found.proxies(terms, modality)
-    columns = [column for term in terms for column in term.columns]
-    parents = np.array([column.parents for column in columns], np.intp).reshape(-1, 2)
-    orders = np.array([column.orders for column in columns], np.intp).reshape(-1, 2)
-    owner = np.repeat(np.arange(len(terms)), np.array([len(t.columns) for t in terms], np.intp))
-    bases = {
-        j: splines(j)[0].leading(orders[parents == j].max() + 1)
-        for j in np.unique(parents[parents >= 0]).tolist()
-    }
-    signal = np.array([term.excess for term in terms])[owner] / forward.freedom
-    return Expansion(bases, parents, orders, owner, signal, owner[:0]).holding()
 
-
-class _Screen:
     def __init__(
-        self, X: Floats, forward: Forward, source: Ints, allowed: Mask, splines: Splines
+        self, X: Floats, Y: Floats, subjects: Floats, source: Ints, allowed: Mask, splines: Splines
     ) -> None:
-        self.forward, self.source, self.splines = forward, source, splines
-        X = np.ascontiguousarray(X.T)
-        p, self.counts = len(X), ~np.isnan(X) @ forward.subjects
-        self.lines = forward.unit(X) * allowed[:, None]
-        self.usable = self.lines.any(axis=1) & (self.counts >= MIN_SUBJECTS)
-        self.marginal = ((self.lines @ forward.residuals.T) ** 2).sum(axis=1)
-        self.importance = np.zeros(p)
-        hurdle = _STEP * (1 + np.log(1 + 5 * p / forward.n))
-        for j, squares in forward.take(self.lines, np.full(p, hurdle), np.arange(p), 0).items():
-            self.importance[j] = squares
-        z = self.lines * np.sqrt(self.counts)[:, None] / forward.root
-        self.scores = z / np.sqrt(2 + z * z) + 0 * X  # absent where X is
+        self.subjects, self.source, self.splines = subjects, source, splines
+        self.seen, self.lines = ~np.isnan(X.T), _standardised(X, subjects) * allowed[:, None]
+        self.usable = self.lines.any(axis=1) & (self.seen @ subjects >= MIN_SUBJECTS)
+        self.forward = Forward(_standardised(Y, subjects), subjects)
+        self.q = max(self.forward.residuals.any(axis=1).sum(), 1)
+        # By its input columns, each term's most bends and its `Expansion.signal`.
+        self.terms: dict[tuple[int, ...], tuple[int, float]] = {}
+        self.importance, self.is_clear = np.zeros(source.size), False
 
-    def curve_candidates(self) -> Iterator[_Column]:
-        """Yield the columns of the curves whose first look is the most promising."""
-        errors, variance = self.forward.whitened()
-        earlier, power = [self.lines], self.scores
-        squares, evidence = np.zeros((2, len(power)))
-        for count in range(1, 5):
-            column = self.forward.unit(power)
-            for other in earlier:
-                column -= other * np.vecdot(other, column)[:, None]
-            earlier.append(normalised(column, 1e-5))
-            spread = np.maximum(weighted_powers(column, variance, False), 1)
-            squares += ((column @ errors.T) ** 2).sum(axis=1) / spread
-            evidence = np.maximum(evidence, self.forward.evidence(squares, count))
-            power = power * self.scores
-        hurdles = self._costs()
-        merit = (evidence - hurdles) * self.usable
-        for j in np.sort(_best(merit, _CURVES)).tolist():
-            most = _CURVE_ORDERS[int(merit[j] > _CLEAR)]
-            for order in range(min(len(self.splines(j)[1]), most)):
-                yield _Column((self.source[j],), (j, -1), (order, 0), _STEP + hurdles[j])
-
-    def trends(self, curved: set[int]) -> list[_Term]:
-        """Return a trend for each leading predictor that has long tails and no curve."""
-        kurtosis = self.counts * self.forward.concentration(self.lines)
-        return [
-            _Term([_Column((self.source[j],), (j, -1), (0, 0), 0.0)], 0.0)
-            for j in np.sort(self._leading()).tolist()
-            if j not in curved
-            and kurtosis[j] > LONG_TAILS
-            and len(self.splines(j)[1]) > 1
-            and self.forward.concentration(self.forward.unit(self.splines(j)[1][:1]))[0]
-            < 2 / KNOT_SUBJECTS
+    def expansion(self, modality: Ints, pairs: bool) -> Expansion:
+        """Run the screen, and return the added columns."""
+        self._take_lines()
+        if self.usable.any():
+            self._take_curves()
+            if pairs:
+                self._take_pairs()
+        if not self.is_clear:
+            self.terms.clear()
+        self._add_proxies(modality)
+        columns = [
+            (t, *column) for t, term in enumerate(self.terms) for column in self._columns(term)
         ]
+        term = np.array([each[0] for each in columns], np.intp)
+        parents, orders = (
+            np.array([each[k] for each in columns], np.intp).reshape(-1, 2) for k in (1, 2)
+        )
+        bases = {
+            j: self.splines(j)[0].leading(orders[parents == j].max() + 1)
+            for j in np.unique(parents[parents >= 0]).tolist()
+        }
+        signal = np.array([signal for _, signal in self.terms.values()])[term]
+        return Expansion(bases, parents, orders, term, signal, term[:0]).holding()
 
-    def pair_candidates(self) -> Iterator[_Column]:
-        """Yield the columns of the most promising pairs of leading predictors."""
-        errors, variance = self.forward.whitened()
-        top = self._leading()
-        bent = top[: _LEADING // 4]
-        owner = np.r_[top, bent]
-        features = self.forward.unit(np.r_[self.scores[top], self.scores[bent] ** 2])
-        plain = features / self.forward.root
-        squares = np.sum([((features * each) @ plain.T) ** 2 for each in errors], axis=0)
-        squares /= (features**2 * (0.5 + 0.5 * variance)) @ plain.T**2 + 1e-300
-        costs, inputs = self._costs()[owner], self.source[owner]
-        hurdles = costs[:, None] + costs - _STEP * np.log(_FREE_PAIRS + 0.5)
-        squared = _STEP * (np.arange(owner.size) >= top.size)
-        merit = self.forward.evidence(squares) - hurdles - squared - squared[:, None]
-        merit[inputs[:, None] >= inputs] = 0.0
-        terms: dict[tuple[int, int], tuple[float, float]] = {}
-        for i in _best(merit.ravel(), merit.size):
-            a, b = divmod(i, owner.size)
-            terms.setdefault((inputs[a], inputs[b]), (merit[a, b], hurdles[a, b]))
-            if len(terms) == _PAIRS:
-                break
-        for term, (margin, hurdle) in sorted(terms.items()):
-            sides = [np.flatnonzero((self.source == each) & self.usable).tolist() for each in term]
-            for j, k in product(*sides):
-                for a, b in product(*(range(len(self.splines(each)[1])) for each in (j, k))):
-                    if a + b < _PAIR_ORDERS[int(margin > _CLEAR)]:
-                        yield _Column(term, (j, k), (a, b), max(hurdle, 0) if a + b else hurdle)
+    def _take_lines(self) -> None:
+        p, own = self.source.size, np.arange(self.source.size)[:, None]
+        self.forward.offer(self.lines)
+        # At this level about one irrelevant line gets in.
+        for j, _, statistic, _ in self._select(
+            np.full((p, 1), 1 / (p + 1)), own, np.ones_like(own)
+        ):
+            self.importance[j] = statistic
+        # Its square shows whether a predictor that has no slope is worth a basis.
+        self.forward.offer(bounded(self.lines) ** 2)
+        self.promise = self._statistics()[:, 0]
 
-    def select(self, candidates: list[_Column]) -> list[_Term]:
-        """Return the terms that forward selection opens, each as rough as the roughest it took."""
-        forward = self.forward
-        places = [(c.parents, c.orders) for c in candidates]
-        values = added_columns(lambda j: self.splines(j)[1], places, forward.root.size)
-        values = forward.unit(values, overwrite=True)
-        # A column that few subjects carry could fit any of their errors.
-        concentration = forward.concentration(values)
-        carried = (concentration > 0) & (concentration < 2 / KNOT_SUBJECTS)
-        values[~carried] = 0.0
-        labels = {term: i for i, term in enumerate(dict.fromkeys(c.term for c in candidates))}
-        term = np.array([labels[c.term] for c in candidates], np.intp)
-        order = np.array([sum(c.orders) for c in candidates], np.intp)
-        hurdles = np.array([c.hurdle for c in candidates]) + _STEP * np.log(1 + order)
-        highest, (excess, margin) = np.full(len(labels), -1), np.zeros((2, len(labels)))
-        for i, squares in forward.take(values, hurdles, term, 2 * _STEP).items():
-            curve = candidates[i].parents[1] < 0
-            highest[term[i]] = max(highest[term[i]], order[i] + curve)
-            hurdle = max(hurdles[i], 0)
-            excess[term[i]] += max(squares - forward.freedom - hurdle, 0)
-            margin[term[i]] = max(margin[term[i]], forward.evidence(np.array(squares)) - hurdle)
-            self.importance[candidates[i].parents[0]] += squares * curve
-        kept = carried & (order <= highest[term])
-        return [
-            _Term([candidates[i] for i in np.flatnonzero(kept & (term == t))], excess[t], margin[t])
-            for t in np.flatnonzero(highest >= 0)
+    def _take_curves(self) -> None:
+        columns, orders, rows = self._components(self._leading(), lambda place, order: True)
+        self.forward.offer(rows)
+        # A trend is as good as the line unless tails are long. What little it adds to the line has
+        # the shape of a rougher component, which it would hide.
+        skewed = [
+            j
+            for j in np.unique(columns[orders > 0])
+            if has_long_tails(self.lines[j], self.seen[j] * self.subjects)
         ]
+        self.terms |= {(self.source[j],): (0, 0.0) for j in skewed}
+        tested, roughness = ((orders > 0) | np.isin(columns, skewed))[:, None], 1 + orders[:, None]
+        levels = tested * _LEVEL / (self._places()[columns, None] * roughness)
+        terms = np.where(tested, columns[:, None], -1)
+        for i, _, statistic, hurdle in self._select(levels, terms, roughness):
+            # A symmetric curve skips every other component, so the next two come too.
+            self._open([columns[i]], orders[i] + 2, statistic, hurdle, levels[i, 0])
+            self.importance[columns[i]] += statistic
 
-    def proxies(self, terms: list[_Term], modality: Ints) -> list[_Term]:
-        """Restate each clear term in the predictor of another modality that is most like a parent.
+    def _take_pairs(self) -> None:
+        columns, orders, rows = self._components(
+            self._leading(), lambda place, a: a <= _PAIR_BENDS and place * (1 + a) <= _LEADING
+        )
+        self.forward.offer(bounded(rows), bounded(rows))
+        inputs, places = self.source[columns], self._places()[columns]
+        roughness, bends = np.outer(1 + orders, 1 + orders), orders[:, None] + orders
+        tested = (inputs[:, None] < inputs) & (bends <= _PAIR_BENDS)
+        levels = tested / (np.outer(places, places) * roughness)
+        terms = np.where(tested, inputs[:, None] * self.source.size + inputs, -1)
+        for a, b, statistic, hurdle in self._select(levels, terms, roughness):
+            self._open([columns[a], columns[b]], bends[a, b], statistic, hurdle, levels[a, b])
+
+    def _select(
+        self, levels: Floats, terms: Ints, roughness: Ints
+    ) -> Iterator[tuple[int, int, float, float]]:
+        """Take the candidate that most exceeds its χ² hurdle, while any does. Yield both."""
+        forward, hurdles = self.forward, chdtri(self.q, levels)
+        # A column that is large where the errors are has a larger statistic by chance.
+        variance = ((self._whitening() @ forward.residuals) ** 2).sum(axis=0) / self.q
+        spread = forward.sums(self.subjects * variance, 2) / np.maximum(forward.squares, NEGLIGIBLE)
+        for _ in range(_LEADING):
+            statistics = self._statistics() / np.maximum(spread, 1)
+            a, b = divmod(int(np.argmax(statistics - hurdles)), hurdles.shape[1])
+            if statistics[a, b] <= hurdles[a, b]:
+                return
+            yield a, b, statistics[a, b], hurdles[a, b]
+            forward.take(a, b)
+            # Once a term is open, its place no longer counts against it.
+            own = terms == terms[a, b]
+            hurdles[own] = np.minimum(hurdles[own], chdtri(self.q, _LEVEL / roughness[own]))
+
+    def _open(
+        self, columns: list[int], bends: int, statistic: float, hurdle: float, level: float
+    ) -> None:
+        term = tuple(self.source[columns])
+        most, signal = self.terms.get(term, (0, 0.0))
+        self.terms[term] = max(most, bends), signal + (statistic - hurdle) / self.q
+        self.is_clear |= statistic > chdtri(self.q, _LEVEL * level)
+
+    def _add_proxies(self, modality: Ints) -> None:
+        """Restate each term in the predictor of another modality that is most like a parent.
 
         The normal model predicts absent columns by a line, so only these let an absent curve's
         expected value bend with what was observed.
         """
-        offered, added = {term.columns[0].term for term in terms}, []
-        seen = (~np.isnan(self.scores)).astype(float)
+        for term, (bends, _) in list(self.terms.items()):
+            for j in np.flatnonzero(np.isin(self.source, term)):
+                both = np.maximum(self.seen @ (self.seen[j] * self.subjects), MIN_SUBJECTS)
+                likeness = np.abs(self.lines @ (self.lines[j] * self.subjects)) / both
+                likeness *= self.usable & (modality != modality[j])
+                twin = {*term, self.source[likeness.argmax()]} - {self.source[j]}
+                # Below a correlation of ½, a proxy explains under 1/16 of a square.
+                if likeness.max() > 0.5 and len(twin) == len(term):
+                    self.terms.setdefault(tuple(sorted(twin)), (bends, 0.0))
 
-        @cache
-        def closest(j: int) -> tuple[int, float]:
-            both = np.maximum(seen @ (seen[j] * self.forward.subjects), MIN_SUBJECTS)
-            likeness = np.abs(self.lines @ self.lines[j]) / both
-            likeness *= np.sqrt(self.counts * self.counts[j])
-            likeness *= self.usable & (modality != modality[j])
-            return int(np.argmax(likeness)), likeness.max()
+    def _columns(self, term: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:
+        """Yield the parents and orders of each column that has no more bends than its term."""
+        sides = [np.flatnonzero((self.source == each) & self.usable).tolist() for each in term]
+        for parents in product(*sides):
+            for orders in product(*(range(len(self.splines(j)[1])) for j in parents)):
+                if sum(orders) <= self.terms[term][0]:
+                    yield (*parents, -1)[:2], (*orders, 0)[:2]
 
-        for columns, _, margin in terms:
-            parents = columns[0].parents
-            for side in range(1 + (parents[1] >= 0)) if margin > _CLEAR else ():
-                (twin, likeness), other = closest(parents[side]), parents[1 - side]
-                pair = (twin, other) if other < 0 or twin < other else (other, twin)
-                term = tuple(self.source[each] for each in pair if each >= 0)
-                if likeness < _ALIKE or term in offered or len(set(term)) < len(term):
-                    continue
-                count = 1 if other >= 0 else min(len(self.splines(twin)[1]), _CURVE_ORDERS[0])
-                if other >= 0 or count > 1:
-                    offered.add(term)
-                    added.append(_Term([_Column(term, pair, (a, 0), 0) for a in range(count)], 0))
-        return added
+    def _statistics(self) -> Floats:
+        return ((self.forward.effects() @ self._whitening().T) ** 2).sum(axis=-1)
 
-    def _leading(self) -> Ints:
-        """Return the predictors that matter most: alone, if forward selection passed them over."""
-        return _best((self.importance + 1e-6 * (1 + self.marginal)) * self.usable, _LEADING)
+    def _whitening(self) -> Floats:
+        """The residuals' correlations are shrunk, as if there were one more row per response."""
+        residuals = self.forward.residuals
+        squares = residuals * self.subjects @ residuals.T
+        n, q = self.subjects.sum(), len(residuals)
+        covariance = (squares + np.diag(q / n * squares.diagonal() + NEGLIGIBLE)) / (n + q)
+        return np.linalg.inv(np.linalg.cholesky(covariance))
 
-    def _costs(self) -> Floats:
-        """Return 2 log of each predictor's place in importance. The doubtful all come last."""
-        clear = self.importance * (self.forward.evidence(self.importance) > _STEP**2)
-        return _STEP * np.log(np.searchsorted(np.sort(-clear), -clear, side="right"))
+    def _leading(self) -> list[int]:
+        ranked = np.argsort(-self.importance - self.promise, kind="stable")
+        return ranked[self.usable[ranked]][:_LEADING].tolist()
+
+    def _places(self) -> Ints:
+        """Return each predictor's place in importance. Those never taken all come last."""
+        return np.searchsorted(np.sort(-self.importance), -self.importance, side="right")
+
+    def _components(
+        self, ranked: list[int], wanted: Callable[[int, int], bool]
+    ) -> tuple[Ints, Ints, Floats]:
+        """Return the columns, orders and values of those `wanted` by their places and orders."""
+        found = [
+            (j, order, np.nan_to_num(row))
+            for place, j in enumerate(ranked, 1)
+            for order, row in enumerate(self.splines(j)[1])
+            if wanted(place, order)
+        ]
+        columns, orders, rows = map(np.array, zip(*found, strict=True))
+        return columns, orders, rows
 
 
-def _best(merit: Floats, count: int) -> Ints:
-    """Return the places of the largest positive merits, from the largest down."""
-    top = np.argsort(-merit, kind="stable")[:count]
-    return top[merit[top] > 0]
+def _standardised(table: Floats, subjects: Floats) -> Floats:
+    """Return a table's columns as rows of unit variance, with zero for a missing value."""
+    counts = np.maximum(subjects @ ~np.isnan(table), NEGLIGIBLE)
+    centred = np.nan_to_num(table - subjects @ np.nan_to_num(table) / counts)
+    varies = np.fmax.reduce(table) > np.fmin.reduce(table)
+    variance = np.where(varies, subjects @ centred**2 / counts, np.inf)
+    return np.ascontiguousarray((centred / np.sqrt(variance)).T)

@@ -47,7 +47,6 @@ class Space:
     lambdas_b: int | Floats
     lambdas_c: int | Floats
     tol: float  # of the final fit
-    only: tuple[Setting, ...] = ()  # settings tuned already, which leaves λ_B and the rank
 
 
 class Search:
@@ -78,8 +77,6 @@ class Search:
     def run(self) -> list[Curve]:
         """Search, and return the curves that may be chosen."""
         space = self.space
-        if space.only:
-            return [self._curve(setting) for setting in space.only]
         if space.penalty == "l1":
             self._plain()
         elif space.ridge == "auto" and isinstance(space.lambdas_c, int) and not self.products:

@@ -13,14 +13,12 @@ from multidiscom.inputs import Dataset
 from multidiscom.terms.basis import Basis
 from multidiscom.terms.expansion import Expansion
 from multidiscom.terms.penalties import EXCLUDED
-from multidiscom.terms.screening import screen
+from multidiscom.terms.screening import Screen
 from multidiscom.tuning.latent import as_numbers
 from multidiscom.tuning.search import Space
 from multidiscom.tuning.selection import Selection
 from multidiscom.tuning.splits import Part, Splits
-from multidiscom.tuning.training import Options, Setting
-
-_ROWS_PER_PREDICTOR = 20  # with so many, the ridge and λ_C hardly matter, and are tuned once
+from multidiscom.tuning.training import Options
 
 
 def require_linear(shape: str) -> None:
@@ -73,16 +71,14 @@ class _Screener:
         data, options = self.data, self.options
         rows = np.arange(len(data.X))[part.rows]
         rows = rows[self.subjects[rows] > 0]
-        return screen(
+        return Screen(
             data.X[rows],
             data.Y[rows],
             self.subjects[rows],
             options.source,
-            options.modality,
             options.factor.min(axis=0) < EXCLUDED,
             cache(lambda j: (self.splines(j)[0], self.splines(j)[1].take(rows, axis=1))),
-            self.shape == "interactions",
-        )
+        ).expansion(options.modality, self.shape == "interactions")
 
     def _splines(self, j: int) -> tuple[Basis, Floats]:
         x = self.data.X[:, j]
@@ -117,8 +113,6 @@ def best_shape(
     if not (wider and wider.expansions and wider.expansions[0].term.size):
         return "linear", linear, scores
     n = linear.training.data.labelled_size
-    if space.moments == "likelihood" and n >= _ROWS_PER_PREDICTOR * options.source.size:
-        space = replace(space, only=_carried_over(linear.point.setting, space))
     curved = select(wider, options, space)
     scores[shape] = _score(curved)
     bends = curved.solution.dense(curved.training.data.n_predictors)[:, options.source.size :].any()
@@ -127,14 +121,6 @@ def best_shape(
     if bends and scores[shape] < scores["linear"] - margin:
         return shape, curved, scores
     return "linear", linear, scores
-
-
-def _carried_over(chosen: Setting, space: Space) -> tuple[Setting, ...]:
-    """Return the linear fit's setting, and the plain one behind it if the penalty is open."""
-    plain = chosen = chosen._replace(rank=None)
-    while plain.pilot and space.penalty == "auto":
-        plain = plain.pilot[0]
-    return tuple(dict.fromkeys((plain, chosen)))
 
 
 def _score(found: Selection) -> float:

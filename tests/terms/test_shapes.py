@@ -107,12 +107,20 @@ def test_no_knot_is_a_subjects_value(model):
         assert knots[0] < np.nanmin(design[:, j]) and np.nanmax(design[:, j]) < knots[-1]
 
 
-def test_the_figure_shows_the_true_curve_within_its_band(model):
-    rows = curve_table(model, "u").rows
-    age = rows[(rows["term"] == "age") & (rows["x"].abs() < 2)]
-    true = np.sin(1.5 * age["x"]) - np.sin(1.5 * X["age"]).mean()
-    assert ((age["lower"] < true) & (true < age["upper"])).mean() > 0.75
-    assert (age["upper"] - age["lower"]).max() < 0.5
+def test_every_sample_finds_the_wave_and_its_band_holds_most_of_it():
+    covered = []
+    for seed in range(10):
+        x, y = draw(900, seed)
+        model = md.MultiDISCOMCV(modalities=MODALITIES, shape="interactions").fit(x, y)
+        assert ((model.predict(COMPLETE) - truth(COMPLETE)) ** 2).mean().max() < 0.06
+        age = curve_table(model, "u").rows.query("term == 'age' and -2 < x < 2")
+        true = np.sin(1.5 * age["x"]) - np.sin(1.5 * x["age"]).mean()
+        covered.append(((age["lower"] < true) & (true < age["upper"])).mean())
+        assert (age["upper"] - age["lower"]).max() < 0.5
+    assert np.mean(covered) > 0.75
+
+
+def test_the_figure_shows_an_interaction_by_level(model):
     pair = curve_table(model, "v").rows.query("term == 'dose:site'")
     slopes = {given: np.polyfit(g["x"], g["estimate"], 1)[0] for given, g in pair.groupby("given")}
     assert slopes["site = c"] - slopes["site = a"] == pytest.approx(1.5, abs=0.3)
