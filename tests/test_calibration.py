@@ -1,4 +1,4 @@
-"""The batched sums of the error model, against the same formulas for one response at a time."""
+"""The error model, against known quantiles and numerical integration."""
 
 import numpy as np
 import pytest
@@ -8,17 +8,15 @@ from scipy.integrate import quad
 from multidiscom import calibration
 
 
-@pytest.mark.parametrize("n", [12, 400])
-def test_weighted_quantiles_interpolate_between_the_middles_of_the_weights(n):
-    rng = np.random.default_rng(n)
-    sizes = rng.exponential(size=(5, n)) * (rng.random((5, n)) < 0.8)
-    weights = rng.exponential(size=(3, 5, n)) ** 3 * (sizes > 0)
-    found = calibration._quantiles(sizes, weights.copy(), weights.sum(axis=2))
-    for layer, k in np.ndindex(3, 5):
-        order = [i for i in np.argsort(sizes[k]) if sizes[k, i]]
-        share = weights[layer, k, order] / weights[layer, k].sum()
-        expected = np.interp(calibration._LEVELS, share.cumsum() - share / 2, sizes[k, order])
-        assert_allclose(found[layer, k], expected, rtol=1e-8)
+def test_the_widths_are_the_true_quantiles_at_each_knot():
+    rng = np.random.default_rng(0)
+    fitted = rng.uniform(-1, 1, 200_000)
+    sizes = (2 + fitted) * rng.exponential(size=fitted.size)
+    # Rows of another kind, which their weights all but remove.
+    weight = np.where(np.arange(fitted.size) % 10, 1, 1e-9)
+    knots, widths = calibration._shape(np.where(weight < 1, 50, sizes), fitted, weight)
+    true = np.outer(2 + knots, -np.log1p(-calibration._LEVELS)) / np.sqrt(np.mean(sizes**2))
+    assert_allclose(widths[1:-1], true[1:-1], rtol=0.04)  # an outer knot has rows on one side only
 
 
 @pytest.mark.parametrize("rows", [3, 50, 2000])
@@ -27,12 +25,11 @@ def test_the_base_variance_is_the_posterior_mean(rows):
     added = rng.exponential(size=(4, 6)) * [[0], [1], [1], [5]]
     freedom = rows * rng.uniform(0.5, 1, (4, 6))
     errors = (1 + added) * rng.chisquare(freedom) / freedom
-    found = calibration._base_variance(errors, added, freedom)
-    for base, e, a, f in zip(found, errors.T, added.T, freedom.T, strict=True):
+    for e, a, f in zip(errors.T, added.T, freedom.T, strict=True):
 
         def moment(v, power, e=e, a=a, f=f):
             deviance = np.log((v + a) / (1 + a)) + e / (v + a) - e / (1 + a)
             return v**power * np.exp(-0.5 * f @ deviance)
 
         mass, first = (quad(moment, 0, 2 * e.max(), (k,), points=[0.8, 1, 1.2])[0] for k in (0, 1))
-        assert_allclose(base, first / mass, rtol=5e-3)
+        assert_allclose(calibration._base_variance(e, a, f), first / mass, rtol=5e-3)
