@@ -1,6 +1,7 @@
 """Which regression gives each effect, or why none can."""
 
 from collections.abc import Iterator
+from itertools import product
 from math import inf
 from typing import Any, NamedTuple
 
@@ -94,6 +95,7 @@ class Regressions:
 
     def __iter__(self) -> Iterator[Batch]:
         """Adjust for every predictor where the rows allow it, and else for selected ones."""
+        self._require_overlap()
         for responses, alone in self._attempts(self.wanted):
             chosen = [self._explaining[k] for k in responses]
             dense = all(c is None or len(c) > _SPARSE + len(self.unpenalised) for c in chosen)
@@ -107,6 +109,21 @@ class Regressions:
         for source in np.unique(self.source[left]):
             levels = self.predictors[self.source[self.predictors] == source].tolist()
             yield from self._with_selected(left[self.source[left] == source], levels)
+
+    def _require_overlap(self) -> None:
+        """Withhold a response's effects if any predictor's part in it cannot be known.
+
+        Selection could overlook that predictor, since the rows that would show its effect lack it.
+        """
+        for column, k in product(self.predictors.tolist(), self._responses):
+            if (
+                max(drivers := self._shares.missingness.drivers([column]), default=0)
+                >= self.table.p
+            ):
+                try:
+                    self._shares.driven(np.array([column, k]), drivers)
+                except NoEstimateError as error:
+                    self._withhold(self.wanted, [k], str(error))
 
     def _with_selected(self, targets: Ints, levels: list[int]) -> Iterator[Batch]:
         """Estimate one input's slopes, adjusted for the predictors chosen for it."""

@@ -36,7 +36,7 @@ class Shares:
         split = Split(rows.astype(float))
         self._require_room(columns, rows, rows, least)
         if drivers and not complete[rows].all():
-            split = self._driven(columns, drivers)
+            split = self.driven(columns, drivers)
             self._require_room(columns, split.kept > 0, rows, least)
         return split
 
@@ -48,14 +48,15 @@ class Shares:
         if pair < min(5 - 3 * pair / float(table.subjects @ rows), least) * columns.size:
             raise NoEstimateError(reasons.DENSE)
 
-    def _driven(self, columns: Ints, drivers: list[int]) -> Split:
+    def driven(self, columns: Ints, drivers: list[int]) -> Split:
+        """Return the shares for columns whose absence has drivers."""
         missingness, table = self.missingness, self.missingness.table
         driven = [c for c in columns.tolist() if missingness.drivers_of(c)]
         complete, predictors = table.having(driven + drivers), [c for c in drivers if c < table.p]
         swayed = predictors != drivers
         if swayed and (split := missingness.weighted(complete, drivers, predictors)):
             return split
-        if swayed and table.coarse[columns].any():
+        if swayed and table.coarse[[*columns, *drivers]].any():
             raise NoEstimateError(reasons.RULED_OUT)
         given = {c: [d for d in drivers if d != c] for c in driven}
         for k in columns[columns >= table.p].tolist():

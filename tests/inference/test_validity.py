@@ -84,6 +84,15 @@ def test_a_threshold_on_the_response_withholds_unless_the_data_is_normal(shape):
     assert set(table.method) == {""}
 
 
+def test_such_a_threshold_withholds_even_if_selection_leaves_its_columns_out():
+    rng = np.random.default_rng(2)
+    X = rng.normal(size=(300, 80))
+    y = X[:, 0] + rng.exponential(size=300)
+    X[y > 1, 79] = np.nan
+    with pytest.warns(DataWarning, match="not normal"):
+        assert run(X, y, predictors=[0, 1, 2]).estimate.isna().all()
+
+
 @pytest.mark.parametrize("shape", ["skewed predictors", "curved"])
 def test_a_threshold_on_a_predictor_leaves_the_complete_rows(shape):
     X, y = draw(shape, 800, np.random.default_rng(0))
