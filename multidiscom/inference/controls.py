@@ -21,12 +21,9 @@ class Controls:
         # About one irrelevant predictor gets in, which costs far less than missing a relevant one.
         self.threshold = chdtri(1, 1 / max(table.usable[: table.p].sum(), 10))
 
-    def select(self, kept: dict[int, list[int]]) -> dict[int, list[int] | None]:
-        """Add to each column's `kept` those that explain it, or give None if they are too many."""
-        return {column: self._extend(column, list(given)) for column, given in kept.items()}
-
-    def _extend(self, column: int, chosen: list[int]) -> list[int] | None:
-        table = self.table
+    def select(self, column: int, kept: list[int]) -> list[int] | None:
+        """Add to the `kept` predictors those that explain a column, unless they are too many."""
+        table, chosen = self.table, list(kept)
         weight = table.weight * table.observed[column]
         weight /= weight.sum()
         size = 1 / (weight**2 @ (1 / table.subjects))
@@ -37,10 +34,8 @@ class Controls:
             if allowed[j] and forward.effects()[j].any():
                 forward.take(j)
         for _ in range(int(min(table.counts[column] / 3, _MAX_CONTROLS)) + 1):
-            gains, error = (
-                allowed * forward.effects().ravel() ** 2,
-                weight @ forward.residuals[0] ** 2,
-            )
+            gains = allowed * forward.effects().ravel() ** 2
+            error = weight @ forward.residuals[0] ** 2
             # Rounding lets position, and not the order of the rows, settle a tie.
             best = int(gains.astype(np.float32).argmax())
             ratio = max(error, NEGLIGIBLE) / max(error - gains[best], NEGLIGIBLE)

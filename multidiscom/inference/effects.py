@@ -181,7 +181,7 @@ def _with_effects(
 ) -> pd.DataFrame:
     """Add each variable's effect to its own column's rows, or else to new ones."""
     names, shared, q = data.schema.feature_names, readers(data), fits.reason.shape[1]
-    words = [(each.scale, measure) for each in fits.outcomes for measure in each.measures]
+    words = [(each.family.scale, measure) for each in fits.outcomes for measure in each.measures]
     records, places = [], []
     for t, (j, own) in enumerate(hosted.items()):
         for name in [*(move.name for move in own if move.name != names[j]), names[j]]:

@@ -103,7 +103,7 @@ def joint_test(
     fits = Regressions(model.result_, data, wanted)
     blocks: dict[int, list[Estimates]] = {k: [] for k in tested.tolist()}
     with one_blas_thread():
-        for fit, batches in groupby(fits, lambda batch: batch.regression):
+        for fit, batches in groupby(fits, lambda batch: batch[0]):
             _, some, parts = zip(*batches, strict=True)
             found, places = (
                 _stacked(parts, -2),

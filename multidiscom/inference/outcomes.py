@@ -19,11 +19,6 @@ class Outcome:
     risks: list[Event]
 
     @property
-    def scale(self) -> str:
-        """The scale of its coefficients."""
-        return self.family.scale
-
-    @property
     def measures(self) -> list[str]:
         """The words for each latent column's effects."""
         return [f"difference in risk of {each.words}" for each in self.risks] or [

@@ -5,8 +5,6 @@ rows then add the difference that those columns make, weighted by the inverse of
 being kept. So the average is right if that chance is, or else the normal model that fills blanks.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from multidiscom._typing import Floats, Ints
@@ -14,13 +12,6 @@ from multidiscom.inference.filling import Filling
 from multidiscom.inference.moves import Ends
 from multidiscom.missingness.table import Table
 from multidiscom.moments.dense import DenseNormal
-
-
-class Setting(NamedTuple):
-    """The filled regressors once a variable is set."""
-
-    values: Floats
-    loadings: Floats  # of the set columns on the regressors, by which absent cells still reach them
 
 
 class Population:
@@ -52,11 +43,11 @@ class Population:
 
     def change(self, ends: Ends) -> Floats:
         """Return the change in the regressors, per unit of a move."""
-        before, after = self.settings(ends)
-        return (after.values - before.values) / ends.span
+        (before, _), (after, _) = self.settings(ends)
+        return (after - before) / ends.span
 
-    def settings(self, ends: Ends) -> list[Setting]:
-        """Return the regressors at both ends of a move.
+    def settings(self, ends: Ends) -> list[tuple[Floats, Floats]]:
+        """Return the regressors at both ends of a move, and the set columns' loadings on them.
 
         Where a set column is absent, it is its regression on the filled ones. That is exact for a
         product whose other part is a regressor too.
@@ -71,5 +62,5 @@ class Population:
                 coef = np.linalg.lstsq(design[rows], end[rows, c])[0]
                 end[~rows, c], loadings[c] = design[~rows] @ coef, coef[:-1]
             values[:, ends.columns] = end
-            found.append(Setting(values, loadings))
+            found.append((values, loadings))
         return found

@@ -50,10 +50,8 @@ class Regression:
     ) -> None:
         self.table = table = missingness.table
         self.missingness, self.split, self.columns = missingness, split, columns
-        self.responses, self.regressors = (
-            np.subtract(responses, table.p),
-            columns[columns < table.p],
-        )
+        self.responses = np.subtract(responses, table.p)
+        self.regressors = columns[columns < table.p]
         cells = np.where(table.observed[columns], table.values[columns], np.nan).T
         r, weight = self.regressors.size, table.weight * split.kept
         self.method, self._power, self._optimism = split.method, 0.5, optimism

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import product
 from math import inf
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -30,13 +30,7 @@ _EVENTS = 4  # a regressor, to adjust for every predictor
 _CELLS_PER_BATCH = 500_000
 _FINAL = (reasons.NO_OVERLAP, reasons.RULED_OUT, reasons.SEPARATED)  # selection would hide them
 
-
-class Batch(NamedTuple):
-    """The slopes of some predictors, and the regression that they come from."""
-
-    regression: Regression
-    predictors: Ints
-    slopes: Estimates
+Batch = tuple[Regression, Ints, Estimates]  # with the slopes of some of its regressors
 
 
 class Regressions:
@@ -66,7 +60,7 @@ class Regressions:
         self.reason = self._first_reasons()[:, : layout.owner.size]
         self._pending, self._controls = self.reason == "", Controls(table)
         usable = (p + np.flatnonzero(table.usable[p:])).tolist()
-        self._explaining = self._controls.select(dict.fromkeys(usable, self.unpenalised))
+        self._explaining = {k: self._controls.select(k, self.unpenalised) for k in usable}
         self._shares = Shares(Missingness(table), self._explaining)
         self._responses = [k for k in usable if k < p + layout.owner.size]
         self._latent = {}  # the columns and outcome of each such response, by its first column
@@ -128,7 +122,7 @@ class Regressions:
     def _with_selected(self, targets: Ints, levels: list[int]) -> Iterator[Batch]:
         """Estimate one input's slopes, adjusted for the predictors chosen for it."""
         given = {*levels, *self.unpenalised}
-        own = self._controls.select({j: sorted(given - {j}) for j in levels}).values()
+        own = [self._controls.select(j, sorted(given - {j})) for j in levels]
         for responses, alone in self._attempts(targets):
             chosen = [*own, *(self._explaining[k] for k in responses)]
             try:
@@ -207,4 +201,4 @@ class Regressions:
             self._withhold(some, responses, reasons.UNSTABLE, np.isnan(slopes.errors))
             self._withhold(some, responses, reasons.FEW_CARRIERS, np.isnan(slopes.freedom))
             self._withhold(some, responses, "")
-            yield Batch(fit, some, slopes)
+            yield fit, some, slopes
