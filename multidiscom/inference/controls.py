@@ -17,7 +17,7 @@ class Controls:
     """Forward selection among a table's usable predictors."""
 
     def __init__(self, table: Table) -> None:
-        self.table = table
+        self.table, self._offered = table, dict[int, Forward]()
         # About one irrelevant predictor gets in, which costs far less than missing a relevant one.
         self.threshold = chdtri(1, 1 / max(table.usable[: table.p].sum(), 10))
 
@@ -28,8 +28,10 @@ class Controls:
         weight /= weight.sum()
         size = 1 / (weight**2 @ (1 / table.subjects))
         allowed = table.usable[: table.p] & (np.arange(table.p) != column)
-        forward = Forward(table.values[[column]], weight)
-        forward.offer(table.values[: table.p])
+        if (kind := table.kind[column]) not in self._offered:  # neighbours mostly share their rows
+            self._offered = {kind: Forward(table.values[[column]], weight)}
+            self._offered[kind].offer(table.values[: table.p])
+        forward = self._offered[kind].retargeted(table.values[column])
         for j in chosen:
             if allowed[j] and forward.effects()[j].any():
                 forward.take(j)

@@ -1,5 +1,8 @@
 """The sums of forward selection by weighted least squares. The caller says what to take."""
 
+from copy import copy
+from typing import Self
+
 import numpy as np
 
 from multidiscom._typing import Floats
@@ -25,6 +28,13 @@ class Forward:
         self.squares = self.sums(self.weight, 2)
         self._left = self.squares - sum(self.sums(self.weight * each) ** 2 for each in self.basis)
         self._cross = np.stack([self.sums(self.weight * each) for each in self.residuals], axis=-1)
+
+    def retargeted(self, target: Floats) -> Self:
+        """Return a copy for one other target, before any is taken, with the same candidates."""
+        other, residual = copy(self), target - np.average(target, weights=self.weight)
+        other.basis, other._left = self.basis[:1], self._left.copy()
+        other.residuals, other._cross = residual[None], self.sums(self.weight * residual)[..., None]
+        return other
 
     def sums(self, weight: Floats, power: int = 1) -> Floats:
         """Return each candidate's weighted sum, or that of a power of it."""
