@@ -44,8 +44,8 @@ def infer(
     Parameters
     ----------
     model : MultiDISCOM or MultiDISCOMCV
-        A fitted model. It gives the columns, the covariates and `weight_type`. Its tuning and
-        coefficients play no part.
+        A fitted linear model. It gives the columns, the covariates and `weight_type`. Its tuning
+        and coefficients play no part.
     X, Y
         The data, as in `fit`.
     level : float, default=0.95
