@@ -65,7 +65,7 @@ class Outcome:
 
 def outcomes(data: Dataset, horizon: float | None) -> list[Outcome]:
     """Describe each response, on the rows that have weight."""
-    weight = np.ones(len(data.Y)) if data.weight is None else data.weight
+    weight = data.weights
     each = data.schema.layout.split(data.records[weight > 0])
     return [
         Outcome(family, y, family.events(y, weight[weight > 0], horizon, name))

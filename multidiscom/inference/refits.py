@@ -24,7 +24,7 @@ from multidiscom.tuning.workers import workers
 
 def refit(params: dict[str, Any], data: Dataset, rows: Ints, without: int = -1) -> Result:
     """Fit some rows at a model's `fitted_params_`, rescaled to their number, less one modality."""
-    schema, weight = data.schema, np.ones(len(data.X)) if data.weight is None else data.weight
+    schema, weight = data.schema, data.weights
     totals = weight[rows] @ ~np.isnan(data.Y[rows])
     if unseen := np.compress(totals == 0, schema.response_names).tolist():
         raise InputError(f"None of its rows has {listing(unseen)} and a weight above zero.")

@@ -84,7 +84,7 @@ def modality_value(
         for forecast, part in zip(forecasts, result, strict=True):
             forecast[without, folds == fold] = part
 
-    weight = np.ones(len(data.Y)) if data.weight is None else data.weight
+    weight = data.weights
     unit = np.arange(weight.size) if data.groups is None else data.groups
     repeated = data.groups is None and model.fitted_params_["weight_type"] == "frequency"
     present, order, records = modality_presence(data), sorted_rows(data), []
@@ -118,7 +118,7 @@ def _held_out(
 
 def _baselines(data: Dataset, rows: Mask) -> list[Floats]:
     """Return the forecasts that some rows give with no predictor."""
-    weight = np.ones(len(rows)) if data.weight is None else data.weight
+    weight = data.weights
     return [f.baseline(y.take(rows & y.seen), weight[rows & y.seen]) for f, y in data.responses]
 
 

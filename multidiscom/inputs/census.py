@@ -43,7 +43,7 @@ class Census:
         grouped = n_groups is not None and n_groups < len(data.X)
         schema, responses = data.schema, None
         if schema.families:
-            counted = data.records if data.weight is None else data.records[data.weight > 0]
+            counted = data.records[data.weights > 0]
             responses = pd.DataFrame(schema.layout.tally(counted), schema.response_names)
         rows = len(data.X), data.weight is not None, grouped, n_groups
         return cls(pattern_table(~np.isnan(data.X), data.schema), *rows, reweighted, responses)

@@ -266,6 +266,11 @@ class Dataset:
     marks: Floats | None = None
 
     @property
+    def weights(self) -> Floats:
+        """Each row's weight, which is 1 if none were given."""
+        return np.ones(len(self.X)) if self.weight is None else self.weight
+
+    @property
     def records(self) -> Floats:
         """Y and then the marks, as a `Layout` takes them."""
         return self.Y if self.marks is None else np.hstack((self.Y, self.marks))

@@ -25,7 +25,7 @@ class Table:
     """
 
     def __init__(self, data: Dataset, frequencies: bool) -> None:
-        weight = np.ones(len(data.X)) if data.weight is None else data.weight
+        weight = data.weights
         self.rows = rows = np.flatnonzero(weight > 0)
         cells, weight = np.hstack((data.X, data.Y))[rows].T.copy(), weight[rows]
         if not frequencies:  # so that the weights sum to Kish's effective number of subjects

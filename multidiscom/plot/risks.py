@@ -122,7 +122,7 @@ def _one_of(given: str | None, names: list[str], what: str) -> str:
 def _aligned(model: Any, X: Any, Y: Any, response: str, weight: Any) -> tuple[Any, Record, Floats]:
     data = model.schema_.align(X, Y, weight)
     y = data.responses[model.schema_.response_names.index(response)][1]
-    return data, y, np.ones(len(data.Y)) if data.weight is None else data.weight
+    return data, y, data.weights
 
 
 def _held_out(comparison: Any, response: str | None, method: str | None) -> tuple[Any, str]:

@@ -37,7 +37,7 @@ class Tally:
         seed: int,
     ) -> "Tally":
         """Tally a chunk, given the rows of each fold. Each chunk has a `seed` of its own."""
-        weight = np.ones(len(data.X)) if data.weight is None else data.weight
+        weight = data.weights
         samples = {
             fold: Sample.of(
                 data.X[rows], data.Y[rows], weight[rows], None, None if ids is None else ids[rows]

@@ -100,7 +100,7 @@ class Baseline(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """
         check_is_fitted(self)
         data = self.schema_.align(X, y, sample_weight)
-        weight = np.ones(len(data.X)) if data.weight is None else data.weight
+        weight = data.weights
         columns = zip(data.Y.T, self._predict(data.X), ~np.isnan(data.Y.T), strict=True)
         scores = [r_squared(y[seen], f[seen], weight[seen]) for y, f, seen in columns if seen.any()]
         return float(np.nanmean(scores))

@@ -155,7 +155,7 @@ def _weightings(data: Dataset, random_state: int) -> Floats:
         subject = pd.Series(subject).groupby(data.groups).transform("min").to_numpy()
     draws = np.random.default_rng(random_state).exponential(size=(1 + _RESAMPLES, len(subject)))
     draws[0] = 1
-    return draws[:, subject] * (1 if data.weight is None else data.weight)
+    return draws[:, subject] * data.weights
 
 
 def _run(part: Part, cohort: Cohort, split: Split) -> dict[str, Any]:

@@ -46,7 +46,7 @@ class Problem:
     @classmethod
     def of(cls, data: Dataset, folds: Ints) -> "Problem":
         """Give the weights a mean of 1."""
-        weight = np.ones(len(data.X)) if data.weight is None else data.weight / data.weight.mean()
+        weight = data.weights / data.weights.mean()
         return cls(data.X, outcomes_of(data), weight, folds, data.schema)
 
     @property
