@@ -49,7 +49,6 @@ _RECORDS = {
 _MAX_RANGE = 10**6  # entries that a file may declare without storing them
 # Reading a member whole verifies its checksum. It is then dropped, so it cannot be named again.
 _Unread = dict[str, Callable[[], bytes]]
-_PLAIN = {str, int, bool, type(None)}
 
 
 class _NewerFileError(InputError):
@@ -165,8 +164,7 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
     """JSON data, in which an object has one key that tells its type. Arrays are set aside."""
 
     def each(items: Any) -> list[Any]:
-        items = list(items)
-        return items if set(map(type, items)) <= _PLAIN else [_encode(v, arrays) for v in items]
+        return [_encode(v, arrays) for v in items]
 
     match value:
         case np.generic():
@@ -284,7 +282,7 @@ def _decode_fields(fields: dict[str, Any], arrays: _Unread) -> dict[str, Any]:
 
 def _decode(value: Any, arrays: _Unread) -> Any:
     if isinstance(value, list):
-        return value if set(map(type, value)) <= _PLAIN else [_decode(v, arrays) for v in value]
+        return [_decode(v, arrays) for v in value]
     if not isinstance(value, dict):
         return value
     ((kind, content),) = value.items()

@@ -57,8 +57,7 @@ class PredictorModel:
         mean = (self.columns(X)[:, used] - self.mean[used]) @ coef[:, used].T
         variance = np.zeros_like(mean)
         lacking = np.flatnonzero(np.isnan(mean).any(axis=1))
-        part = X if lacking.size == len(X) else X[lacking]
-        for rows, expected, forms, pattern in self.moments(part, coef):
+        for rows, expected, forms, pattern in self.moments(X[lacking], coef):
             mean[lacking[rows]] = expected
             variance[lacking[rows]] = np.einsum("gkk->gk", forms)[pattern]
         return mean, variance
@@ -98,8 +97,7 @@ class PredictorModel:
             missing, seen = np.isnan(values), observed[pattern[rows[0]] : pattern[rows[-1]] + 1]
             np.copyto(values, 0.0, where=missing)
             spread = condition(normal, values, own, seen)
-            if self.borrowing != 1:
-                np.multiply(values, self.borrowing, out=values, where=missing)
+            np.multiply(values, self.borrowing, out=values, where=missing)
             values += normal.mean
             yield rows, values, spread, own
 

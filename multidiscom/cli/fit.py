@@ -55,10 +55,9 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _estimator(args: argparse.Namespace) -> Any:
-    if args.level is not None and not args.infer:
-        raise InputError("--level is that of the intervals of --infer. Pass both.")
-    if args.horizon is not None and not args.infer:
-        raise InputError("--horizon is the time of the risks that --infer reports. Pass both.")
+    for option in ("level", "horizon"):
+        if getattr(args, option) is not None and not args.infer:
+            raise InputError(f"--{option} is a setting of --infer. Pass both.")
     if args.lambda_b is not None and args.groups is not None and not args.infer:
         raise InputError("--lambda-b fits without tuning, so --groups would serve only --infer.")
     return estimator(args, "cv", "random_state", "n_jobs")

@@ -26,6 +26,7 @@ seed = _number(int, lambda n: 0 <= n < 2**32, "a whole number from 0 to 42949672
 jobs = _number(int, lambda n: 0 < abs(n) <= 4096, "from 1 to 4096, or -1 for one per core")
 folds = _number(int, lambda n: 2 <= n < 2**31, "a whole number, 2 or more")
 repeats = _number(int, lambda n: 1 <= n <= 1000, "a whole number from 1 to 1000")
+draws = _number(int, lambda n: n >= 1, "a whole number, 1 or more")
 rows = _number(int, lambda n: n >= 0, "a whole number, 0 or more")
 penalty = _number(float, lambda x: 0 <= x < math.inf, "a number, 0 or more")
 level = _number(float, lambda x: 0 < x < 1, "between 0 and 1, such as 0.9")

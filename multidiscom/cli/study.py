@@ -5,7 +5,7 @@ import re
 from itertools import count
 from pathlib import Path
 
-from multidiscom.cli import say
+from multidiscom.cli import options, say
 from multidiscom.cli.writing import require_new, write_table
 from multidiscom.exceptions import InputError
 from multidiscom.persistence import atomic_write
@@ -21,11 +21,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options."""
     add = parser.add_argument
     add("--example", type=int, choices=EXAMPLES, action="append", help="repeatable (default: all)")
-    add("--replicates", type=int, default=50, metavar="R", help="draws per setting (default: 50)")
+    add("--replicates", type=options.draws, default=50, metavar="R", help="draws (default: 50)")
     add("--method", choices=METHODS, action="append", metavar="NAME",
         help=f"repeatable, from {', '.join(METHODS)} (default: the first ten)")  # fmt: skip
-    add("--seed", type=int, default=0, help="seed of the draws (default: 0)")
-    add("--jobs", type=int, default=-1, metavar="N", help="processes (default: one per core)")
+    add("--seed", type=options.seed, default=0, help="seed of the draws (default: 0)")
+    add("--jobs", type=options.jobs, default=-1, metavar="N", help="default: a process per core")
     add("--out", type=Path, metavar="DIR", help="folder for summary.csv and replicates.csv "
         "(default: a new one, study-1, study-2, ...)")  # fmt: skip
     add("--force", action="store_true", help="replace those files if they exist")
@@ -36,8 +36,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Run the study, save its results and print its tables."""
     # Whatever can be refused is refused before minutes of work.
-    if args.replicates < 1 or args.seed < 0 or args.jobs == 0:
-        raise InputError("--replicates must be at least 1, --seed at least 0, and --jobs not 0.")
     if args.page:
         _read_page(args.page)
     folder = args.out or _new_folder()

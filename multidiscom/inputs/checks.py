@@ -130,8 +130,6 @@ def _filled_boxes(summary: ColumnSummary, schema: Schema) -> Iterator[Finding]:
 
 
 def _unpaired(summary: ColumnSummary, schema: Schema) -> Iterator[Finding]:
-    if summary.observed[summary.weighted].all(axis=1).any():
-        return
     apart = degenerate.unpaired_modalities(summary, schema.modality)
     if apart:
         pairs = [(schema.modality_names[a], schema.modality_names[b]) for a, b in apart]

@@ -35,14 +35,7 @@ class _CellTypeError(InputError, TypeError):
     """scikit-learn expects a TypeError for a cell that is neither a number nor text."""
 
 
-def find_levels(table: Table, names: Sequence[str]) -> dict[str, list[str]]:
-    """The levels of each factor, reference first, by column name."""
-    frame = as_frame(table)
-    texts = [j for j, dtype in enumerate(frame.dtypes) if dtype.kind in "OUT"]
-    return {names[j]: found for j in texts if (found := _levels(frame.iloc[:, j], names[j]))}
-
-
-def _levels(column: pd.Series, name: str) -> list[str]:
+def levels_of(column: pd.Series, name: str) -> list[str]:
     """The declared levels, or the sorted words; none if it holds numbers, even with stray words."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         used = column.cat.remove_unused_categories().cat.categories
@@ -114,10 +107,8 @@ def level_counts(column: pd.Series, levels: list[str]) -> list[int]:
     return [counts[level] for level in levels]
 
 
-def design_columns(names: list[str], levels: Mapping[str, list[str]]) -> tuple[list[str], Ints]:
+def design_columns(names: Sequence[str], levels: Mapping[str, list[str]]) -> tuple[list[str], Ints]:
     """The design columns' names, and the position of the input column behind each."""
-    if not levels:
-        return names, np.arange(len(names))
     parts = [
         [f"{name}[{level}]" for level in coded_levels(levels[name])] if name in levels else [name]
         for name in names
@@ -128,38 +119,26 @@ def design_columns(names: list[str], levels: Mapping[str, list[str]]) -> tuple[l
 
 def to_floats(table: Table, names: Sequence[str], levels: Mapping[str, list[str]]) -> Floats:
     """The table as a C-ordered array with NaN for missing values. No copy if it is one."""
-    is_array = isinstance(table, np.ndarray)
-    dtypes = {table.dtype} if is_array else set(table.dtypes)  # type: ignore[union-attr]
+    dtypes = {table.dtype} if isinstance(table, np.ndarray) else set(table.dtypes)
     if any(dtype.kind == "c" for dtype in dtypes):
         raise InputError("Complex data not supported. Pass real numbers.")
     if not levels and all(dtype.kind in "fiub" for dtype in dtypes):
-        return np.ascontiguousarray(table if is_array else _plain_numbers(table), dtype=np.float64)
+        plain = table if isinstance(table, np.ndarray) else table.to_numpy(float, na_value=np.nan)
+        return np.ascontiguousarray(plain, float)
 
-    frame = as_frame(table)
-    widths = np.array([len(coded_levels(levels[name])) if name in levels else 1 for name in names])
-    starts = np.cumsum(widths) - widths
-    plain = np.array(
-        [
-            d.kind in "fiub" and name not in levels
-            for d, name in zip(frame.dtypes, names, strict=True)
-        ]
-    )
-    values = np.empty((len(frame), widths.sum()))
-    values[:, starts[plain]] = _plain_numbers(frame.iloc[:, plain])
+    frame, source = as_frame(table), design_columns(names, levels)[1]
+    kinds = zip(frame.dtypes, names, strict=True)
+    plain = np.array([dtype.kind in "fiub" and name not in levels for dtype, name in kinds])
+    values = np.empty((len(frame), source.size))
+    values[:, plain[source]] = frame.iloc[:, plain].to_numpy(float, na_value=np.nan)
     for j in np.flatnonzero(~plain).tolist():
         column, name = frame.iloc[:, j], names[j]
-        values[:, starts[j] : starts[j] + widths[j]] = (
+        values[:, source == j] = (
             indicators(column, name, levels[name], coded_levels(levels[name]))
             if name in levels
             else parsed_numbers(column, name)[:, None]
         )
     return values
-
-
-def _plain_numbers(frame: pd.DataFrame) -> Floats:
-    if all(isinstance(dtype, np.dtype) for dtype in set(frame.dtypes)):
-        return frame.to_numpy(dtype=np.float64)
-    return frame.to_numpy(dtype=np.float64, na_value=np.nan)
 
 
 def parsed_numbers(column: pd.Series, name: str) -> Floats:

@@ -31,7 +31,7 @@ def never_together(observed: Mask) -> list[tuple[int, int]]:
     """
     seen = np.asarray(observed.any(axis=0))
     # Columns of the fullest row are together there, so every pair has one from outside it.
-    outside = seen & ~observed[observed.sum(axis=1).argmax()] if len(observed) else seen
+    outside = seen & ~observed[observed.sum(axis=1).argmax()]
     if not outside.any():
         return []
     sets, inverse = unique_rows(observed.T[seen])
@@ -59,8 +59,6 @@ def zero_when_absent(summary: ColumnSummary, modality: Ints) -> list[int]:
 
     Exports of forms write an unticked box as 0 even if the form was never filled in.
     """
-    if summary.observed.all():
-        return []
     hollow = any_by_modality(summary.observed, modality)
     hollow &= ~any_by_modality(summary.nonzero, modality)
     found = []

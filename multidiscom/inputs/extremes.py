@@ -73,15 +73,11 @@ def coarse_bounds(summary: ColumnSummary, names: Sequence[str]) -> dict[str, lis
     reach = np.clip(-summary.extremes[:, 0], 0, 2.0**30)
     # A response may share a predictor's name.
     place, distinct = pd.factorize(np.array(names, dtype=object))
-    widest, kept = np.zeros((2, len(distinct))), np.zeros(len(distinct), dtype=bool)
-    for end in range(2):
-        np.maximum.at(widest[end], place, reach[end])
-    low, high = 2 ** np.ceil(np.log2(np.maximum(widest, 1))) * (widest > 0)
-    kept[place[summary.n_observed >= _FEWEST_TO_BOUND]] = True
-    # Columns share the few different pairs: thousands of lists would keep the collector busy.
-    pairs, pair = np.unique((low + 1j * high)[kept], return_inverse=True)
-    bounds = [[0.0 - each.real, each.imag] for each in pairs.tolist()]
-    return dict(zip(distinct[kept], map(bounds.__getitem__, pair.tolist()), strict=True))
+    widest = np.zeros((len(distinct), 2))
+    np.maximum.at(widest, place, reach.T)
+    bounds = 2 ** np.ceil(np.log2(np.maximum(widest, 1))) * (widest > 0) * [-1, 1] + 0.0
+    kept = np.unique(place[summary.n_observed >= _FEWEST_TO_BOUND])
+    return dict(zip(distinct[kept], bounds[kept].tolist(), strict=True))
 
 
 def _far_codes(extremes: Floats, ties: Ints, is_code: Mask, end: int) -> _Spike | None:

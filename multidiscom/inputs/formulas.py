@@ -10,14 +10,14 @@ from multidiscom import limits
 from multidiscom.exceptions import InputError, SizeError
 from multidiscom.inputs import expressions, joining, splines, wilkinson
 from multidiscom.inputs.codes import without_codes
-from multidiscom.inputs.columns import common_reference, find_levels, label, level_counts
+from multidiscom.inputs.columns import common_reference, label, level_counts, levels_of
 from multidiscom.inputs.messages import listing
 from multidiscom.inputs.modalities import declared_modalities, positions
 from multidiscom.inputs.responses import Request, marking_columns
 from multidiscom.inputs.rows import Rows
 from multidiscom.inputs.schema import Dataset
 from multidiscom.inputs.splines import Basis
-from multidiscom.inputs.tables import Table, as_frame, column_names
+from multidiscom.inputs.tables import Table, as_frame, column_names, named_frame
 from multidiscom.inputs.terms import Terms, design_of, numbers, title, variables_of
 from multidiscom.inputs.training import prepare, training_rows
 
@@ -37,7 +37,7 @@ def read_formula(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any
         if event not in map(title, responses):
             responses += _responses(wilkinson.split(f"`{event}` ~ .")[0])
     rows = _raw_rows(X, y, estimator.id_column)
-    table = _named(rows.X)
+    table = named_frame(rows.X)
     reserved = [value for value in (sample_weight, groups) if isinstance(value, str)]
     _require_columns(reserved, table, or_index=True)
     weight = rows.weights(_per_row(sample_weight, table))
@@ -84,12 +84,6 @@ def _raw_rows(X: Any, y: Any, id_column: str | None) -> Rows:
     if joining.is_dict_of_tables(y):
         y = Rows.of(y, None, rows.id_column).X
     return rows if y is None else Rows.of(X, y, rows.id_column)
-
-
-def _named(table: Table) -> pd.DataFrame:
-    if (names := column_names(table)) is None:
-        raise InputError("A formula needs named columns. Pass data as a data frame.")
-    return as_frame(table).set_axis(names, axis=1)
 
 
 def _per_row(values: Any, table: pd.DataFrame) -> Any:
@@ -182,7 +176,7 @@ def _levels(expression: str, table: pd.DataFrame) -> list[str]:
     if name is None or (not declared and table[name].dtype.kind in "fiub"):
         return []
     column = table[name].astype("category") if declared else table[name]
-    levels = find_levels(column.to_frame(), [name]).get(name, [])
+    levels = levels_of(column, name)
     if declared and not levels:
         raise InputError(f"Column {name!r} has no values to make levels of. Remove its term.")
     if reference is not None and label(reference) not in levels:

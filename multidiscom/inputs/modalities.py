@@ -20,8 +20,6 @@ def positions(columns: Any, labels: Sequence[Any], role: str) -> Ints:
         return np.arange(n)[columns]
     single = isinstance(columns, str) or not isinstance(columns, Iterable)
     items = [columns] if single else list(columns)
-    if not items:
-        return np.empty(0, dtype=np.intp)
     if len(items) == n and all(isinstance(item, bool | np.bool_) for item in items):
         return np.flatnonzero(items)
     lookup: dict[Any, int] = dict(zip(labels, range(n), strict=True))

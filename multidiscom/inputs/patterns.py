@@ -39,9 +39,7 @@ def unique_rows(mask: Mask) -> tuple[Mask, Ints]:
 
 def any_by_modality(cells: Mask, modality: Ints) -> Mask:
     """Whether each row has a true cell in each modality. Columns past the predictors are unread."""
-    counts, cells = np.bincount(modality), cells[:, : modality.size]
-    if (modality[1:] < modality[:-1]).any():
-        cells = cells.take(np.argsort(modality), axis=1)
+    counts, cells = np.bincount(modality), cells.take(np.argsort(modality), axis=1)
     found, starts = np.zeros((len(cells), counts.size), bool), counts.cumsum() - counts
     found[:, counts > 0] = np.logical_or.reduceat(cells, starts[counts > 0], axis=1)
     return found

@@ -11,7 +11,7 @@ from multidiscom.families import Family
 from multidiscom.inputs.codes import Missing, has_no_codes, is_unmistakable, is_usual
 from multidiscom.inputs.columns import as_number, label
 from multidiscom.inputs.messages import Finding, listing
-from multidiscom.inputs.responses import FIRST_ROWS, as_numbers
+from multidiscom.inputs.responses import as_numbers
 
 _TIME = re.compile(
     r"time|(^|[^a-z])(days?|weeks?|months?|years?|t|os|pfs|dfs|fu)($|[^a-z])|surv|dur"
@@ -77,9 +77,6 @@ def undeclared_survival(
 ) -> Iterator[Finding]:
     """Name a pair of responses, left to "auto", that looks like a time and its status."""
     names = list(declared)
-    head = Y[:FIRST_ROWS]
-    if not ((head == 0) | (head == 1) | np.isnan(head)).all(axis=0).any():
-        return
     automatic = [k for k, name in enumerate(names) if declared[name] is None]
     left = {names[k]: Y[~np.isnan(Y[:, k]), k] for k in automatic}
     marks = [name for name, y in left.items() if np.array_equal(np.unique(y), (0, 1))]

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -16,16 +15,14 @@ from multidiscom.families.base import Level
 from multidiscom.inputs.columns import (
     as_number,
     distinct_values,
-    find_levels,
     label,
+    levels_of,
     parsed_numbers,
-    to_floats,
 )
 from multidiscom.inputs.messages import listing, show
 from multidiscom.inputs.tables import Table, as_frame
 
 _MAX_LEVELS = 100
-FIRST_ROWS = 50  # which rule out most responses quickly
 
 
 def declared_families(given: Any, names: list[str]) -> dict[str, Family | None]:
@@ -103,39 +100,29 @@ class Request(NamedTuple):
         else:
             table, weight = table[weight > 0], weight[weight > 0]
             weight = weight * (1 if self.frequencies else weight.sum() / (weight @ weight))
-        plain = set(compress(names, self._plainly_continuous(table)))
-        for name, family in declared.items():
-            if family.exact if family else name in plain:
-                continue
-            column = as_frame(table).iloc[:, names.index(name)]
-            if family is None:
-                family = FAMILIES[_automatic(column, name, weight, self.numbers_are_continuous)]()
+        frame = as_frame(table).set_axis(names, axis=1)
+        for name, asked in declared.items():
+            column = frame[name]
+            family = (
+                asked or FAMILIES[_automatic(column, name, weight, self.numbers_are_continuous)]()
+            )
             if not family.exact:
                 families[name] = family.learn(_Column(column, name))
         return declared, families
 
-    def _plainly_continuous(self, table: Table) -> Mask:
-        """Judge all the columns at once by their first rows, since there may be thousands."""
-        dtypes = [table.dtype] * table.shape[1] if isinstance(table, np.ndarray) else table.dtypes
-        plain = np.array([dtype.kind in "fiu" for dtype in dtypes])
-        if plain.any() and not self.numbers_are_continuous:
-            cells = table if isinstance(table, np.ndarray) else table.iloc
-            values = np.sort(to_floats(cells[:FIRST_ROWS, plain], [], {}), axis=0)
-            plain[plain] = (values[1:] > values[:-1]).sum(axis=0) > 1
-        return plain
-
 
 def _automatic(column: pd.Series, name: str, weight: Floats, numbers_are_continuous: bool) -> str:
+    if column.dtype.kind in "fiu" and (
+        numbers_are_continuous or np.unique(column.dropna()).size > 2
+    ):
+        return "continuous"
     declared = isinstance(column.dtype, pd.CategoricalDtype)
-    if column.dtype.kind not in "OUT":
-        values, numbers = list(column.dropna().unique()), True
-    else:
-        values = [value for value in distinct_values(column, name)[1] if label(value)]
-        numbers = all(as_number(value) is not None for value in values)
+    values = [value for value in distinct_values(column, name)[1] if label(value)]
+    numbers = column.dtype.kind not in "OUT" or None not in map(as_number, values)
     if numbers and numbers_are_continuous:
         return "continuous"
     # Numbers with stray text among them are refused as numbers, which names the cell.
-    if not (numbers or declared or find_levels(column.to_frame(), [name])):
+    if not (numbers or declared or levels_of(column, name)):
         return "continuous"
     count = len(values) if len(values) > 20 else len(set(map(label, values)))
     if numbers and not declared:
@@ -180,7 +167,7 @@ class _Column:
             values = list(column.cat.remove_unused_categories().cat.categories)
         else:
             values = distinct_values(column, name)[1]
-            find_levels(column.to_frame(), [name])  # words get the checks of any other column's
+            levels_of(column, name)  # words get the checks of any other column's
         levels = list({label(value): _plain(value) for value in values if label(value)}.values())
         if len(levels) < 2:
             held = f"only the level {levels[0]!r}" if levels else "no values"

@@ -18,7 +18,14 @@ from multidiscom.inputs.ids import few_subjects, id_findings, repeated_subjects
 from multidiscom.inputs.messages import Finding, listing, report
 from multidiscom.inputs.responses import read_records
 from multidiscom.inputs.rows import Rows
-from multidiscom.inputs.tables import Table, as_frame, as_native, column_names, row_index
+from multidiscom.inputs.tables import (
+    Table,
+    as_frame,
+    as_native,
+    column_names,
+    named_frame,
+    row_index,
+)
 from multidiscom.inputs.terms import Terms, variables_of
 from multidiscom.inputs.variables import Variable
 
@@ -162,17 +169,13 @@ class Schema:
         return rows
 
     def _raw(self, table: Table) -> pd.DataFrame:
-        named = as_frame(table).set_axis(column_names(table), axis=1)
-        return without_codes(named, self.missing)
+        return without_codes(named_frame(table), self.missing)
 
     def _design(self, table: Table) -> Floats:
-        names = column_names(table)
-        if self.terms and names:
+        if self.terms:
             self._check_codes(*transformed_columns(table, self, self.column_names))
             table = self.terms.design(self._raw(table))
-            names = column_names(table)
-        elif self.terms:
-            raise InputError("The model was fitted from a formula, so X needs named columns.")
+        names = column_names(table)
         if names and self.input_names and names != self.input_names:
             table = self._select(as_frame(table).set_axis(names, axis=1))
         elif table.shape[1] != self.n_inputs:

@@ -94,21 +94,6 @@ class ColumnSummary:
         )
         return cls(*patterns, extremes, ties, rows, n_nonzero, mean, squares, fingerprint)
 
-    def take(self, source: Ints, zeroed: Mask) -> "ColumnSummary":
-        """The summary of the columns `source`, if those `zeroed` were 0 wherever observed."""
-
-        def taken(values: np.ndarray) -> np.ndarray:
-            values = values.take(source, axis=-1)
-            values[..., zeroed] = 0
-            return values
-
-        extremes, ties, n = taken(self.extremes), taken(self.ties), self.n_observed[source]
-        ties[:, 0, zeroed] = n[zeroed]
-        extremes[ties == 0] = np.inf
-        patterns = self.observed[:, source], taken(self.nonzero), self.weighted, self.counts
-        sums = map(taken, (self.extreme_rows, self.n_nonzero, self.mean, self.squares))
-        return ColumnSummary(*patterns, extremes, ties, *sums, taken(self.fingerprint))  # type: ignore[call-arg]
-
     @property
     def n_rows(self) -> int:
         """The number of rows."""

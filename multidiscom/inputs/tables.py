@@ -109,9 +109,15 @@ def column_names(table: Table) -> list[str] | None:
     if isinstance(table, np.ndarray) or is_default(table.columns):
         return None
     names = [str(name) for name in table.columns.tolist()]
-    if len(set(names)) < len(names):
-        raise InputError("Some column names differ only in type, like 1 and '1'. Rename them.")
+    require_distinct(names, "Some column names differ only in type, like 1 and '1'. Rename them.")
     return names
+
+
+def named_frame(table: Table) -> pd.DataFrame:
+    """The table as a formula reads it, with texts for its columns' names."""
+    if (names := column_names(table)) is None:
+        raise InputError("A formula needs named columns. Pass data as a data frame.")
+    return as_frame(table).set_axis(names, axis=1)
 
 
 def row_index(table: Table | pd.Series) -> pd.Index | None:

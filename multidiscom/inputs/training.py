@@ -15,8 +15,8 @@ from multidiscom.inputs.codes import declared_codes, without_codes
 from multidiscom.inputs.columns import (
     common_reference,
     design_columns,
-    find_levels,
     level_counts,
+    levels_of,
     require_finite,
     to_floats,
 )
@@ -113,7 +113,8 @@ def learn(
     names = input_names or numbered("x", rows.X.shape[1])
     response_names = given or (["y"] if single else numbered("y", rows.Y.shape[1]))
     missing = declared_codes(missing, terms.columns if terms else [*names, *response_names])
-    table = rows.X if terms else without_codes(rows.X, missing, names)
+    unapplied = None if terms else missing
+    table = without_codes(rows.X, unapplied, names)
     levels = _levels(table, names)
     design = to_floats(table, names, levels)
     feature_names, source = design_columns(names, levels)
@@ -134,7 +135,7 @@ def learn(
 
     declared, learnt = declared_families("continuous", response_names), dict[str, Family]()
     if families is not None:
-        responses = rows.Y if terms else without_codes(rows.Y, missing, response_names)
+        responses = without_codes(rows.Y, unapplied, response_names)
         declared, learnt = families.learn(responses, response_names, rows.weights(sample_weight))
 
     schema = Schema(
@@ -173,7 +174,7 @@ def training_rows(X: Any, Y: Any, id_column: str | None) -> Rows:
 def checked(data: Dataset, rows: Rows) -> tuple[Dataset, ColumnSummary]:
     """Add what the checks find, fatal or not, and the bounds that new data is checked against."""
     schema = data.schema
-    Y = as_written(data.Y, schema.layout.families) if schema.families else data.Y
+    Y = as_written(data.Y, schema.layout.families)
     summary = ColumnSummary.of((data.X, Y), data.weight, data.index)
     schema, found = checks.check(summary, schema, checks.namesake_differences(data.X, Y, schema))
     findings = [*data.findings, *id_findings(rows.ids, training=True), *found]
@@ -190,8 +191,7 @@ def checked(data: Dataset, rows: Rows) -> tuple[Dataset, ColumnSummary]:
 
 def _settled(data: Dataset, frequencies: bool) -> Dataset:
     """Let each family learn what takes the whole sample, such as knots or a reference class."""
-    schema, weight = data.schema, data.weight
-    weight = weight if weight is not None and weight.any() else np.ones(len(data.Y))
+    schema, weight = data.schema, data.weights if data.weights.any() else np.ones(len(data.Y))
     subject = None if data.groups is None else pd.factorize(data.groups)[0]
     cohort = Cohort(weight, weight if frequencies else np.sign(weight), subject, sorted_rows(data))
     families = {
@@ -203,8 +203,14 @@ def _settled(data: Dataset, frequencies: bool) -> Dataset:
 
 
 def _levels(table: Table, names: list[str]) -> dict[str, list[str]]:
-    frame = as_frame(table).set_axis(names, axis=1) if (levels := find_levels(table, names)) else {}
-    return {name: common_reference(v, level_counts(frame[name], v)) for name, v in levels.items()}
+    """The levels of each factor, reference first, by column name."""
+    frame = as_frame(table)
+    texts = {names[j]: frame.iloc[:, j] for j, d in enumerate(frame.dtypes) if d.kind in "OUT"}
+    return {
+        name: common_reference(levels, level_counts(column, levels))
+        for name, column in texts.items()
+        if (levels := levels_of(column, name))
+    }
 
 
 def _id_column(X: Any, Y: Any, named: str | None) -> str | None:

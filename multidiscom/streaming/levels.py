@@ -5,7 +5,7 @@ is a column of zeros there, so it can be added to that chunk's sums afterwards.
 """
 
 from collections.abc import Collection, Iterable
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,7 +13,8 @@ import pandas as pd
 
 from multidiscom._typing import Ints, Mask
 from multidiscom.inputs import Schema
-from multidiscom.inputs.columns import coded_levels, common_reference, find_levels
+from multidiscom.inputs.columns import common_reference, levels_of
+from multidiscom.inputs.summaries import ColumnSummary
 
 Levels: TypeAlias = dict[str, list[str]]  # each factor's reference is the blank, which is none
 
@@ -42,8 +43,8 @@ def _found(met: dict[str, Any], declared: Collection[str]) -> Levels:
         # Texts that do not repeat look like ids, which a short chunk is no evidence of.
         column = pd.Series(np.tile(distinct := pd.Series(values).unique(), 2))
         column = column.astype(pd.CategoricalDtype(distinct)) if name in declared else column
-        levels |= find_levels(column.to_frame(), [name])
-    return {name: ["", *found] for name, found in levels.items()}
+        levels[name] = levels_of(column, name)
+    return {name: ["", *found] for name, found in levels.items() if found}
 
 
 class Recoding(NamedTuple):
@@ -70,20 +71,26 @@ class Recoding(NamedTuple):
         values[..., self.new] = 0
         return values
 
+    def summary(self, old: ColumnSummary) -> ColumnSummary:
+        """Recode what the checks know of the columns."""
+        names = {field.name for field in fields(old)} - {"observed", "weighted", "counts"}
+        arrays: dict[str, Any] = {name: self(getattr(old, name)) for name in names}
+        new = replace(old, observed=old.observed[:, self.source], **arrays)
+        new.ties[:, 0, self.new] = new.n_observed[self.new]
+        new.extremes[new.ties == 0] = np.inf
+        return new
 
-def _columns(schema: Schema) -> list[tuple[str, str | None]]:
-    return [
-        (name, level)
-        for name in schema.input_labels
-        for level in (coded_levels(schema.levels[name]) if name in schema.levels else [None])
-    ]
+
+def _columns(schema: Schema) -> list[tuple[int, str]]:
+    return list(zip(schema.source.tolist(), schema.feature_names, strict=True))
 
 
 def settled(schema: Schema, n_nonzero: Ints) -> Schema:
     """Drop the levels whose indicators are never one, and choose each factor's reference."""
-    counts: dict[str, dict[str, int]] = {}
-    for (name, level), count in zip(_columns(schema), n_nonzero.tolist(), strict=False):
-        if level is not None and count:
-            counts.setdefault(name, {})[level] = count
-    levels = {name: common_reference([*met], [*met.values()]) for name, met in counts.items()}
+    levels = {}
+    for j, name in enumerate(schema.input_labels):
+        own = n_nonzero[np.searchsorted(schema.source, j) :]
+        counts = zip(schema.levels.get(name, [])[1:], own, strict=False)
+        if met := {level: count for level, count in counts if count}:
+            levels[name] = common_reference([*met], [*met.values()])
     return replace(schema, levels=levels)

@@ -169,9 +169,8 @@ def _first(chunk: Chunk, request: Request, **settings: Any) -> First:
     _require_continuous(list(data.schema.families or {}))
     _require_many_values(ColumnSummary.of([data.Y]), data.schema, request, _FEW_ROWS)
     given = {field for field, value in chunk._asdict().items() if value is not None}
-    return data.schema, given | {
-        "ids"
-    } if data.groups is not None and "groups" not in given else given
+    by_id = data.groups is not None and "groups" not in given
+    return data.schema, given | {"ids"} if by_id else given
 
 
 def _members(folds: Any) -> dict[str, Ints]:

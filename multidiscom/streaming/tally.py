@@ -97,4 +97,4 @@ class Tally:
             )
             for fold, sample in self.samples.items()
         }
-        return replace(self, schema=schema, samples=samples, summary=self.summary.take(*recode))
+        return replace(self, schema=schema, samples=samples, summary=recode.summary(self.summary))
