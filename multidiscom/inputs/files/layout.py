@@ -115,9 +115,6 @@ def _converted(
         texts.append([cells[j] for j in kept])
     summaries.refuse_by_label(labels)
     decimal = decimal or _decimal_mark(body.getvalue(), separator)
-    tokens = {j: [*MISSING, *request.missing(name)] for j, name in columns.items()}
-    # One list for all columns is much faster for a wide table.
-    shared = next(iter(tokens.values()))
     body.seek(0)
     frame = pd.read_csv(
         body,
@@ -125,7 +122,7 @@ def _converted(
         header=None,
         usecols=list(columns),
         keep_default_na=False,
-        na_values=shared if all(each == shared for each in tokens.values()) else tokens,
+        na_values={j: [*MISSING, *request.missing(name)] for j, name in columns.items()},
         decimal=decimal,
         low_memory=False,
         **_EXACT,
