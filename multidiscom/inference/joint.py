@@ -113,8 +113,8 @@ def joint_test(
             root = np.linalg.cholesky(fit.equation.regressors.precision[np.ix_(places, places)])
             turn = np.linalg.inv(root).T
             for k, response in enumerate(fit.responses.tolist()):
-                values, influence, freedom = (each[..., k] for each in found)
-                blocks.get(response, []).append(Estimates(values @ turn, influence @ turn, freedom))
+                values, influence, *rest = (each[..., k] for each in found)
+                blocks.get(response, []).append(Estimates(values @ turn, influence @ turn, *rest))
     why, names = fits.reason[np.ix_(wanted, tested)], np.array(data.schema.feature_names)[wanted]
     reason = "; ".join(
         f"{cause} ({listing(names[(why == cause).any(axis=1)].tolist(), 4)})"
@@ -135,8 +135,11 @@ def _f_test(responses: list[Estimates], copies: Floats) -> tuple[float, float, f
     """Average the responses' ratios of squared length to variance, and match it to an F law."""
     sizes = [np.linalg.norm(block.influence) for block in responses]
     scaled = [b._replace(influence=b.influence / s) for b, s in zip(responses, sizes, strict=True)]
-    statistic = np.mean([b.values @ b.values / s**2 for b, s in zip(responses, sizes, strict=True)])
+    ratios = [b.values @ b.values / s**2 for b, s in zip(responses, sizes, strict=True)]
     df, denominator = _degrees(_stacked(scaled, -1), copies)
+    # An F law's mean is about 1 + 2 / its denominator, which the average must share.
+    means = [1 + 2 / _degrees(block, copies)[1] for block in responses]
+    statistic = float(np.mean(np.divide(ratios, means))) * (1 + 2 / denominator)
     return statistic, df, denominator, float(fdtrc(df, denominator, statistic))
 
 
@@ -151,4 +154,4 @@ def _degrees(block: Estimates, copies: Floats) -> tuple[float, float]:
     similarity -= 1 / (copies.sum() - 1) ** 2  # which they have merely by adding up to zero
     df = 1 / np.clip(similarity, 1 / count, 1)
     scatter = max(own / trace**2 - 1 / copies.sum(), NEGLIGIBLE / copies.sum())
-    return df, np.clip(2 / scatter, freedom, freedom * df)
+    return df, np.clip(2 * block.retained.mean() / scatter, freedom, freedom * df)

@@ -24,6 +24,7 @@ class Estimates(NamedTuple):
     values: Floats
     influence: Floats  # of each unit: its squares add up to the variance
     freedom: Floats
+    retained: Floats  # the mean of one less the units' leverage
 
     @property
     def errors(self) -> Floats:
@@ -108,8 +109,8 @@ class Regression:
         """Join the kept and the blanked share of each row, and then the rows of each unit."""
         shares = [each for each in (self.split.kept, self.split.blanked) if each is not None]
         joined = np.einsum("si,sijk->ijk", shares, by_row.reshape(len(shares), -1, *values.shape))
-        influence, freedom = self._sandwich.by_unit(combinations, joined + more, self._power)
-        return Estimates(values, influence * self._optimism**0.5, freedom)
+        influence, *rest = self._sandwich.by_unit(combinations, joined + more, self._power)
+        return Estimates(values, influence * self._optimism**0.5, *rest)
 
     @lazy
     def _population(self) -> Population:

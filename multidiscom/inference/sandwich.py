@@ -22,11 +22,11 @@ class Sandwich:
 
     def by_unit(
         self, combinations: Floats, influence: Floats, power: float
-    ) -> tuple[Floats, Floats]:
-        """Return each unit's influence on combinations of slopes, and their degrees of freedom.
+    ) -> tuple[Floats, Floats, Floats]:
+        """Return each unit's influence on combinations of slopes, their freedom, and the mean of ρ.
 
-        It is divided by a `power` of one less the leverage. The degrees of freedom are NaN where a
-        unit that matters is fitted exactly, so that its error cannot be seen.
+        An influence is divided by a `power` of ρ, which is one less the leverage. The degrees of
+        freedom are NaN where a unit that matters is fitted exactly, so that its error is not seen.
         """
         table, copies = self.table, self.table.copies[:, None, None]
         unexplained = self._whitened @ (combinations @ self._root[:-1]).T
@@ -43,7 +43,8 @@ class Sandwich:
         freedom = size**2 / (copies * shares**2).sum(axis=0) - 1
         hidden = (shares * exact).sum(axis=0) > _HIDDEN * size
         influence = table.total(influence) * (np.sqrt(copies) / retained**power)
-        return influence, np.where(hidden, np.nan, np.maximum(freedom, 1))
+        freedom = np.where(hidden, np.nan, np.maximum(freedom, 1))
+        return influence, freedom, (copies * shares * retained).sum(axis=0) / size
 
     def _retained(self, unexplained: Floats) -> Floats:
         """Return the share of the variance of each group's score that survives the fit.

@@ -160,7 +160,7 @@ def test_influence_is_the_derivative_in_a_rows_weight(columns, monkeypatch):
 
     def by_unit(self, combinations, influence, power):
         seen.append(influence.reshape(len(X), -1))
-        return influence, influence[0]
+        return influence, influence[0], influence[0]
 
     monkeypatch.setattr(Sandwich, "by_unit", by_unit)
 

@@ -59,7 +59,7 @@ def test_size_and_power_with_many_coefficients(n, n_groups):
         null.append(joint_test(model, X, Y, range(2, 32), groups=groups).p_value[0])
         if seed < 20:
             real.append(joint_test(model, X, Y, range(30), groups=groups).p_value[0])
-    assert 0.01 <= np.mean(np.less(null, 0.05)) <= 0.09
+    assert 0.01 <= np.mean(np.less(null, 0.05)) <= 0.07
     assert np.mean(np.less(real, 0.05)) >= 0.8
 
 
