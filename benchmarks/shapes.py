@@ -3,7 +3,6 @@
     python -m benchmarks.shapes [--seed 0] [--count 40]
     python -m benchmarks.shapes --everyday
     python -m benchmarks.shapes --scaling
-    python -m benchmarks.shapes --shortcuts
 
 `cv.glmnet` runs at its defaults, once per response, on mean-filled data. Both sides get one
 thread, and are timed in CPU seconds. Test rows lack cells as the training rows do.
@@ -15,7 +14,6 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from unittest.mock import patch
 
 import numpy as np
 from scipy.signal import lfilter
@@ -159,19 +157,6 @@ def scaling(seed: int) -> None:
         print(f"| {shape} | {time:.2f} s | {time / times[0]:.1f} |")
 
 
-def shortcuts(shapes: list[Shape], seed: int) -> None:
-    """Print what the folds' shortcuts save in time and cost in test error."""
-    _header("Time over the slow path's", "MSE over the slow path's")
-    ratios = []
-    for i, shape in enumerate(shapes):
-        data = draw(shape, (seed, i))
-        with patch("multidiscom.tuning.preparation.takes_shortcuts", return_value=False):
-            slow = ours(data)
-        ratios.append(np.divide(ours(data), slow))
-        print(f"| {shape} | {ratios[-1][0]:.2f} | {ratios[-1][1]:.3f} |", flush=True)
-    _summarise(ratios, "the slow path")
-
-
 def _summarise(ratios: list, rival: str) -> None:
     print()
     for name, values in zip(("Time", "Test MSE"), np.transpose(ratios), strict=True):
@@ -186,9 +171,8 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=40, help="of random shapes")
     parser.add_argument("--everyday", action="store_true", help="run a fixed list of shapes")
     parser.add_argument("--scaling", action="store_true", help="time tenfold sizes, with no peer")
-    parser.add_argument("--shortcuts", action="store_true", help="race the search that takes none")
     args = parser.parse_args()
-    if not (args.scaling or args.shortcuts or version("glmnet", in_r=True)):
+    if not (args.scaling or version("glmnet", in_r=True)):
         parser.error("R with the packages glmnet and jsonlite is needed")
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
@@ -198,7 +182,7 @@ def main() -> None:
             scaling(args.seed)
         else:
             shapes = EVERYDAY if args.everyday else random_shapes(args.seed, args.count)
-            (shortcuts if args.shortcuts else race)(list(shapes), args.seed)
+            race(list(shapes), args.seed)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024
     )

@@ -1,5 +1,8 @@
 """The package's errors and warnings."""
 
+import inspect
+import warnings
+
 from sklearn.exceptions import ConvergenceWarning as _SklearnConvergenceWarning
 
 
@@ -33,3 +36,11 @@ class ConvergenceWarning(MultiDISCOMWarning, _SklearnConvergenceWarning):
 
 class BoundWarning(MultiDISCOMWarning):
     """The precision matrix is held by its bound, so the penalties are too small for the data."""
+
+
+def warn(message: str, category: type[Warning] = DataWarning) -> None:
+    """Warn at the line that called the package, however deep the cause lies."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("multidiscom."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from multidiscom._typing import Floats
+from multidiscom.moments.errors import error_covariance
 from multidiscom.moments.likelihood import LikelihoodMoments
 from multidiscom.solver.precision import SMALLEST_FLOOR, diagonal_start, precision_step
 
@@ -42,7 +43,7 @@ def refitted_network(
     if q == 1:
         return identity
     if covariance is None:
-        covariance = moments.error_covariance(coef)
+        covariance = error_covariance(moments.evaluate, coef, identity)
     root = np.sqrt(covariance.diagonal())
     correlation = covariance / np.outer(root, root)
 

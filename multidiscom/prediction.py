@@ -10,7 +10,6 @@ from multidiscom.inputs.patterns import unique_rows
 from multidiscom.moments.conditional import Normal, Spread
 from multidiscom.moments.dense import DenseNormal
 from multidiscom.moments.factor import FactorNormal
-from multidiscom.moments.likelihood import condition
 from multidiscom.terms.expansion import Expansion
 
 _CELLS_PER_BATCH = 2**22
@@ -96,7 +95,7 @@ class PredictorModel:
             values -= normal.mean
             missing, seen = np.isnan(values), observed[pattern[rows[0]] : pattern[rows[-1]] + 1]
             np.copyto(values, 0.0, where=missing)
-            spread = condition(normal, values, own, seen)
+            spread = normal.condition(values, own, seen)
             np.multiply(values, self.borrowing, out=values, where=missing)
             values += normal.mean
             yield rows, values, spread, own

@@ -1,6 +1,8 @@
 """Every family, with dropout, weights, groups, a formula and a factor, all at once.
 
-What should not matter must move no estimate by more than its standard error.
+What should not matter must move none of `infer`'s estimates by more than its standard error. The
+penalised slopes meet that bound in root mean square: one alone can pass it when two candidates that
+the folds cannot tell apart change places.
 """
 
 from functools import cache
@@ -83,6 +85,10 @@ def slopes(model):
     return pd.DataFrame(model.coef_, *names).stack()
 
 
+def moves(after, before, noise):
+    return pd.Series({key: abs(after[key] - before[key]) / noise[key] for key in noise.index})
+
+
 @pytest.mark.parametrize("extra", [" + coin", " + noise"])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_response_of_noise_moves_nothing(family, extra):
@@ -90,8 +96,8 @@ def test_a_response_of_noise_moves_nothing(family, extra):
     wider, more = analysis(data, family, extra)
     noise = effects.std_error
     assert noise.notna().all() and slopes(model).abs().max() > 5 * noise.median()
-    assert ((more.estimate - effects.estimate).loc[noise.index].abs() < noise).all()
-    assert ((slopes(wider) - slopes(model)).loc[noise.index].abs() < noise).all()
+    assert moves(more.estimate, effects.estimate, noise).max() < 1
+    assert moves(slopes(wider), slopes(model), noise).pow(2).mean() < 1
     if family != "survival":
         before, after = (each.predict(data)[:, :2] for each in (model, wider))
         assert (np.abs((after - before).mean(axis=0)) < 0.03).all()
@@ -115,8 +121,10 @@ def test_the_names_of_levels_move_nothing(family):
         next(name for name in each.schema_.feature_names if level in name)
         for each, level in ((model, "cork"), (other, "Zurich"))
     )
-    for first, second in ((slopes(model), slopes(other)), (effects.estimate, again.estimate)):
-        second = second.unstack()
-        second = second.assign(**{cork: -second[bern]}).stack()
-        shared = [key for key in first.index if "oslo" not in key[1]]
-        assert ((second[shared] - first[shared]).abs() < effects.std_error[shared]).all()
+    noise = effects.std_error[[key for key in effects.index if "oslo" not in key[1]]]
+    shrunk, unshrunk = (
+        table.assign(**{cork: -table[bern]}).stack()
+        for table in (slopes(other).unstack(), again.estimate.unstack())
+    )
+    assert moves(unshrunk, effects.estimate, noise).max() < 1
+    assert moves(shrunk, slopes(model), noise).pow(2).mean() < 1

@@ -1,6 +1,5 @@
 """From a solution to the result. This is the one place where numbers return to the data's units."""
 
-import warnings
 from dataclasses import replace
 from itertools import compress
 from typing import Any, NamedTuple
@@ -8,15 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from multidiscom._typing import Floats, Mask
+from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.calibration import MIN_ROWS, ErrorModel
 from multidiscom.estimators.bands import term_covariances
 from multidiscom.exceptions import (
     BoundWarning,
     ConvergenceWarning,
-    DataWarning,
     IndefiniteError,
     SizeError,
+    warn,
 )
 from multidiscom.inputs import Dataset, Schema
 from multidiscom.inputs.census import Census
@@ -30,8 +29,11 @@ from multidiscom.prediction import PredictorModel
 from multidiscom.result import Result, Tuning
 from multidiscom.solver import Solution
 from multidiscom.solver.path import MAX_WORKING_SET
+from multidiscom.tuning.latent import LatentSolver, as_numbers
+from multidiscom.tuning.problems import solver_for
 from multidiscom.tuning.training import Setting, Training
 
+_SEPARATED = 10  # latent standard deviations per one of the error: an AUC of about 0.999
 _REVEALING = 0.3  # a concentration: about three rows carry the column
 _SHAPE_CELLS = 2**21
 
@@ -53,35 +55,55 @@ def assemble(
     rows: Dataset | None,
     chosen: Chosen,
     tuning: Tuning | None,
-    center: Floats | None = None,
 ) -> Result:
-    """Build the result. `shared` holds the parameters that both estimators have.
-
-    `center` is a point that the standardised fit passes through, if not the moments' own.
-    """
+    """Build the result. `shared` holds the parameters that both estimators have."""
     training, setting, level, borrowing, solution = chosen
+    data, p, layout = training.data, training.data.n_predictors, schema.layout
+    center, residual, cuts = training.source(setting.moments).center, solution.residual, None
+    if training.latent:
+        solver = solver_for(training, setting)
+        assert isinstance(solver, LatentSolver)
+        solution, residual = solver.settle(solution, shared["tol"], shared["max_iter"])
+        intercept, cuts = solution.thresholds.in_latent_units(layout)
+        center, chosen = np.r_[center[:p], intercept], chosen._replace(solution=solution)
     _check(solution, shared["tol"])
-    data, p, source = training.data, training.data.n_predictors, training.source(setting.moments)
     if (thin := np.r_[data.thin[: schema.source.size], data.thin[p:]]).any():
         names = listing(compress([*schema.feature_names, *schema.latent_names], thin))
-        message = f"These columns have too few values to use, and get no coefficients: {names}."
-        warnings.warn(message, DataWarning, stacklevel=5)
+        warn(f"These columns have too few values to use, and get no coefficients: {names}.")
 
-    coef, moments = coefficients(training, solution), source.moments(setting.weights)
-    center = data.mean + (source.center if center is None else center) * data.scale
+    coef, deviation = coefficients(training, solution), training.error_unit(solution)
+    y_unit = training.y_scale / deviation
+    units = np.outer(y_unit, y_unit)
+    origin = np.r_[data.mean[:p], data.mean[p:] * layout.has_unit]
+    center = origin + center * np.r_[data.scale[:p], y_unit]
     predictors = _predictor_model(training, np.asarray(coef.any(axis=0)), borrowing)
     at_mean = center[p:] - coef @ (center[:p] - predictors.mean)
-    units = np.outer(data.scale[p:], data.scale[p:])
+    y_scale, thresholds = training.y_scale.copy(), None
+    if cuts is not None:
+        y_scale = np.where(layout.has_unit, y_scale, solution.thresholds.unit / deviation)
+        _check_separation(schema, layout.owner[~layout.has_unit & (y_scale > _SEPARATED)])
+        at_zero, thresholds = at_mean - coef @ predictors.mean, []
+        for family, part, own in zip(layout.families, layout.columns, cuts, strict=True):
+            own = own / deviation[part.start]
+            if own.size:
+                # As is usual: a probit has an intercept, and thresholds take the place of others'.
+                shift = own if family.has_intercept else at_zero[part]
+                own, at_mean[part] = own - shift, at_mean[part] - shift
+            thresholds.append(own)
+
+    network = partial_correlations(solution.precision.matrix)
     if shared["network"] == "refit":
-        network = refitted_network(training.likelihood.expected, solution.dense(p))
-    else:
-        network = partial_correlations(solution.precision.matrix)
+        given = residual if training.latent else None, training.information
+        network = refitted_network(training.likelihood.expected, solution.dense(p), *given)
+    # The contrasts of one response are correlated by construction.
+    network = np.where(layout.together, np.eye(len(network)), network)
 
     # A validation set may have other missing patterns, so only folds give the held-out error.
     unexplained = 1 - tuning.heldout_r2 if tuning and tuning.n_folds != 1 else np.nan
     held_out = unexplained * units.diagonal()
     errors = ErrorModel.of(schema.modality, *_training_errors(chosen, coef, center, rows), held_out)
-    errors = replace(errors, base=np.where(data.thin[p:], np.inf, errors.base))
+    base = np.where(data.thin[p:], np.inf, errors.base)
+    errors = replace(errors, base=np.where(layout.is_continuous, base, 1.0))
     if rows is None and setting.moments == "likelihood" and not data.complete_predictors:
         _check_chunks(training, solution, schema)
     if rows is not None:
@@ -89,23 +111,25 @@ def assemble(
         some = canonical_order([rows.X, rows.Y])[step // 2 :: step] if step > 1 else slice(None)
         mean, added = predictors.predict(X := rows.X[some], coef)
         weight = np.ones(len(mean)) if rows.weight is None else rows.weight[some]
-        errors = errors.with_residuals(~np.isnan(X), rows.Y[some], mean + at_mean, added, weight)
+        errors = errors.with_residuals(
+            ~np.isnan(X), as_numbers(rows).Y[some], mean + at_mean, added, weight
+        )
 
     # The likelihood counts a response only in the rows that have it.
-    seen = data.column_weight[p:] / data.labelled_size if moments.expected else 1
+    seen = data.column_weight[p:] / data.labelled_size if setting.moments == "likelihood" else 1
     return Result(
         schema=schema,
         census=census,
         fitted_params=shared
         | _parameters(training, setting, level)
-        | {"rank": setting.rank, "borrowing": borrowing},
+        | {"rank": setting.rank, "borrowing": borrowing, "families": schema.declared_families},
         coef=coef,
         prediction_at_mean=at_mean,
         predictor_model=predictors,
-        y_scale=data.scale[p:].copy(),
+        y_scale=y_scale,
         precision=solution.precision.matrix / units,
         covariance=np.linalg.inv(solution.precision.matrix) * units,
-        residual_covariance=solution.residual * units,
+        residual_covariance=residual * units,
         partial_correlations=network,
         error_model=errors,
         n_effective=data.labelled_size,
@@ -115,6 +139,7 @@ def assemble(
         converged=bool(solution.violation <= shared["tol"]),
         at_bound=bool(solution.at_bound),
         tuning=tuning,
+        thresholds=thresholds,
         term_covariances=term_covariances(training, setting, level, solution, census)
         if shared["shape"] != "linear" or (tuning and len(tuning.shape_scores or ()) > 1)
         else None,
@@ -181,7 +206,10 @@ def _shares(chosen: Chosen, active: Mask, counts: Floats) -> Floats:
     """Divide each coefficient's degrees of freedom among the rows that have its predictor."""
     training, setting = chosen.training, chosen.setting
     shares = active / counts
-    ridge = training.penalty(setting).ridge / chosen.solution.precision.matrix.diagonal()[:, None]
+    ridge = (
+        solver_for(training, setting).penalty.ridge
+        / chosen.solution.precision.matrix.diagonal()[:, None]
+    )
     if ridge.any():
         # The Marchenko-Pastur value for ridge regression.
         crowding = shares.sum(axis=1, keepdims=True)
@@ -204,6 +232,16 @@ def _parameters(training: Training, setting: Setting, level: float) -> dict[str,
     }
 
 
+def _check_separation(schema: Schema, responses: Ints) -> None:
+    if responses.size:
+        names = listing(schema.response_names[k] for k in np.unique(responses))
+        warn(
+            f"The predictors separate the levels of {names} all but perfectly, so the size of the "
+            "coefficients is set by the penalty or the tolerance, and not by the data. Check that "
+            "no predictor is a copy of the response, and penalise any covariate that separates it."
+        )
+
+
 def _check_chunks(training: Training, solution: Solution, schema: Schema) -> None:
     """Sums cannot be weighted afterwards, as rows are when a response decides who is missing."""
     data, p = training.data, training.data.n_predictors
@@ -211,11 +249,9 @@ def _check_chunks(training: Training, solution: Solution, schema: Schema) -> Non
     errors = (filled[:, p:] - filled[:, :p] @ coef.T) * data.observed[data.pattern, p:]
     if (suspects := swayed(data, errors)[:p] & coef.any(axis=0)).any():
         names = listing(compress(schema.feature_names, suspects))
-        warnings.warn(
+        warn(
             f"A response seems to sway who has {names}. Chunks are kept only as sums, so this fit "
             "is unbiased only if those are normal. A fit in memory does not need that.",
-            DataWarning,
-            stacklevel=6,
         )
 
 
@@ -231,17 +267,15 @@ def _check(solution: Solution, tol: float) -> None:
             "Use smaller covariance_weights, or moments='likelihood'."
         )
     if solution.violation > tol:
-        warnings.warn(
+        warn(
             f"After {solution.n_iter} iterations the optimality conditions are violated by "
             f"{solution.violation:.2g}, above tol={tol:.2g}. Raise max_iter or the penalties.",
             ConvergenceWarning,
-            stacklevel=6,
         )
     if solution.at_bound:
-        warnings.warn(
+        warn(
             "The residual covariance is singular or indefinite at these penalties, so the "
             "precision is held by its bound and the fit is unreliable. Raise lambda_c or "
             "lambda_b, or let MultiDISCOMCV choose them.",
             BoundWarning,
-            stacklevel=6,
         )

@@ -7,7 +7,7 @@ from multidiscom.inputs.census import Census
 from multidiscom.solver import Solution
 from multidiscom.solver.groups import group_norms
 from multidiscom.terms.expansion import column_inputs
-from multidiscom.tuning.latent import LatentTraining
+from multidiscom.tuning.problems import solver_for
 from multidiscom.tuning.training import Setting, Training
 
 _MAX_PREDICTORS = 300  # the strongest; the others' coefficients are taken as known
@@ -20,7 +20,7 @@ def term_covariances(
 
     Each has the shape (q, m, m), in the data's units, and is zero where a coefficient is.
     """
-    data, options, penalty = training.data, training.options, training.penalty(setting)
+    data, options, penalty = training.data, training.options, solver_for(training, setting).penalty
     q, p = data.shape
     coef, source = solution.dense(p), options.source
     owner = np.array([-1 if more else j for j, *more in column_inputs(source, options.expansion)])
@@ -31,9 +31,7 @@ def term_covariances(
 
     expected = training.likelihood.expected
     filled, added = expected.filled(), expected.hidden_variance(coef)
-    noise, told = np.maximum(solution.residual.diagonal(), 1e-12), np.ones(q)
-    if isinstance(training, LatentTraining):
-        told = training.information
+    noise, told = np.maximum(solution.residual.diagonal(), 1e-12), training.information
     weights = (data.observed[:, p:] * told / (noise + added))[data.pattern]
     y_unit = training.y_scale / training.error_unit(solution)
     groups = np.arange(p) if penalty.groups is None else penalty.groups

@@ -417,6 +417,7 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
             parameters.choice("weight_type", self.weight_type, ("sampling", "frequency"))
             == "frequency",
             schema.source,
+            schema.layout,
         )
 
     def _balanced(self, data: Dataset) -> Balanced:

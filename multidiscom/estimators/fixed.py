@@ -6,9 +6,8 @@ from typing import Any, Self
 
 from multidiscom import streaming
 from multidiscom.estimators import parameters
-from multidiscom.estimators.assembly import Chosen
+from multidiscom.estimators.assembly import Chosen, assemble
 from multidiscom.estimators.base import BaseDISCOM
-from multidiscom.estimators.latent import result_of
 from multidiscom.estimators.reading import read_training
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset, Schema
@@ -16,9 +15,9 @@ from multidiscom.inputs.census import Census
 from multidiscom.moments.pairwise import Weights
 from multidiscom.moments.weights import require_feasible
 from multidiscom.result import Result
-from multidiscom.tuning.grids import default_penalties
-from multidiscom.tuning.latent import LatentTraining
-from multidiscom.tuning.rank import reduced
+from multidiscom.tuning.grids import default_penalties, most_lambda_c
+from multidiscom.tuning.problems import solver_for
+from multidiscom.tuning.rank import adjusted
 from multidiscom.tuning.shapes import expanded
 from multidiscom.tuning.splits import Splits, no_splits
 from multidiscom.tuning.training import Setting, Training
@@ -96,7 +95,7 @@ class MultiDISCOM(BaseDISCOM):
         multiplied by this. `MultiDISCOMCV` sets it so that held-out chances are calibrated.
     borrowing : float, default=1
         In `predict`, how far an absent predictor moves from its mean toward its mean given the
-        observed ones. `MultiDISCOMCV` lowers it where their covariance is mostly noise.
+        observed ones.
     penalty_factor : array, dict or None, default=None
         Multiplies the terms of ‖B‖₁: one value per predictor, modality or entry of `coef_`, or a
         dict by column or modality name. Zero leaves a term unpenalised. It is not rescaled.
@@ -248,17 +247,17 @@ class MultiDISCOM(BaseDISCOM):
         )
         # A penalty the user left open is raised until the problem is well posed.
         for retries in range(10 if self.lambda_c is None and self.penalize_diagonal else 0, -1, -1):
-            solution = training.solver(setting).solve(level, self.tol, self.max_iter, retries > 0)
+            solution = solver_for(training, setting).solve(
+                level, self.tol, self.max_iter, retries > 0
+            )
             if not (solution.at_bound and retries):
                 break
             setting = setting._replace(lambda_c=2 * setting.lambda_c)
         setting = setting._replace(rank=rank)
-        solution = next(reduced(training, solution, [rank]))
-        if isinstance(training, LatentTraining):
-            solution = training.stretched(solution, stretch)
+        solution = adjusted(training, solution, rank, stretch)
         chosen = Chosen(training, setting, level, borrowing, solution)
         shared = self._shared_parameters() | {"stretch": stretch}
-        return result_of(shared, schema, census, rows, chosen, None)
+        return assemble(shared, schema, census, rows, chosen, None)
 
     @classmethod
     def _needs_rows(cls, given: Any) -> bool:
@@ -295,7 +294,7 @@ class MultiDISCOM(BaseDISCOM):
             lambda_c = default_c if lambda_c is None else lambda_c
         ridge = parameters.non_negative("ridge", given["ridge"])
         lambda_c = min(
-            parameters.non_negative("lambda_c", lambda_c), training.most_lambda_c(moments)
+            parameters.non_negative("lambda_c", lambda_c), most_lambda_c(training, moments)
         )
         setting = Setting(moments, weights, penalty, ridge, lambda_c, pilot)
         return setting, parameters.non_negative("lambda_b", lambda_b)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from multidiscom._guards import INFINITE
 from multidiscom._typing import Floats
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Schema
@@ -16,7 +17,6 @@ from multidiscom.moments.weights import read_weights
 
 MOMENTS = ("pairwise", "huber", "likelihood")
 PENALTIES = ("l1", "adaptive", "adaptive_rows")
-_EXCLUDED = 1e50  # stands for an infinite penalty factor
 
 
 def choice(name: str, value: Any, allowed: tuple[str, ...]) -> str:
@@ -113,7 +113,7 @@ def penalty_factors(value: Any, schema: Schema) -> Floats:
     if not (factors >= 0).all():
         raise InputError("Every penalty_factor must be zero or more.")
     factors[:, schema.is_covariate] = 0.0
-    return np.minimum(factors, _EXCLUDED, out=factors)
+    return np.minimum(factors, INFINITE, out=factors)
 
 
 def _named_factors(given: Mapping[Any, Any], schema: Schema) -> Floats:

@@ -11,9 +11,8 @@ from tqdm import tqdm
 from multidiscom import streaming
 from multidiscom._typing import Floats
 from multidiscom.estimators import parameters
-from multidiscom.estimators.assembly import Chosen, coefficients
+from multidiscom.estimators.assembly import Chosen, assemble, coefficients
 from multidiscom.estimators.base import BaseDISCOM, view
-from multidiscom.estimators.latent import result_of
 from multidiscom.estimators.reading import read_training
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset, Schema
@@ -50,8 +49,8 @@ class MultiDISCOMCV(BaseDISCOM):
         The number of values of λ_B on each path, which is left once its error has turned upward,
         or the values themselves, all of which are tried.
     lambdas_c : int or sequence, default=5
-        The same for λ_C. Of an automatic grid, the plain fit tries the two largest values and the
-        reweighted ones the smallest; with `penalty="l1"`, all are tried.
+        The same for λ_C. Of an automatic grid, the plain fit tries the two largest values and
+        the reweighted ones the smallest; with `penalty="l1"`, all are tried.
     covariance_weights : "auto", "per_modality", "frobenius" or tuple, default="auto"
         "auto" tunes (α1, α2, α3) among the feasible ones; "per_modality" then tunes α1 for each
         modality. The others are as in `MultiDISCOM`.
@@ -63,8 +62,8 @@ class MultiDISCOMCV(BaseDISCOM):
         "auto" is the likelihood, or pairwise moments if `covariance_weights` are given.
     penalty : "auto", "l1", "adaptive" or "adaptive_rows", default="auto"
     ridge : "auto" or float, default="auto"
-        "auto" chooses each by the criterion. With `penalty="auto"` and the default `precision`,
-        `criterion` and `rule`, the rank and `stretch` are chosen too.
+        "auto" chooses each by the criterion. The ridge is for the plain fit. With `penalty="auto"`
+        and the default `precision` and `criterion`, the rank and `stretch` are chosen too.
     penalty_factor, penalize_diagonal, standardize
         As in `MultiDISCOM`.
     cv : int, fold labels, splitter or iterable, default=5
@@ -93,8 +92,7 @@ class MultiDISCOMCV(BaseDISCOM):
     ----------
     cv_results_ : DataFrame
         A row per point tried, with its setting, `score` (lower is better), `std_error`, mean
-        `n_nonzero`, and `converged`. Points that failed have no score. Neither they nor others
-        that did not converge are ever chosen.
+        `n_nonzero`, and `converged`. Points that failed have no score, and are never chosen.
     best_index_ : int
         The chosen row of `cv_results_`.
     heldout_r2_ : ndarray of shape (q,)
@@ -269,9 +267,9 @@ class MultiDISCOMCV(BaseDISCOM):
                 scores,
                 found.measures,
             )
-            chosen = Chosen(training, point.setting, point.level, point.borrowing, found.solution)
+            chosen = Chosen(training, point.setting, point.level, 1.0, found.solution)
             shared = self._shared_parameters() | {"shape": shape, "stretch": found.stretch}
-            return result_of(shared, schema, census, rows, chosen, tuning)
+            return assemble(shared, schema, census, rows, chosen, tuning)
 
     def _space(self, schema: Schema) -> Space:
         automatic = isinstance(self.ridge, str) and self.ridge == "auto"
@@ -288,7 +286,7 @@ class MultiDISCOMCV(BaseDISCOM):
             weights,
             penalty,
             "auto" if automatic else parameters.non_negative("ridge", self.ridge),
-            joint and (penalty, self.criterion, self.rule) == ("auto", "cv", "min"),
+            joint and (penalty, self.criterion) == ("auto", "cv"),
             parameters.grid("lambdas_b", self.lambdas_b),
             parameters.grid("lambdas_c", self.lambdas_c),
             self.tol,

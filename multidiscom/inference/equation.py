@@ -111,7 +111,9 @@ class NormalEquation:
     @lazy
     def _information(self) -> Information:
         rows, model = self._rows, self.filling.model
-        spread = model.condition(values := rows.shifted(model.mean), rows.pattern, rows.observed)
+        spread = model.condition_each(
+            values := rows.shifted(model.mean), rows.pattern, rows.observed
+        )
         filled = replace(rows, values=np.column_stack((values, rows.ones)))
         return Information(self._moments, self._freedom, filled, spread)
 

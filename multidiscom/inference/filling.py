@@ -15,7 +15,7 @@ class Filling:
     def __init__(self, cells: Floats, model: DenseNormal) -> None:
         self.observed, self.pattern = unique_rows(~np.isnan(cells))
         self.model, self.values = model, np.where(np.isnan(cells), 0.0, cells - model.mean)
-        self.spread = model.condition(self.values, self.pattern, self.observed)
+        self.spread = model.condition_each(self.values, self.pattern, self.observed)
         self.complete = bool(self.observed.all())
 
     @lazy

@@ -26,23 +26,28 @@ def sorted_rows(data: Dataset) -> Ints:
 
 
 def canonical_order(blocks: Sequence[Floats]) -> Ints:
-    """Rank the rows of arrays that stand side by side, and then the ties, until none will part."""
+    """Rank the rows of arrays that stand side by side, and then the ties, until none will part.
+
+    The first round reads the first array alone, and nothing of its indicators. So where that has
+    measurements, the order owes nothing to the responses, or to how a factor is coded.
+    """
     n = len(blocks[0])
-    rank, count = np.zeros(n, np.intp), 1
+    rank, along, count = np.zeros(n, np.intp), np.zeros(n), 0
     while True:
         score = np.zeros(n)
-        for block in blocks:
+        for block in blocks if count else blocks[:1]:
             values = np.ascontiguousarray(block).view()
             values.flags.writeable = False  # one kind of array means one compilation
             low, high = np.fmin.reduce(values), np.fmax.reduce(values)
             half = np.where(high > low, high / 2 - low / 2, np.inf)
-            _add_scores(values, low / 2 + high / 2, 1 / half, (rank + 1) / (count * n), score)
+            _add_scores(values, low / 2 + high / 2, 1 / half, along, score)
         order = np.lexsort((score, rank))
         parted = (np.diff(rank[order]) > 0) | (np.diff(score[order]) > _ROUNDING)
         rank[order] = np.r_[0, np.cumsum(parted)]
         if parted.sum() + 1 in (count, n):
             return np.argsort(rank, kind="stable")
         count = parted.sum() + 1
+        along = (rank + 1) / (count * n)
 
 
 @kernel

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import chdtri
 
+from multidiscom._guards import TINY
 from multidiscom._typing import Floats, Mask
 from multidiscom.inputs.patterns import unique_rows
 from multidiscom.missingness.table import FALSE_ALARM, MIN_ROWS
@@ -17,7 +18,7 @@ def swayed(data: Standardized, errors: Floats | None = None) -> Mask:
     p, count = data.n_predictors, len(data.observed)
     missing, kind = unique_rows(~data.observed.T)
     weight = data.observed[:, p:] * data.weight[:, None]
-    total = np.maximum(weight.sum(axis=0), 1e-300)
+    total = np.maximum(weight.sum(axis=0), TINY)
     lacking = missing @ weight
     variance = lacking * (1 - lacking / total)
 
@@ -26,7 +27,7 @@ def swayed(data: Standardized, errors: Floats | None = None) -> Mask:
         return (missing @ sums - lacking * sums.sum(axis=0) / total) ** 2
 
     y = data.values[:, p:] if errors is None else errors
-    found = scores(y * data.ones[:, None]) * total / np.maximum((y**2).sum(axis=0), 1e-300)
+    found = scores(y * data.ones[:, None]) * total / np.maximum((y**2).sum(axis=0), TINY)
     if errors is None:
         # The square of a response with two even levels is constant, hence the normal's as a floor.
         found = np.maximum(found, scores(y**2) / np.maximum(data.concentration[p:] * total - 1, 2))

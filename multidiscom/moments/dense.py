@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from multidiscom._guards import ROUNDING
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints, Mask
-from multidiscom.moments.nested import Nesting
+from multidiscom.moments.nested import NestedSpread, Nesting
 from multidiscom.moments.packed import DenseSpread, Packing, condition, definite_inverse
 from multidiscom.moments.sample import Rows, Standardized
 from multidiscom.solver.acceleration import Anderson
 from multidiscom.solver.inverse import invert
 
-_MAX_STEPS = 50
-_TOL, _ROUGH_TOL = 0.01, 1.0  # the last move of any moment, in standard errors
-_MANY_COLUMNS = 40
+EM_STEPS = 50
+_TOL = 0.01  # the last move of any moment, in standard errors
 
 
 @dataclass(frozen=True)
@@ -71,19 +71,24 @@ class DenseNormal:
         """Return the covariance of some columns."""
         return self.covariance[np.ix_(columns, columns)]
 
-    def condition(self, values: Floats, pattern: Ints, observed: Mask) -> DenseSpread:
+    def condition(
+        self, values: Floats, pattern: Ints, observed: Mask
+    ) -> DenseSpread | NestedSpread:
         """Write conditional means over the zeros of centred rows; return what stays unknown."""
+        if observed.all():
+            return self.condition_each(values, pattern, observed)
+        return Nesting(pattern, observed).condition(self.precision, values)
+
+    def condition_each(self, values: Floats, pattern: Ints, observed: Mask) -> DenseSpread:
+        """Do the same with no work shared, for those who read each pattern's own covariance."""
         packing = Packing.of(~observed)
         if not packing.missing.size:  # which spares the precision
             return DenseSpread((np.empty(0), *packing), observed.shape[1])
         return condition(self.precision, values, pattern, packing)
 
 
-def fit_dense(data: Standardized, rough: bool = False) -> DenseNormal:
-    """Maximise the likelihood of [X, Y], with some pseudo-rows of uncorrelated noise added.
-
-    A `rough` fit of many columns stops early, as long as EM is converging fast.
-    """
+def fit_dense(data: Standardized) -> DenseNormal:
+    """Maximise the likelihood of [X, Y], with some pseudo-rows of uncorrelated noise added."""
     size = data.mean.size
     if data.complete:
         return DenseNormal(np.zeros(size), data.values.T @ data.values / data.size, data.size)
@@ -96,12 +101,9 @@ def fit_dense(data: Standardized, rough: bool = False) -> DenseNormal:
     pseudo_rows = _pseudo_rows(eigenvalues, typical)
     model = DenseNormal(np.zeros(size), _shrink(correlation, pseudo_rows / (typical + pseudo_rows)))
     share = pseudo_rows / (data.size + pseudo_rows)
-    moves = [0.0]
 
     def converged(_: DenseNormal, step: Floats) -> bool:
-        moves.append(max(step.max(), -step.min()) * np.sqrt(data.size))
-        early = rough and size >= _MANY_COLUMNS and moves[-1] < moves[-2] / 3
-        return moves[-1] < (_ROUGH_TOL if early else _TOL)
+        return np.abs(step).max() * np.sqrt(data.size) < _TOL
 
     return maximise(
         data,
@@ -109,7 +111,7 @@ def fit_dense(data: Standardized, rough: bool = False) -> DenseNormal:
         lambda covariance: _shrink(covariance, share),
         converged,
         0.5 * share,
-        _MAX_STEPS,
+        EM_STEPS,
     )[0]
 
 
@@ -170,6 +172,6 @@ def _pseudo_rows(eigenvalues: ArrayLike, n: float) -> float:
     """Choose the ridge by an approximate leave-one-out likelihood, which needs only eigenvalues."""
     spectrum = n * np.maximum(eigenvalues, 0)
     ridge = np.geomspace(0.1, 20 * max(n, len(spectrum)), 60)[:, None]
-    leverage = np.minimum((spectrum / (spectrum + ridge)).sum(axis=1) / max(n - 1, 1), 1 - 1e-9)
+    leverage = np.minimum((spectrum / (spectrum + ridge)).sum(axis=1) / max(n - 1, 1), 1 - ROUNDING)
     log_det = np.log((spectrum + ridge) / (n + ridge)).sum(axis=1)
     return float(ridge[np.argmin(log_det + (n + ridge[:, 0]) * leverage / (1 - leverage)), 0])

@@ -7,12 +7,13 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.sparse.linalg import eigsh
 
+from multidiscom._guards import ROUNDING, TINY
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inputs.patterns import absent_blocks, unique_rows
 from multidiscom.moments.conditional import Summed
 from multidiscom.moments.runs import Cover, Runs
-from multidiscom.moments.sample import Standardized
+from multidiscom.moments.sample import MOST_NARROW, Standardized
 from multidiscom.solver.inverse import invert_each
 from multidiscom.solver.products import inner, product
 
@@ -20,7 +21,6 @@ _MAX_FACTORS = 40
 _MIN_UNIQUENESS = 0.05
 _ITERATIONS = 6
 _MOST_FILLED = 0.15  # of a column's cells; with more, filling them would slow EM
-_MAX_DIRECT = 1500  # larger eigenproblems are solved by iteration
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class FactorSpread:
         """
         mask, block, loadings = self.missing.mask, self.missing.block, self.loadings
         share = weight * (mask @ np.bincount(block, minlength=mask.shape[1]))
-        typical = np.einsum("g,grs->rs", share / max(share.sum(), 1e-300), self.factor_covariance)
+        typical = np.einsum("g,grs->rs", share / max(share.sum(), TINY), self.factor_covariance)
         pulled = typical @ loadings
 
         def add_to(total: Floats, rows: Ints, columns: Ints) -> None:
@@ -134,7 +134,7 @@ def fit_factors(data: Standardized) -> FactorNormal:
     seen, members = Cover.of(observed), Runs.single(pattern, count)
     weight = np.bincount(pattern, data.ones**2, count)
     # A ridge worth the factors' count in rows keeps rarely seen columns from overfitting.
-    ridge = np.diag(np.r_[1e-9, np.full(rank, float(rank))])
+    ridge = np.diag(np.r_[ROUNDING, np.full(rank, float(rank))])
     for _ in range(_ITERATIONS):
         covariance = model.factor_covariance(seen)
         at_mean = seen.add_inner(model.mean[None], model.weighted, np.zeros((count, 1, rank)))
@@ -149,7 +149,7 @@ def fit_factors(data: Standardized) -> FactorNormal:
         invert_each(grams, ridge)
         solved = seen.add_product(grams, targets, np.zeros(targets.shape))
         left = np.einsum("ij,ij->j", values, values) - np.einsum("rj,rj->j", solved, targets)
-        left /= data.column_weight.clip(1e-9)
+        left /= data.column_weight.clip(ROUNDING)
         # EM alone hardly moves the factors' scale, which missing cells shrink at the start.
         spread = np.linalg.cholesky(products[:, 1:, 1:].sum(axis=0) / data.size)
         model = FactorNormal(solved[0], spread.T @ solved[1:], np.maximum(left, _MIN_UNIQUENESS))
@@ -184,7 +184,7 @@ def _principal_components(data: Standardized) -> FactorNormal:
     for _ in range(10):
         noise = max(products.trace() - spectrum[:rank].sum(), 0.0) / max(bulk - rank, 1)
         edge = noise * (1 + np.sqrt(bulk / max(data.size, size))) ** 2
-        rank = int((spectrum[:most] > 1.25 * edge + 1e-9).sum())
+        rank = int((spectrum[:most] > 1.25 * edge + ROUNDING).sum())
     kept = np.sqrt(1 - noise / spectrum[:rank])[:, None] * vectors[:, :rank].T
     if by_rows:
         loadings = kept * lengthen @ values / np.sqrt(data.size)
@@ -197,7 +197,7 @@ def _principal_components(data: Standardized) -> FactorNormal:
 def _leading_eigenpairs(matrix: Floats, count: int) -> tuple[Floats, Floats]:
     """Return the largest eigenvalues, falling, and their vectors."""
     size = len(matrix)
-    if size <= _MAX_DIRECT:
+    if size <= MOST_NARROW:
         values, vectors = eigh(matrix, subset_by_index=(size - count, size - 1), check_finite=False)
     else:
         values, vectors = eigsh(matrix, count, which="LA", tol=1e-6, v0=np.cos(np.arange(size)))

@@ -8,44 +8,36 @@ The deviance gains log det Σ_k + tr(Σ_k⁻¹ T_k), which is least where the co
 errors is T_k.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
+from multidiscom._guards import TINY
 from multidiscom._jit import kernel
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.families import Cells, Layout
 from multidiscom.families.intervals import Derivatives, condition
 from multidiscom.moments.conditional import Normal, Spread
 from multidiscom.moments.likelihood import Conditioned, LikelihoodMoments
-from multidiscom.moments.sample import Sample, Standardized
+from multidiscom.moments.sample import Sample, Standardized, Subjects
 from multidiscom.moments.thresholds import Slopes, Thresholds, marginal_thresholds
+from multidiscom.solver import Solution
 from multidiscom.solver.inverse import invert_in_place
 from multidiscom.solver.problem import Evaluator, Fit
 
 ERROR_VARIANCE = 0.5  # what the grids of penalties take a standardised response's to be
 _LEAST_INFORMATION = 0.01
-_EM_STEPS = 50
-
-
-class Subjects(NamedTuple):
-    """Rows in the data's units, which intervals do not let be summed."""
-
-    X: Floats
-    Y: Floats  # records, as a `Layout` takes them
-    weight: Floats
 
 
 class LatentRows:
     """Labelled rows on a training set's scales, in the order that `condition` is quickest in."""
 
     def __init__(
-        self, subjects: Subjects, layout: Layout, data: Standardized, normal: Normal
+        self, parts: Sequence[Subjects], layout: Layout, data: Standardized, normal: Normal
     ) -> None:
-        X, Y, weight = subjects
+        X, Y, weight = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
         p, measured = data.n_predictors, layout.has_unit
         cells = layout.cells(Y)
         for ends in cells[:2]:
@@ -59,6 +51,7 @@ class LatentRows:
         self.layout, self.cells, self.spread = layout, cells.take(order), filled.spread
         self.x, self.law = np.ascontiguousarray(filled.x[order].T), law[order]
         self.Y, self.weight = Y[order], weight[order]
+        self.part = np.repeat(np.arange(len(parts)), [len(each.X) for each in parts])[order]
         self.share = self.weight / self.weight.sum()
         self.law_share = np.bincount(self.law, self.share, filled.x_pattern.max() + 1)
         # All the thresholds' derivatives are summed in one array, whose first place is for none.
@@ -142,6 +135,12 @@ class LatentMoments:
         full[:, index] = coef
         return self.evaluate(full, covariance).cross
 
+    def at(self, solution: Solution) -> LatentFit:
+        """Take the E-step at a solution, with its own thresholds."""
+        moments = self.fresh()
+        moments.hold(solution.thresholds)
+        return moments.evaluate(solution.dense(self.shape[1]), solution.covariance)
+
     def slopes(self, fit: LatentFit) -> Slopes:
         """Return the derivatives in the thresholds, at a fit."""
         rows, unit, found = self.rows, fit.unit, fit.found
@@ -157,32 +156,21 @@ class LatentMoments:
         rows, covariance = self.rows, self.target + np.diag(1.0 * ~self.unitless)
         found = self.evaluate(np.zeros(self.shape), covariance).found
         seen = (rows.share @ rows.layout.seen(rows.Y))[rows.layout.owner]
-        whole = np.maximum(seen, 1e-300) * np.linalg.inv(covariance).diagonal()
+        whole = np.maximum(seen, TINY) * np.linalg.inv(covariance).diagonal()
         return np.clip(found.information.diagonal() / whole, _LEAST_INFORMATION, 1.0)
 
-    def error_covariance(self, coef: Floats, start: Floats) -> Floats:
-        """Return the errors' covariance at fixed coefficients, free of the penalty on C.
+    def free_step(self, step: Floats, covariance: Floats) -> Floats:
+        """Return the nearest step of the errors' covariance, in EM's metric, that is allowed.
 
-        Only a continuous response's variance moves from `start`: the others' go with their
-        coefficients. As many rows as latent columns are added at `start`, to keep it definite.
+        Only a continuous response's variance may move: the others' go with their coefficients.
         """
         layout = self.rows.layout
         k, j = np.nonzero(layout.together & ~layout.is_continuous)
-        prior, covariance = len(start) / (len(start) + self.size), start
-        for _ in range(_EM_STEPS):
-            slope = self.evaluate(coef, covariance).found.excess.sum(axis=0)
-            step = (1 - prior) * covariance @ slope @ covariance + prior * (start - covariance)
-            # The nearest step, in the metric of EM, that leaves the held entries alone.
-            metric = covariance[np.ix_(k, k)] * covariance[np.ix_(j, j)]
-            step -= covariance[:, k] * np.linalg.solve(metric, step[k, j]) @ covariance[j]
-            step = 0.5 * (step + step.T)
-            while np.linalg.eigvalsh(covariance + 2 * step)[0] < 0:
-                step /= 2
-            covariance = covariance + step
-            root = np.sqrt(covariance.diagonal())
-            if np.abs(step / np.outer(root, root)).max() < 2e-4:
-                break
-        return covariance
+        metric = covariance[np.ix_(k, k)] * covariance[np.ix_(j, j)]
+        step = step - covariance[:, k] * np.linalg.solve(metric, step[k, j]) @ covariance[j]
+        while np.linalg.eigvalsh(covariance + step + step.T)[0] < 0:
+            step /= 2
+        return step
 
     def _expect(self, x: Floats, spread: Spread, coef: Floats, covariance: Floats) -> LatentFit:
         rows, intercept = self.rows, self.thresholds.intercept

@@ -22,26 +22,21 @@ from multidiscom.inputs.patterns import absent_blocks, unique_rows
 from multidiscom.moments.conditional import Normal, Spread, Summed, set_diagonal
 from multidiscom.moments.dense import DenseNormal, fit_dense
 from multidiscom.moments.factor import fit_factors
-from multidiscom.moments.nested import Nesting
 from multidiscom.moments.sample import Rows, Standardized
 from multidiscom.solver.inverse import invert_each
-from multidiscom.solver.precision import SMALLEST_FLOOR
 from multidiscom.solver.problem import Evaluator, Fit
-from multidiscom.solver.products import add_inner, add_product, inner, product
+from multidiscom.solver.products import add_inner, add_product, inner
 from multidiscom.solver.wide import Root
 
 _ALWAYS_DENSE = 600  # columns
 _MAX_DENSE = 2000
 _MAX_DENSE_WORK, _SMALL_WORK = 2e10, 1e8  # multiply-adds in one pass over the patterns
-_EM_STEPS = 50
-_FEW_ROWS, _FEW_CELLS = 4, 16  # of a pattern, which are not worth taking together
+_FEW_ROWS = 4  # of a pattern, which are not worth taking together
 
 
-def fit_normal(data: Standardized, rough: bool = False) -> Normal:
+def fit_normal(data: Standardized) -> Normal:
     """Model [X, Y] jointly: the responses keep the fit valid when they drive the missingness."""
-    if suits_full_covariance(data):
-        return fit_dense(data, rough)
-    return fit_factors(data)
+    return fit_dense(data) if suits_full_covariance(data) else fit_factors(data)
 
 
 def suits_full_covariance(data: Standardized) -> bool:
@@ -58,13 +53,6 @@ def suits_full_covariance(data: Standardized) -> bool:
     return (np.r_[blocks, missing.sum(axis=1) - blocks[group]] ** 3.0).sum() <= most
 
 
-def condition(normal: Normal, values: Floats, pattern: Ints, observed: Mask) -> Spread:
-    """Do as `normal.condition`, with a full covariance's patterns nested to share their work."""
-    if isinstance(normal, DenseNormal) and not observed.all():
-        return Nesting(pattern, observed).condition(normal.precision, values)
-    return normal.condition(values, pattern, observed)
-
-
 class Conditioned(NamedTuple):
     """Rows, centred at a model's mean, with the conditional law of their missing predictors."""
 
@@ -79,7 +67,7 @@ class Conditioned(NamedTuple):
         p = n_predictors
         x, y = (rows.shifted(normal.mean, part) for part in (slice(p), slice(p, None)))
         observed, x_pattern = unique_rows(rows.observed[:, :p])
-        spread = condition(normal.leading(p), x, x_pattern[rows.pattern], observed)
+        spread = normal.leading(p).condition(x, x_pattern[rows.pattern], observed)
         return cls(x, y, x_pattern, spread)
 
 
@@ -119,7 +107,7 @@ def _expectation(
             precision, flat_precision = marginal, flat_marginal
         for j in range(q * q):
             flat[h, j] -= weight[g] * flat_precision[j]
-        if (end - start) * q >= _FEW_CELLS and end - start >= _FEW_ROWS:
+        if end - start >= _FEW_ROWS:
             add_product(precision, errors, scores, start, end)
             add_inner(scores, scores, stack[h], start, end)
             start = end
@@ -250,35 +238,13 @@ class LikelihoodMoments:
         full[:, index] = coef
         return self.evaluate(full, covariance).cross
 
-    def error_covariance(self, coef: Floats) -> Floats:
-        """Return the errors' covariance about their own mean, by EM at fixed coefficients."""
-        ones, n, q = self.data.ones[self._order], self.data.labelled_size, len(coef)
-        errors, forms = self._y - product(coef, self._x), self.spread.through(coef)[0]
-        mean, covariance = np.zeros(q), np.eye(q)
-        for _ in range(1 if self.data.complete else _EM_STEPS):
-            centred = errors - np.outer(mean, ones)
-            _, scores, total = self._condition(centred, forms.copy(), covariance)
-            shift = covariance @ (scores @ ones) / n
-            change = covariance @ total @ covariance / n - np.outer(shift, shift)
-            mean, covariance = mean + shift, covariance + 0.5 * (change + change.T)
-            covariance += SMALLEST_FLOOR * np.eye(q)
-            if np.abs(change).max() < 1e-3 * covariance.trace() / q:
-                break
-        return covariance
-
-    def _condition(
-        self, errors: Floats, forms: Floats, covariance: Floats
-    ) -> tuple[float, Floats, Floats]:
-        """Return the deviance, every u and the total of `_expectation`, whose stack is `forms`."""
-        log_dets = invert_each(forms, covariance)
-        scores, total = np.zeros(errors.shape), np.zeros(covariance.shape)
-        return _expectation(errors, *self._layout, forms, log_dets, scores, total), scores, total
-
     def _expect(self, x: Floats, spread: Spread, coef: Floats, covariance: Floats) -> Fit:
         errors, n = self._y.copy(), self.data.labelled_size
         add_product(-coef, x, errors, 0, x.shape[1])
         forms, combine = spread.through(coef)
-        deviance, scores, total = self._condition(errors, forms, covariance)
+        log_dets = invert_each(forms, covariance)
+        scores, total = np.zeros(errors.shape), np.zeros(covariance.shape)
+        deviance = _expectation(errors, *self._layout, forms, log_dets, scores, total)
         slope, share = combine(forms), covariance / n
         add_inner(scores, x, slope, 0, x.shape[1])
         return Fit(share.dot(slope), covariance + share.dot(total).dot(covariance), deviance / n)

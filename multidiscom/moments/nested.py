@@ -27,14 +27,12 @@ from multidiscom.moments.packed import (
     fill,
     gather,
     invert_blocks,
-    pulls,
 )
 from multidiscom.moments.runs import Runs
 from multidiscom.solver.inverse import mirror
 from multidiscom.solver.products import FIRST, add_product
 
 _LEAST_WORK = 1e6  # multiply-adds, for an inverse of every pattern's own
-_FEWEST_PATTERNS, _MOST_GROUPS = 8, 0.8  # the second for each pattern
 
 
 class Links(NamedTuple):
@@ -242,13 +240,10 @@ class Nesting:
     def __init__(self, pattern: Ints, observed: Mask) -> None:
         self.pattern, missing = pattern, ~observed
         self.cells, self.links = Packing.of(missing), None
-        if (
-            len(missing) < _FEWEST_PATTERNS
-            or (np.diff(self.cells.starts) ** 3.0).sum() < _LEAST_WORK
-        ):
+        if (np.diff(self.cells.starts) ** 3.0).sum() < _LEAST_WORK:
             return
         absent, self.group = absent_blocks(missing)
-        if len(absent) > _MOST_GROUPS * len(missing) or not absent.any():
+        if 2 * len(absent) > len(missing) or not absent.any():
             return
         self.absent, self.packing = Packing.of(absent), Packing.of(missing & ~absent[self.group])
         cell_group = np.repeat(self.group, np.diff(self.packing.starts))
@@ -271,7 +266,7 @@ class Nesting:
         _marginalise(blocks, self.strays, links.rows, slopes, couplings)
         invert_blocks(blocks, *self.packing[1:])
 
-        pull = pulls(values, precision, self.pattern, self.cells)
+        pull = values @ precision
         _carry_rows(pull, self.pattern, *nest, True)
         fill(values, pull, self.pattern, blocks, *self.packing)
         fill(values, pull, self.group[self.pattern], *absent.packed)

@@ -13,9 +13,6 @@ from multidiscom.moments.conditional import Summed
 from multidiscom.solver.inverse import LAPACK_SIZE, invert, invert_lower, mirror
 from multidiscom.solver.products import FIRST, add_inner, add_product
 
-_OWN_PULLS = range(64, 800)  # columns: enough to vectorise, and few enough to stay in cache
-_TINY = 200  # multiply-adds, which take less time than setting up a product
-
 
 class Packing(NamedTuple):
     """Each pattern's missing columns end to end, where they start, and where its block starts."""
@@ -65,34 +62,6 @@ def invert_blocks(blocks: Floats, starts: Ints, offsets: Ints) -> None:
         block[:] = definite_inverse(block)
 
 
-def pulls(values: Floats, precision: Floats, pattern: Ints, packing: Packing) -> Floats:
-    """Return the rows times the precision, at their missing cells at least."""
-    if len(precision) in _OWN_PULLS and 3 * packing.missing.size < packing.starts.size * len(
-        precision
-    ):
-        return _missing_pulls(values, precision, pattern, packing.missing, packing.starts)
-    return values @ precision
-
-
-@kernel
-def _missing_pulls(
-    values: Floats, precision: Floats, pattern: Ints, missing: Ints, starts: Ints
-) -> Floats:
-    pull = np.empty(values.shape)
-    for i in range(pattern.size):
-        last = starts[pattern[i] + 1] - 1
-        for c in range(starts[pattern[i]], last + 1, 4):
-            j, k = missing[c], missing[min(c + 1, last)]
-            m, n = missing[min(c + 2, last)], missing[min(c + 3, last)]
-            s = t = u = v = 0.0
-            for a in range(values.shape[1]):
-                x = values[i, a]
-                s, t = s + x * precision[j, a], t + x * precision[k, a]
-                u, v = u + x * precision[m, a], v + x * precision[n, a]
-            pull[i, j], pull[i, k], pull[i, m], pull[i, n] = s, t, u, v
-    return pull
-
-
 @kernel
 def fill(
     values: Floats,
@@ -123,7 +92,7 @@ def _through(
 ) -> Floats:
     """Return every B'V_g B, and write every V_g B over the zeros of `products`.
 
-    Unless it is tiny, each is held with its longer side as its rows, along which loops vectorise.
+    Each is held with its longer side as its rows, along which loops vectorise.
     """
     q, p = coef.shape
     forms, room = np.zeros((starts.size - 1, q, q)), np.empty((2, q * min(p, missing.size)))
@@ -135,16 +104,6 @@ def _through(
                 room[0, np.uint64(k * size + a)] = room[1, np.uint64(a * q + k)] = value
                 total += abs(value)
         if total == 0.0:
-            continue
-        if q * size * (q + size) <= _TINY:
-            for a in range(size):
-                for k in range(q):
-                    value, row = 0.0, offsets[g] + a * size
-                    for b in range(size):
-                        value += blocks[np.uint64(row + b)] * room[0, np.uint64(k * size + b)]
-                    products[np.uint64(q * (first + a) + k)] = value
-                    for j in range(q):
-                        forms[g, k, j] += value * room[1, np.uint64(a * q + j)]
             continue
         hidden, own = room[0, : q * size].reshape(q, size), products[q * first : q * (first + size)]
         block = blocks[offsets[g] : offsets[g + 1]].reshape(size, size)
@@ -164,14 +123,6 @@ def _combine(missing: Ints, starts: Ints, products: Floats, p: int, matrices: Fl
     total, room = np.zeros((q, p)), np.empty(q * min(p, missing.size))
     for g in range(starts.size - 1):
         first, size, length = starts[g], starts[g + 1] - starts[g], 0.0
-        if q * size * (q + size) <= _TINY:
-            for a in range(size):
-                for k in range(q):
-                    value = 0.0
-                    for j in range(q):
-                        value += matrices[g, k, j] * products[np.uint64(q * (first + a) + j)]
-                    total[k, np.uint64(missing[np.uint64(first + a)])] += value
-            continue
         own = products[q * first : q * (first + size)]
         for a in range(own.size):
             length, room[a] = length + abs(own[a]), 0.0
@@ -254,7 +205,7 @@ class DenseSpread(FullSpread):
 def condition(precision: Floats, values: Floats, pattern: Ints, packing: Packing) -> DenseSpread:
     """Write conditional means over the zeros of centred rows; return what stays unknown."""
     spread = DenseSpread.of(precision, packing)
-    fill(values, pulls(values, precision, pattern, packing), pattern, *spread.packed)
+    fill(values, values @ precision, pattern, *spread.packed)
     return spread
 
 

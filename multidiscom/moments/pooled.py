@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from multidiscom._guards import TINY
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inputs.patterns import any_by_modality, unique_rows
@@ -21,8 +22,7 @@ from multidiscom.moments.likelihood import Conditioned, LikelihoodMoments
 from multidiscom.moments.runs import Cover, Runs
 from multidiscom.moments.sample import Sample, Standardized
 
-_MANY_PATTERNS = 100  # of cells, with up to four responses and 100 predictors
-_MANY_COMBINATIONS, _MANY_ENTRIES = 16, 10_000  # of modalities, and of their covariances
+_MANY_PATTERNS, _MANY_COMBINATIONS = 50, 16  # of cells, and of modalities
 _MOST_BIAS, _MOST_ERROR = 0.1, 0.5  # of pooling, relative to the variance of a row's errors
 
 
@@ -69,22 +69,17 @@ def _without_strays(data: Standardized, modality: Ints) -> Mask:
     return np.hstack((present, data.observed[:, modality.size :]))
 
 
-def _has_many_combinations(present: Mask, normal: Normal, modality: Ints) -> bool:
-    if not isinstance(normal, DenseNormal):
-        return False
-    sizes = ~unique_rows(present)[0] @ np.bincount(modality)
-    return len(sizes) > _MANY_COMBINATIONS and bool(sizes @ sizes > _MANY_ENTRIES)
+def _has_many_combinations(present: Mask, normal: Normal) -> bool:
+    return isinstance(normal, DenseNormal) and len(unique_rows(present)[0]) > _MANY_COMBINATIONS
 
 
 def is_costly(data: Standardized, normal: Normal, modality: Ints) -> bool:
     """Whether the patterns are many, and pooling would save work on them."""
-    q, p = data.shape
-    if len(data.observed) * max(q / 4, p / 100, 1) <= _MANY_PATTERNS:
-        return False
-    merged = len(unique_rows(_without_strays(data, modality))[0])
-    merges = len(data.observed) > min((1 if p > 100 else 4) * merged, merged + 3 * _MANY_PATTERNS)
+    merges = len(data.observed) > 2 * len(unique_rows(_without_strays(data, modality))[0])
     present = any_by_modality(data.observed, modality)
-    return merges or _has_many_combinations(present, normal, modality)
+    return len(data.observed) > _MANY_PATTERNS and (
+        merges or _has_many_combinations(present, normal)
+    )
 
 
 def pooled_moments(
@@ -96,12 +91,12 @@ def pooled_moments(
     few = Sample(filled, data.ones, place[data.pattern], observed, unused, 0.0, unused).compress()
     present, x_pattern = unique_rows(any_by_modality(observed, modality))
 
-    law, additive = normal.leading(p), _has_many_combinations(present, normal, modality)
+    law, additive = normal.leading(p), _has_many_combinations(present, normal)
     has = ~np.eye(present.shape[1], dtype=bool) if additive else present
     blocks = law.condition(np.empty((0, p)), np.empty(0, np.intp), has.take(modality, axis=1))
     weight = data.weight * data.observed[:, p:].any(axis=1)
     had, seen = (np.einsum("g,gj->j", weight, each[:, :p]) for each in (coarse, data.observed))
-    variance = np.maximum(had - seen, 0) / np.maximum(had, 1e-300) * law.uniqueness
+    variance = np.maximum(had - seen, 0) / np.maximum(had, TINY) * law.uniqueness
     no_factors = np.empty((len(present), 0, 0))
     strays = FactorSpread(np.empty((0, p)), variance, Cover.by_block(present, modality), no_factors)
     spread = PooledSpread(blocks, ~present if additive else None, strays)

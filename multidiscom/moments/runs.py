@@ -14,8 +14,6 @@ from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inputs.patterns import unique_rows
 from multidiscom.solver.products import add_inner, add_product
 
-_FEW_BLOCKS = 32  # dropping those that no column is in would cost more than it saves
-
 
 @subroutine
 def _accumulate(stack: Floats) -> None:
@@ -162,7 +160,5 @@ class Cover:
 
     def on(self, index: Ints) -> "Cover":
         """Restrict to some columns."""
-        if self.mask.shape[1] <= _FEW_BLOCKS:
-            return Cover(self.mask, self.block[index], self.runs)
         kept, block = np.unique(self.block[index], return_inverse=True)
         return Cover.by_block(self.mask[:, kept], block)

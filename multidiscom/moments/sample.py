@@ -7,13 +7,14 @@ how folds, chunks and partitions of any height take no more room than a few cova
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
+from multidiscom._guards import ROUNDING, TINY
 from multidiscom._jit import kernel
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints, Mask
@@ -21,6 +22,7 @@ from multidiscom.inputs.patterns import unique_rows
 
 _EPS = np.finfo(float).eps
 _THIN_ROWS, _THIN_SHARE = 15, 0.04
+_POWERS = 5  # from the zeroth to the fourth
 _TILE = 256  # columns
 MOST_NARROW = 1000  # predictors; with more, they are read a column at a time
 
@@ -64,6 +66,14 @@ def _shift(
                 out[i, j] = values[i, k] - (one * by[k] if observed[g, k] else 0.0)
 
 
+class Subjects(NamedTuple):
+    """Rows in the data's units, which intervals do not let be summed."""
+
+    X: Floats
+    Y: Floats  # records, as a `Layout` takes them
+    weight: Floats
+
+
 @dataclass(frozen=True)
 class Sample(Rows):
     """Rows in the data's units, less an `origin` near the data so that 1e9 + x keeps its digits."""
@@ -74,6 +84,7 @@ class Sample(Rows):
     # the groups' means, which is zero without groups
     powers: Floats
     compressed: bool = False
+    subjects: tuple[Subjects, ...] = ()  # the labelled rows, if some response is not continuous
 
     @classmethod
     def of(
@@ -127,6 +138,7 @@ class Sample(Rows):
             sum(part.squared_weight for part in parts),
             np.sum([_recentred(part.powers, origin - part.origin) for part in parts], axis=0),
             any(part.compressed for part in parts),
+            tuple(each for part in parts for each in part.subjects),
         )
 
     def _about(self, origin: Floats) -> Floats:
@@ -164,11 +176,11 @@ class Sample(Rows):
 
 @kernel
 def _power_sums(values: Floats, missing: Mask, weight: Floats) -> Floats:
-    sums, term = np.zeros((3, 5, values.shape[1])), np.empty(values.shape[1])
+    sums, term = np.zeros((3, _POWERS, values.shape[1])), np.empty(values.shape[1])
     for i in range(weight.size):
         for j in range(term.size):
             term[j] = 0.0 if missing[i, j] else weight[i]
-        for power in range(5):
+        for power in range(_POWERS):
             for j in range(term.size):
                 sums[0, power, j] += term[j]
                 sums[1, power, j] += term[j] * weight[i]
@@ -181,14 +193,14 @@ def _group_power_sums(values: Floats, missing: Mask, weight: Floats, groups: np.
         (weight, (pd.factorize(groups, use_na_sentinel=False)[0], np.arange(weight.size)))
     )
     totals = members @ ~missing
-    means = members @ values / np.maximum(totals, 1e-300)
-    return np.array([(totals**2 * means**power).sum(axis=0) for power in range(5)])
+    means = members @ values / np.maximum(totals, TINY)
+    return np.array([(totals**2 * means**power).sum(axis=0) for power in range(_POWERS)])
 
 
 def _recentred(powers: Floats, by: Floats) -> Floats:
     """Return the sums of the powers of x - `by`, from those of x, by Horner's scheme."""
     powers = powers.copy()
-    for lowest in range(4):
+    for lowest in range(_POWERS - 1):
         powers[:, lowest + 1 :] -= by * powers[:, lowest:-1]
     return powers
 
@@ -253,7 +265,7 @@ class Standardized(Rows):
         values = sample.shifted(offset, by_column=wide and bool(sample.observed.all()))
         scale = np.sqrt(np.einsum("ij,ij->j", values, values) / weight)
         mean = sample.origin + offset
-        varies = scale > 8 * _EPS * np.abs(mean) + 1e-12 * np.abs(offset)
+        varies = scale > 8 * _EPS * np.abs(mean) + ROUNDING * np.abs(offset)
         scale[~varies] = 1.0
         size = sample.size(frequencies)
         root = np.sqrt(size / sample.weight.sum())
@@ -263,13 +275,13 @@ class Standardized(Rows):
         thin = np.r_[varies[:p] & are_thin(counts[:p], size), are_thin(counts[p:], n_labelled)]
         powers = _recentred(sample.powers, offset)
         if powers[2, 0].any():  # a subject's visits count once
-            subjects = sample.column_weight**2 / np.maximum(powers[2, 0], 1e-300)
+            subjects = sample.column_weight**2 / np.maximum(powers[2, 0], TINY)
             thin |= varies & are_thin(subjects, subjects.max())
         thin[p:] |= ~varies[p:] & (counts[p:] < min(2, n_labelled / 2))  # seen once
         # As a constant in every labelled row, a thin response holds up no other.
         observed = sample.observed.copy()
         observed[:, p + np.flatnonzero(thin[p:])] = np.reshape(labelled, (-1, 1))
-        fourth = np.maximum(powers[0 if frequencies else 1, 4], powers[2, 4])
+        fourth = np.maximum(powers[0 if frequencies else 1, -1], powers[2, -1])
         concentration = fourth / (weight * scale**2) ** 2
         varies &= ~thin
         values *= root * varies / scale

@@ -1,5 +1,6 @@
 """The three kinds of moments, behind one protocol."""
 
+from copy import copy
 from typing import Protocol
 
 import numpy as np
@@ -17,6 +18,7 @@ from multidiscom.moments.likelihood import (
 from multidiscom.moments.pairwise import Pairwise, WeightedMoments, Weights
 from multidiscom.moments.pooled import pooled_moments
 from multidiscom.moments.weights import frobenius, rates, rule_weights, with_margin
+from multidiscom.solver.precision import SMALLEST_FLOOR
 
 _FEW_CARRIERS = 5
 
@@ -83,15 +85,14 @@ class Likelihood:
 
     products = None
 
-    def __init__(self, plain: Pairwise, rough: bool = False) -> None:
+    def __init__(self, plain: Pairwise) -> None:
         self.plain, self.data = plain, plain.data
-        self.rough, self.pooled = rough, False  # shortcuts, for fits that are only scored
         self.noise = float(np.sqrt(2 * np.log(plain.p + 1) / self.data.labelled_size))
 
     @lazy
     def normal(self) -> Normal:
         """The normal model of [X, Y]."""
-        return fit_normal(self.data, self.rough)
+        return fit_normal(self.data)
 
     @property
     def center(self) -> Floats:
@@ -108,9 +109,14 @@ class Likelihood:
     def expected(self) -> LikelihoodMoments:
         """The expected moments."""
         rows = Conditioned.of(self.data, self.normal, self.plain.p)
-        if self.pooled:
-            return pooled_moments(self.data, self.normal, np.hstack(rows[:2]), self.plain.modality)
         return LikelihoodMoments(self.data, self.normal, rows)
+
+    def pooled(self) -> "Likelihood":
+        """Return a copy whose patterns are pooled."""
+        other, rows = copy(self), Conditioned.of(self.data, self.normal, self.plain.p)
+        filled = np.hstack(rows[:2])
+        other.expected = pooled_moments(self.data, self.normal, filled, self.plain.modality)
+        return other
 
     @lazy
     def exposure(self) -> Floats:
@@ -123,7 +129,7 @@ class Likelihood:
     @lazy
     def rarity(self) -> Floats:
         # Standardising magnifies such a column, and held-out rows cannot show what that costs.
-        shared = np.maximum(1 - self.data.concentration[: self.data.n_predictors], 1e-6)
+        shared = np.maximum(1 - self.data.concentration[: self.data.n_predictors], SMALLEST_FLOOR)
         return np.maximum((1 - 1 / _FEW_CARRIERS) / shared, 1.0)
 
     def weights(self, given: Weights | str) -> Weights:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_banded
 
+from multidiscom._guards import ROUNDING
 from multidiscom._typing import Floats, Mask
 from multidiscom.families import Cells, Layout
 
@@ -81,19 +82,19 @@ class Slopes(NamedTuple):
             if free[part.start]
         ]
         slope, curvature = np.hstack(pairs)
-        return float(np.sqrt(np.max(slope**2 / np.maximum(curvature, 1e-12), initial=0.0)))
+        return float(np.sqrt(np.max(slope**2 / np.maximum(curvature, ROUNDING), initial=0.0)))
 
     def newton(self, free: Mask, layout: Layout) -> Thresholds:
         """Return a step: of the intercepts together, and of each response's gaps."""
         shift, steps = np.zeros(free.size), []
         information = self.information[np.ix_(free, free)]
         shift[free] = np.linalg.solve(
-            information + 1e-12 * np.eye(free.sum()), self.intercept[free]
+            information + ROUNDING * np.eye(free.sum()), self.intercept[free]
         )
         for (slope, own, beside), part in zip(self.cuts, layout.columns, strict=True):
             steps.append(np.zeros(slope.size))
             if slope.size > 1 and free[part.start]:
-                bands = np.array([np.roll(beside, 1), own + 1e-12, beside])
-                common = slope.sum() / max(own.sum() + 2 * beside[:-1].sum(), 1e-12)
+                bands = np.array([np.roll(beside, 1), own + ROUNDING, beside])
+                common = slope.sum() / max(own.sum() + 2 * beside[:-1].sum(), ROUNDING)
                 steps[-1] = solve_banded((1, 1), bands, slope, check_finite=False) - common
         return Thresholds(shift, steps)

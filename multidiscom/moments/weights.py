@@ -7,11 +7,11 @@ import numpy as np
 from scipy.linalg import lstsq
 from scipy.sparse.linalg import LinearOperator, eigsh
 
+from multidiscom._guards import BATCH_CELLS, TINY
 from multidiscom._typing import Floats
 from multidiscom.exceptions import IndefiniteError, InputError
 from multidiscom.moments.pairwise import Pairwise, WeightedMoments, Weights
 
-_SCREENED = 2000  # predictors on which Σ_XX is checked, when it is wide and has no shortcut
 _MAX_DIRECT = 2000  # predictors; a larger dense eigenproblem is slow, and deaf to Ctrl-C
 _ROUNDING = 1e-9
 
@@ -65,7 +65,7 @@ def _lowest(moments: Pairwise, table: Floats) -> float:
     index = np.arange(p)
     if not moments.narrow:
         strength = np.abs(moments.with_responses[:, :p]).max(axis=0)
-        index = np.sort(np.argsort(-strength)[:_SCREENED])
+        index = np.sort(np.argsort(-strength)[:_MAX_DIRECT])
     root = np.sqrt(moments.diagonal[index])
     matrix = moments.weighted(table, index, index) / np.outer(root, root)
     return float(np.linalg.eigvalsh(matrix)[0])  # SciPy's would hold up the other threads
@@ -155,9 +155,9 @@ def frobenius(moments: Pairwise) -> Weights:
     squares = data.values**2 / data.ones[:, None]
     label = np.r_[moments.modality, np.full(data.shape[0], -1)]
     energy, noise = np.zeros(3), np.zeros(3)
-    for rows in np.array_split(np.arange(p), 1 + p * label.size // 2**22):
+    for rows in np.array_split(np.arange(p), 1 + p * label.size // BATCH_CELLS):
         means, counts = moments.compute(rows, slice(None)), moments.counts(rows, slice(None))
-        spread = squares[:, rows].T @ squares / np.maximum(counts, 1e-300) - means**2
+        spread = squares[:, rows].T @ squares / np.maximum(counts, TINY) - means**2
         variance = np.where(counts > 1, spread / np.maximum(counts - 1, 1), means**2)
         kind = np.where(label < 0, 2, label != label[rows, None])
         kind[np.arange(rows.size), rows] = 3

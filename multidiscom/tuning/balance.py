@@ -4,14 +4,13 @@ The likelihood allows for that only as far as the predictor is normal. Otherwise
 split as `infer` splits them, which makes the absence completely random again.
 """
 
-import warnings
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from multidiscom._typing import Floats, Ints
-from multidiscom.exceptions import DataWarning
+from multidiscom.exceptions import warn
 from multidiscom.inputs import Dataset
 from multidiscom.inputs.messages import listing
 from multidiscom.inputs.patterns import modality_presence, unique_rows
@@ -57,12 +56,10 @@ def balanced(data: Dataset, frequencies: bool) -> Balanced:
     complete = missingness.table.having(driven + drivers)
     split = missingness.weighted(complete, drivers, [j for j in drivers if j < p])
     if split is None:
-        warnings.warn(
+        warn(
             f"A response rules some subjects out of having {listing(names)}, which do not look "
             "normal. Only a normal model can speak for those subjects, so the fit may be biased. "
             "Transform skewed columns, or fit without these.",
-            DataWarning,
-            stacklevel=4,
         )
         return Balanced(data)
     blank = np.array([*driven, *(c for c in drivers if missingness.drivers_of(c))])

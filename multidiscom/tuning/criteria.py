@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from multidiscom._guards import TINY
 from multidiscom._jit import kernel
 from multidiscom._typing import Floats, Ints
 from multidiscom.moments.likelihood import Conditioned
@@ -17,64 +18,10 @@ from multidiscom.tuning.training import Training
 
 
 class Verdict(NamedTuple):
-    """A fit's loss on each part of the held-out rows, and its plain error on each response.
-
-    Each has three rows: the coefficients of 1, s and s², where s is one minus the borrowing.
-    """
+    """A fit's loss on each part of the held-out rows, and its plain error on each response."""
 
     losses: Floats
     squared_error: Floats
-
-
-def best_borrowing(squared_error: Floats) -> tuple[float, Floats]:
-    """Return the borrowing with the least total error, and its powers of s."""
-    _, slope, curvature = map(sum, squared_error.tolist())
-    s = min(max(-0.5 * slope / curvature, 0.0), 1.0) if curvature > 1e-12 else 0.0
-    return 1 - s, np.array([1.0, s, s * s])
-
-
-@kernel
-def _verdict(
-    fitted: Floats,
-    y: Floats,
-    ones: Floats,
-    unit: Floats,
-    discount: Floats,
-    pattern: Ints,
-    part: Ints,
-    losses: Floats,
-    squares: Floats,
-) -> None:
-    """Sum the terms of |errors + s effect|², plain by response and discounted by part.
-
-    `fitted` has a column per row, then one for each incomplete row's effect, then the intercept.
-    A complete row has the pattern -1, and no discount.
-    """
-    n, q = y.shape
-    error, change, place = np.empty(q), np.empty(q), n
-    for i in range(n):
-        g = pattern[i]
-        for k in range(q):
-            error[k] = (y[i, k] - fitted[k, i] - ones[i] * fitted[k, -1]) * unit[i, k]
-            change[k] = fitted[k, place] * unit[i, k] if g >= 0 else 0.0
-        place += g >= 0
-        plain = cross = square = 0.0
-        for k in range(q):
-            squares[0, k] += error[k] * error[k]
-            squares[1, k] += 2.0 * error[k] * change[k]
-            squares[2, k] += change[k] * change[k]
-            kept_error, kept_change = error[k], 0.0
-            if g >= 0:
-                kept_error = 0.0
-                for j in range(q):
-                    kept_error += discount[g, k, j] * error[j]
-                    kept_change += discount[g, k, j] * change[j]
-            plain += error[k] * kept_error
-            cross += 2.0 * error[k] * kept_change
-            square += change[k] * kept_change
-        losses[0, part[i]] += plain
-        losses[1, part[i]] += cross
-        losses[2, part[i]] += square
 
 
 class HeldOut:
@@ -86,7 +33,12 @@ class HeldOut:
     """
 
     def __init__(
-        self, training: Training, parts: Sequence[Sample], importance: Floats, moments: str
+        self,
+        training: Training,
+        parts: Sequence[Sample],
+        importance: Floats,
+        moments: str,
+        joint: bool,
     ) -> None:
         data = training.data
         q, p = data.shape
@@ -96,38 +48,47 @@ class HeldOut:
         unit = rows.observed[rows.pattern, p:] * data.scale[p:] * np.sqrt(importance)
         missing = ~rows.observed[:, :p] & data.varies[:p]
         center = training.source(moments).center
-        x, offset = [rows.values[:, :p]], -center[:p]
-        discount, pattern = np.empty((0, q, q)), np.full(part.size, -1)
-        joint = moments == "likelihood" and training.has_dropout
+        x, offset, self._discount = rows.values[:, :p], -center[:p], None
         if missing.any() or joint:
             normal, rough = training.likelihood.normal, training.rough_fit
             filled = Conditioned.of(rows, normal, p)
+            x, offset = filled.x, offset + normal.mean[:p]
             noise = np.sqrt(np.maximum(rough.residual.diagonal(), SMALLEST_FLOOR))
-            discount = filled.spread.through(rough.dense(p) / noise[:, None])[0]
-            pattern = np.where(missing.any(axis=1), filled.x_pattern, -1)[rows.pattern]
+            discount = filled.spread.through(rough.dense(p) / noise[:, None])[0][filled.x_pattern]
             if joint:
                 # Who is seen depends on the other responses, so each error is judged given theirs.
-                seen, pattern = rows.observed[:, p:], rows.pattern
-                discount = discount[filled.x_pattern] + rough.residual / np.outer(noise, noise)
+                seen = rows.observed[:, p:]
+                discount += rough.residual / np.outer(noise, noise)
                 discount = np.where(seen[:, :, None] & seen[:, None], discount, np.eye(q))
                 invert_each(discount, SMALLEST_FLOOR * np.eye(q))
-                own = np.maximum(noise * data.scale[p:] * np.sqrt(importance), 1e-150)
+                own = noise * data.scale[p:] * np.sqrt(importance + TINY)
                 discount *= np.outer(own.mean() / own, own.mean() / own)
             else:
                 invert_each(discount, np.eye(q))
-            lacking = np.flatnonzero(pattern >= 0)
-            x = [filled.x, filled.x[lacking] * missing[rows.pattern[lacking]]]
-            offset = offset + normal.mean[:p]
-        self._x = np.ascontiguousarray(np.vstack((*x, offset)).T)
-        y = rows.values[:, p:] - np.outer(rows.ones, center[p:])
-        self._rows, self._shapes = (y, rows.ones, unit, discount, pattern, part), (len(parts), q)
+            self._discount = discount, rows.pattern
+        self._x = np.ascontiguousarray((x + np.outer(rows.ones, offset)).T)
+        self._y = rows.values[:, p:] - np.outer(rows.ones, center[p:])
+        self._unit, self._part, self._n_parts = unit, part, len(parts)
 
     def __call__(self, solution: Solution) -> Verdict:
         """Score a solution."""
         x = self._x if solution.whole else self._x[solution.index]
-        verdict = Verdict(np.zeros((3, self._shapes[0])), np.zeros((3, self._shapes[1])))
-        _verdict(product(solution.coef, x), *self._rows, *verdict)
-        return verdict
+        errors = (self._y - product(solution.coef, x).T) * self._unit
+        losses = _forms(errors, *self._discount) if self._discount else np.vecdot(errors, errors)
+        return Verdict(
+            np.bincount(self._part, losses, self._n_parts).astype(float), (errors**2).sum(axis=0)
+        )
+
+
+@kernel
+def _forms(errors: Floats, matrices: Floats, pattern: Ints) -> Floats:
+    """Return each row's quadratic form in its pattern's matrix."""
+    forms = np.zeros(len(errors))
+    for i in range(len(errors)):
+        for k in range(errors.shape[1]):
+            for j in range(errors.shape[1]):
+                forms[i] += errors[i, k] * matrices[pattern[i], k, j] * errors[i, j]
+    return forms
 
 
 class InformationCriterion:
@@ -151,6 +112,4 @@ class InformationCriterion:
             value += np.log(p * q) * counts.sum()
         # Near interpolation the deviance falls without limit, and the criterion means nothing.
         saturated = counts.max() > n / 2
-        return Verdict(
-            np.array([[np.inf if saturated else value], [0], [0]]), np.full((3, q), np.nan)
-        )
+        return Verdict(np.array([np.inf if saturated else value]), np.full(q, np.nan))

@@ -6,10 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from multidiscom._guards import ROUNDING
 from multidiscom._typing import Floats
 from multidiscom.solver import AnySolver, Solver
+from multidiscom.tuning.problems import solver_for
 from multidiscom.tuning.training import Setting, Training
 
+_SPAN = 1e-3  # of a path of λ_B, as in scikit-learn
 RIDGES = (0.0, 0.5, 2.0, 8.0)  # in units of `ridge_unit`
 _FEW_EDGES, _NO_EDGES = 0.3, 1.5  # values of λ_C on standardised responses
 
@@ -29,18 +32,13 @@ def lambda_b_grid(whole: Training, given: int | Floats, tol: float, setting: Set
     A joint fit spreads out from the level that suits its starting point. Coming down from B = 0
     instead, it would stay in that local minimum, then jump past the sparse fits.
     """
-    data, options = whole.data, whole.options
+    options = whole.options
     joint = options.estimates("joint")
-    solver = whole.solver(setting) if joint or isinstance(given, int) else None
+    solver = solver_for(whole, setting) if joint or isinstance(given, int) else None
     natural = screening_level(whole, setting, solver) if joint else np.inf
     if solver and isinstance(given, int):
-        top = max(solver.top_level(options.tol, options.max_iter), 1e-12) * (1 + 1e-9)
-        span = min(1e-3, 0.3 / np.sqrt(data.size))
-        if setting.penalty != "l1":
-            span /= 30
-        elif data.n_predictors > data.labelled_size and not setting.ridge:
-            span = 1e-2
-        levels = top * min(span, natural / 30 / top) ** (np.arange(given) / max(given - 1, 1))
+        top = max(solver.top_level(options.tol, options.max_iter), ROUNDING) * (1 + 1e-9)
+        levels = top * min(_SPAN, natural / 30 / top) ** (np.arange(given) / max(given - 1, 1))
     else:
         levels = np.asarray(given, float)
     # A fit that is only scored needs no more than a small share of its penalty in accuracy.
@@ -53,12 +51,12 @@ def lambda_b_grid(whole: Training, given: int | Floats, tol: float, setting: Set
 
 def screening_level(whole: Training, setting: Setting, solver: AnySolver | None = None) -> float:
     """Return the λ_B that lets in few enough predictors by chance for the rows to bear."""
-    data, solver = whole.data, solver or whole.solver(setting)
+    data, solver = whole.data, solver or solver_for(whole, setting)
     if isinstance(solver, Solver) and whole.options.estimates("joint"):
         precision, residual = solver.start.precision.matrix, solver.start.fit.residual
     else:
         precision = whole.held_precision()
-        residual = whole.first_fit(setting._replace(pilot=None)).residual
+        residual = whole.separate_lassos(setting).residual
     # The standard deviation of each response's gradient, at a predictor with no effect.
     spread = np.sqrt(np.abs(np.einsum("kj,kj->k", precision @ residual, precision)))
     p = data.n_predictors
@@ -66,7 +64,7 @@ def screening_level(whole: Training, setting: Setting, solver: AnySolver | None 
     level = 2 * z * whole.source(setting.moments).noise * median(spread.tolist())
     if setting.penalty != "l1":  # which spares the clear effects, so it can be stricter
         level *= 1.5
-    return max(float(level / whole.typical_factor), 1e-12)
+    return max(float(level / whole.typical_factor), ROUNDING)
 
 
 def lambda_c_grid(
@@ -79,14 +77,14 @@ def lambda_c_grid(
     """
     if not whole.options.estimates("joint", "two_step"):
         return [0.0]
-    most = whole.most_lambda_c(moments)
+    most = most_lambda_c(whole, moments)
     if not isinstance(given, int):
         return np.unique(np.minimum(given, most)).tolist()
     if most < np.inf:
         return [most]
     data = whole.data
     q, p = data.shape
-    low = whole.lightest_lambda_c(moments, definite) / whole.typical_units[1]
+    low = _lightest_lambda_c(whole, moments, definite)
     if given == 1:
         values = np.array([10 * low])
     elif definite:
@@ -96,6 +94,23 @@ def lambda_c_grid(
         low = min(max(low, 0.2 * np.sqrt(np.log(p * q) * unshared)), _FEW_EDGES / 2)
         values = np.r_[np.geomspace(_FEW_EDGES, low, given - 1)[::-1], _NO_EDGES]
     return (whole.typical_units[1] * values).tolist()
+
+
+def most_lambda_c(whole: Training, moments: str) -> float:
+    """Return the largest λ_C allowed. It is the errors' correlation that corrects dropout."""
+    if moments == "likelihood" and whole.has_dropout:
+        return whole.typical_units[1] * _lightest_lambda_c(whole, moments, True)
+    return np.inf
+
+
+def _lightest_lambda_c(whole: Training, moments: str, definite: bool) -> float:
+    (q, _), n = whole.data.shape, whole.data.labelled_size
+    left = 0.5  # the share of a response's variance that the predictors leave
+    if definite:
+        residual = whole.separate_lassos(Setting(moments)).residual
+        left = float(np.clip(np.median(residual.diagonal()), 1e-5, left))
+    # With many responses for the rows, a lightly penalised C overfits, and is slow to find.
+    return left * min(0.12 * max(1, 30 * q / n) / np.sqrt(n), 1)
 
 
 def ridge_unit(whole: Training, lambda_c: float) -> float:

@@ -1,59 +1,31 @@
-"""A training set whose responses are not all continuous, and the solver of its problems."""
+"""What responses that are not continuous add to a problem: stand-ins, penalties and thresholds."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from multidiscom._lazy import lazy
-from multidiscom._typing import Floats, Ints
-from multidiscom.families import Layout
+from multidiscom._guards import INFINITE
+from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inputs import Dataset
+from multidiscom.moments.errors import error_covariance
 from multidiscom.moments.latent import (
     ERROR_VARIANCE,
     LatentFit,
     LatentMoments,
-    LatentRows,
-    Subjects,
 )
-from multidiscom.moments.sample import Sample
 from multidiscom.moments.thresholds import Thresholds
 from multidiscom.solver import Penalty, Solution, Solver
 from multidiscom.solver.acceleration import Anderson
 from multidiscom.solver.inverse import invert
 from multidiscom.solver.path import MAX_WORKING_SET
-from multidiscom.solver.precision import rounding
-from multidiscom.tuning.training import Options, Setting, Training
+from multidiscom.solver.precision import SMALLEST_FLOOR, rounding
 
 # Multiples of the solver's tolerance. Both errors reach the objective only as their squares.
 _SITES, _THRESHOLDS = 20, 5
 _ROUND = 30  # iterations between steps of the thresholds, at most
 _CAUTION, _LONGEST_STEP = 1.2, 1e-4  # the curvature assumed: times the mean one, and at least
 _LEAP = 0.01  # the most that an extrapolation of the thresholds may cost, before B follows
-_ROUGHEST = 0.1  # for the sites, and a tenth of it for the thresholds, however loose the solver
-_MOST_EXPLAINED = 0.6  # of a latent response's variance
 _PRIOR_SCALE = 2.5  # of a covariate's coefficient, per standard deviation: Gelman et al. (2008)
-_EXCLUDED = 1e50
-_NO_EDGE = 1e6
-
-
-@dataclass(frozen=True, kw_only=True)
-class LatentSample(Sample):
-    """A sample of the predictors and the responses' stand-ins, that keeps its labelled rows."""
-
-    subjects: Subjects
-    layout: Layout
-
-    @classmethod
-    def gather(cls, data: Dataset, rows: Ints | slice, origin: Floats | None) -> "LatentSample":
-        """Gather some rows of a data set."""
-        weight = np.ones(len(data.Y)) if data.weight is None else data.weight
-        groups = None if data.groups is None else data.groups[rows]
-        sums = Sample.of(data.X[rows], as_numbers(data).Y[rows], weight[rows], origin, groups)
-        kept = np.arange(len(weight))[rows]
-        kept = kept[(weight[kept] > 0) & ~np.isnan(data.Y[kept]).all(axis=1)]
-        subjects = Subjects(data.X[kept], data.records[kept], weight[kept])
-        return cls(**_fields(sums.compress()), subjects=subjects, layout=data.schema.layout)
 
 
 def as_numbers(data: Dataset) -> Dataset:
@@ -70,24 +42,6 @@ def with_stand_ins(data: Dataset) -> Dataset:
     They serve to select controls and to find who is missing. No effect is fitted to them.
     """
     return replace(data, Y=as_numbers(data).records, marks=None)
-
-
-def _fields(sample: Sample) -> dict:
-    return {name: getattr(sample, name) for name in Sample.__dataclass_fields__}
-
-
-def subjects_of(parts: Sequence[Sample]) -> tuple[Subjects, Ints]:
-    """Return the labelled rows of some samples, and the sample of each."""
-    each = [part.subjects for part in parts if isinstance(part, LatentSample)]
-    joined = Subjects(*(np.concatenate(arrays) for arrays in zip(*each, strict=True)))
-    return joined, np.repeat(np.arange(len(each)), [len(part.weight) for part in each])
-
-
-def training_of(parts: Sequence[Sample], options: Options) -> Training:
-    """Return the training set that some samples make up."""
-    if isinstance(parts[0], LatentSample):
-        return LatentTraining(parts, options, parts[0].layout)
-    return Training(parts, options)
 
 
 class LatentSolver(Solver):
@@ -112,11 +66,7 @@ class LatentSolver(Solver):
         limit: int = MAX_WORKING_SET,
     ) -> Solution:
         moments, n_iter, stalls = self.moments, 0, 0
-        sites, slack = (
-            min(_SITES * tol, _ROUGHEST),
-            min(_THRESHOLDS, _ROUGHEST / (10 * tol + 1e-300)),
-        )
-        tighter, moments.tol = sites < moments.tol, sites
+        tighter, moments.tol = _SITES * tol < moments.tol, _SITES * tol
         if tighter:
             self._reassess()
         anderson, lowest = Anderson(), np.inf
@@ -124,7 +74,7 @@ class LatentSolver(Solver):
             fit = super().solve(level, tol, min(max_iter - n_iter, _ROUND), stop_at_bound, limit)
             n_iter += max(fit.n_iter, 1)
             slopes = moments.slopes(self._fit)
-            unsettled = slopes.violation(moments.free, moments.rows.layout) / slack
+            unsettled = slopes.violation(moments.free, moments.rows.layout) / _THRESHOLDS
             stalls += not fit.violation <= tol and fit.n_iter < _ROUND
             done = max(fit.violation, unsettled) <= tol
             if done or n_iter >= max_iter or fit.at_bound or fit.too_dense or stalls > 2:
@@ -150,8 +100,8 @@ class LatentSolver(Solver):
         self.descent.metric = invert(axes * shares @ axes.T)
         return super().descend(new[:0], tol, max_iter, stop_at_bound)
 
-    def settle(self, solution: Solution, tol: float, max_iter: int) -> Solution:
-        """Return a solution with the thresholds that suit its coefficients, however they came."""
+    def settle(self, solution: Solution, tol: float, max_iter: int) -> tuple[Solution, Floats]:
+        """Give a solution the thresholds, and return the errors' covariance, that suit its B."""
         moments = self.moments
         moments.tol = _SITES * tol
         self.resume(solution)
@@ -160,7 +110,14 @@ class LatentSolver(Solver):
             if not slopes.violation(moments.free, moments.rows.layout) > _THRESHOLDS * tol:
                 break
             self._move(slopes.newton(moments.free, moments.rows.layout))
-        return solution._replace(thresholds=self._thresholds())
+        solution, start = solution._replace(thresholds=self._thresholds()), solution.covariance
+        # Only the continuous responses' variances are inflated by the penalty on C.
+        left = np.maximum(solution.residual.diagonal() / start.diagonal(), SMALLEST_FLOOR**2)
+        left = np.sqrt(np.where(moments.rows.layout.is_continuous, left, 1))
+        given = solution.dense(moments.shape[1]), start * np.outer(left, left), moments.free_step
+        # As many rows as latent columns are added at the start, to keep it definite.
+        prior = len(start) / (len(start) + moments.size)
+        return solution, error_covariance(moments.evaluate, *given, prior)
 
     @property
     def _fit(self) -> LatentFit:
@@ -194,82 +151,27 @@ class LatentSolver(Solver):
         self.point, self.cross = self.descent.point(*self.point[:2]), None
 
 
-class LatentTraining(Training):
-    """Its `data` has stand-ins for responses, which model the predictors and give a start."""
+def latent_penalty(
+    penalty: Penalty, moments: LatentMoments, varies: Mask, separate: bool, prior: Mask
+) -> Penalty:
+    """Adapt a penalty. `separate` empties the network, and `prior` marks the covariates."""
+    layout, factor, on_c = moments.rows.layout, penalty.factor, penalty.precision
+    factor[~varies] = INFINITE
+    if separate:
+        on_c = np.where(layout.together, on_c, INFINITE)
+    # An inflated variance would push a censored response's values further past its limit.
+    on_c = np.where(layout.together & layout.has_unit & ~layout.is_continuous, 0.0, on_c)
+    on_c[layout.together & ~np.eye(len(on_c), dtype=bool)] = 0.0
+    constant = np.flatnonzero(layout.has_unit & ~varies)
+    on_c[constant, constant] = 1.0
+    # A covariate that separates the levels would otherwise have no finite coefficient.
+    ridge = (prior & moments.unitless[:, None]) / (ERROR_VARIANCE * _PRIOR_SCALE**2 * moments.size)
+    return penalty._replace(ridge=penalty.ridge + ridge, precision=on_c)
 
-    def __init__(self, parts: Sequence[Sample], options: Options, layout: Layout) -> None:
-        super().__init__(parts, options)
-        self.layout, self._parts = layout, parts
-        self.y_unit = np.where(layout.has_unit, self.y_unit, 1.0)
-        # The coefficients of a response with no unit are in those of its latent response.
-        self.y_scale = np.where(layout.has_unit, self.y_scale, 1.0)
 
-    @lazy
-    def moments(self) -> LatentMoments:
-        """The moments at the marginal thresholds."""
-        subjects, source = subjects_of(self._parts)[0], self.likelihood
-        rows = LatentRows(subjects, self.layout, self.data, source.normal)
-        return LatentMoments(rows, source.expected, self.data.labelled_size)
-
-    @lazy
-    def information(self) -> Floats:
-        """What a cell of each latent column tells, as a share of what its value would."""
-        return np.where(self.layout.is_continuous, 1.0, self.moments.fresh().information())
-
-    def is_nearly_flat(self) -> bool:
-        """It is when the predictors come near to separating a response's levels."""
-        explained = (1 - self.rough_fit.residual.diagonal()) / self.information
-        return bool((explained[~self.layout.is_continuous] > _MOST_EXPLAINED).any())
-
-    def solver(self, setting: Setting) -> LatentSolver:
-        return LatentSolver(self.moments.fresh(), self.penalty(setting), self.first_fit(setting))
-
-    def exposure(self, moments: str) -> Floats:
-        return super().exposure(moments) * np.sqrt(self.information)[:, None]
-
-    def penalty(self, setting: Setting) -> Penalty:
-        penalty, layout = super().penalty(setting), self.layout
-        factor, on_c = penalty.factor, penalty.precision
-        factor[~self.data.varies[self.data.n_predictors :]] = _EXCLUDED
-        if self.options.estimates("identity") and not self.has_dropout:
-            on_c = np.where(layout.together, on_c, _NO_EDGE)
-        # An inflated variance would push a censored response's values further past its limit.
-        on_c = np.where(layout.together & layout.has_unit & ~layout.is_continuous, 0.0, on_c)
-        on_c[layout.together & ~np.eye(len(on_c), dtype=bool)] = 0.0
-        constant = np.flatnonzero(layout.has_unit & ~self.data.varies[self.data.n_predictors :])
-        on_c[constant, constant] = 1.0
-        # A covariate that separates the levels would otherwise have no finite coefficient.
-        free = (self.options.factor == 0) & ~layout.has_unit[:, None] & self.options.penalised
-        prior = free / (ERROR_VARIANCE * _PRIOR_SCALE**2 * self.data.labelled_size)
-        return penalty._replace(ridge=penalty.ridge + prior, precision=on_c)
-
-    def stretched(self, solution: Solution, factor: float) -> Solution:
-        """Multiply the penalised coefficients of the responses that have no unit."""
-        chosen = (self.options.factor[:, solution.index] > 0) & self.moments.unitless[:, None]
-        solution = solution._replace(coef=np.where(chosen, factor * solution.coef, solution.coef))
-        unit = self._evaluate(solution).unit
-        return solution._replace(thresholds=solution.thresholds._replace(unit=unit))
-
-    def error_unit(self, solution: Solution) -> Floats:
-        layout = self.layout
-        variance = layout.together @ solution.covariance.diagonal() / layout.together.sum(axis=1)
-        return np.where(layout.has_unit, 1.0, np.sqrt(variance))
-
-    def deviance(self, solution: Solution) -> float:
-        return self._evaluate(solution).plain_deviance
-
-    def _evaluate(self, solution: Solution) -> LatentFit:
-        moments = self.moments.fresh()
-        moments.hold(solution.thresholds)
-        coef = solution.dense(self.data.n_predictors)
-        return moments.evaluate(coef, solution.covariance)
-
-    def _separate_lassos(self, setting: Setting) -> Solution:
-        """Carry the stand-ins' lassos over to the latent scale."""
-        fit, unitless = super()._separate_lassos(setting), self.moments.unitless
-        variance = np.maximum(fit.residual.diagonal(), 0.1)
-        stretch = np.where(unitless, np.sqrt(ERROR_VARIANCE / variance), 1.0)
-        coef = fit.coef * (stretch / np.sqrt(self.information))[:, None]
-        apart = unitless[:, None] | unitless
-        residual = np.where(apart, self.moments.target, fit.residual)
-        return fit._replace(coef=np.where(unitless[:, None], coef, fit.coef), residual=residual)
+def latent_start(fit: Solution, moments: LatentMoments, information: Floats) -> Solution:
+    """Carry the stand-ins' lassos over to the latent scale."""
+    unitless, variance = moments.unitless, np.maximum(fit.residual.diagonal(), 0.1)
+    stretch = np.where(unitless, np.sqrt(ERROR_VARIANCE / variance / information), 1.0)
+    residual = np.where(unitless[:, None] | unitless, moments.target, fit.residual)
+    return fit._replace(coef=fit.coef * stretch[:, None], residual=residual)

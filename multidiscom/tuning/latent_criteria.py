@@ -13,8 +13,8 @@ from multidiscom.solver import Solution
 from multidiscom.solver.precision import SMALLEST_FLOOR
 from multidiscom.tuning.criteria import Verdict
 from multidiscom.tuning.curves import Fold, Point
-from multidiscom.tuning.latent import LatentTraining, subjects_of
-from multidiscom.tuning.rank import reduced
+from multidiscom.tuning.rank import adjusted
+from multidiscom.tuning.training import Training
 
 _TOL = 0.01  # of expectation propagation, which only classes need here
 _STRETCH = 0.15  # its prior standard deviation about one
@@ -27,20 +27,20 @@ class HeldOutLikelihood:
     its deviance is a weighted squared error.
     """
 
-    def __init__(self, training: LatentTraining, parts: Sequence[Sample], per_cell: float) -> None:
-        data, layout, p = training.data, training.layout, training.data.n_predictors
-        subjects, part = subjects_of(parts)
+    def __init__(
+        self, training: Training, parts: Sequence[Sample], per_cell: float, joint: bool
+    ) -> None:
+        data, layout, p = training.data, training.options.layout, training.data.n_predictors
+        subjects = [each for part in parts for each in part.subjects]
         self.training, self.n_parts = training, len(parts)
         self.rows = rows = LatentRows(subjects, layout, data, training.likelihood.normal)
-        self.part, self.weight = part[rows.order], per_cell * rows.weight
-        self.absent = rows.x * np.isnan(subjects.X[rows.order]).T
-        self.lacking = bool(self.absent.any())
+        self.weight = per_cell * rows.weight
         rough = training.rough_fit
         noise = np.maximum(rough.residual.diagonal(), SMALLEST_FLOOR)
         total = noise + np.einsum("gkk->gk", rows.spread.through(rough.dense(p))[0])
         total[:, ~data.varies[p:]] = 1.0
         self.own = layout.together & ~layout.is_continuous
-        if training.has_dropout:
+        if joint:
             # Who is seen depends on the other responses, so a row's cells are judged together.
             self.own = np.ones_like(self.own)
             total[:] = (
@@ -51,63 +51,47 @@ class HeldOutLikelihood:
         self.constant = (points * np.log(2 * np.pi * total[rows.law])).sum(axis=1)
 
     def __call__(self, solution: Solution) -> Verdict:
-        """Score a solution, as a parabola in one minus the borrowing."""
-        rows = self.rows
-        mean, effect, covariance, cuts = self._law(solution)
-        intervals = rows.layout.intervals(rows.cells, cuts)
+        """Score a solution."""
+        rows, (mean, covariance, cuts) = self.rows, self._law(solution)
         sites = np.zeros((*mean.shape, 2))  # anew, so that no score depends on those before it
         given = covariance * self.own + self.standard, np.ones(mean.shape[1]), sites, _TOL
-        full = rows.derivatives(intervals, mean, *given)
-        terms = np.zeros((3, len(mean)))
-        terms[0] = -2 * full.log_likelihood - self.constant
-        if self.lacking:
-            none = rows.derivatives(intervals, mean - effect, *given)
-            terms[1] = 2 * np.einsum("ik,ik->i", full.score, effect)
-            terms[2] = 2 * (full.log_likelihood - none.log_likelihood) - terms[1]
-        losses = np.array(
-            [np.bincount(self.part, t, self.n_parts) for t in terms * self.weight], float
+        found = rows.derivatives(rows.layout.intervals(rows.cells, cuts), mean, *given)
+        terms = self.weight * (-2 * found.log_likelihood - self.constant)
+        return Verdict(
+            np.bincount(rows.part, terms, self.n_parts).astype(float), terms.sum(keepdims=True)
         )
-        return Verdict(losses, losses.sum(axis=1, keepdims=True))
 
-    def laws(self, solution: Solution, borrowing: float) -> list[Law]:
+    def laws(self, solution: Solution) -> list[Law]:
         """Return each response's law in the held-out rows, in the data's units."""
         training, layout = self.training, self.rows.layout
-        mean, effect, covariance, cuts = self._law(solution)
+        mean, covariance, cuts = self._law(solution)
         origin = training.data.mean[training.data.n_predictors :] * layout.has_unit
-        mean = origin + (mean - (1 - borrowing) * effect) * training.y_scale
-        units = np.outer(training.y_scale, training.y_scale)
-        return layout.laws(mean, (covariance * units)[self.rows.law], cuts)
+        covariance *= np.outer(training.y_scale, training.y_scale)
+        return layout.laws(origin + mean * training.y_scale, covariance[self.rows.law], cuts)
 
-    def _law(self, solution: Solution) -> tuple[Floats, Floats, Floats, list[Floats]]:
-        """Return the means, the absent predictors' part in them, the covariances and the cuts."""
+    def _law(self, solution: Solution) -> tuple[Floats, Floats, list[Floats]]:
+        """Return the rows' means, the patterns' covariances, and the thresholds."""
         rows, coef = self.rows, solution.dense(self.training.data.n_predictors)
         used = np.flatnonzero(coef.any(axis=0))
         intercept, cuts = solution.thresholds.in_latent_units(rows.layout)
         mean = rows.x[used].T @ coef[:, used].T + intercept
-        effect = self.absent[used].T @ coef[:, used].T
-        return mean, effect, rows.spread.through(coef)[0] + solution.covariance, cuts
+        return mean, rows.spread.through(coef)[0] + solution.covariance, cuts
 
 
 def calibrated(
-    folds: Sequence[Fold], point: Point, fits: Sequence[Solution] | None, stretches: bool
+    folds: Sequence[Fold], point: Point, fits: Sequence[Solution], stretches: bool
 ) -> tuple[float, pd.DataFrame]:
     """Return the stretch that suits the held-out rows, and each response's measures there.
 
-    `fits` are the folds' fits at the point, if they were kept.
+    `fits` are the folds' fits at the point.
     """
     judges = [fold.judge for fold in folds if isinstance(fold.judge, HeldOutLikelihood)]
-    setting, options = point.setting, judges[0].training.options
-    solvers = (judge.training.solver(setting) for judge in judges)
-    fits = fits or [each.solve(point.level, options.tol, options.max_iter) for each in solvers]
-    pairs = [
-        (judge, next(reduced(judge.training, fit, [setting.rank])))
-        for judge, fit in zip(judges, fits, strict=True)
-    ]
-    powers = (1 - point.borrowing) ** np.arange(3)
+    options, rank = judges[0].training.options, point.setting.rank
+    pairs = list(zip(judges, fits, strict=True))
 
     def loss(factor: float) -> float:
-        verdicts = (judge(judge.training.stretched(fit, factor)) for judge, fit in pairs)
-        return sum(powers @ verdict.losses.sum(axis=1) for verdict in verdicts)
+        verdicts = (judge(adjusted(judge.training, fit, rank, factor)) for judge, fit in pairs)
+        return sum(verdict.losses.sum() for verdict in verdicts)
 
     stretch = 1.0
     if stretches:
@@ -121,7 +105,7 @@ def calibrated(
         cells = size * np.average(seen, weights=weight)
         steps = cells * (less - more) / 2 / (cells * max(less + more - 2 * same, 0) + 2)
         stretch += _STRETCH * float(np.clip(steps, -3, 3))
-    laws = [j.laws(j.training.stretched(fit, stretch), point.borrowing) for j, fit in pairs]
+    laws = [j.laws(adjusted(j.training, fit, rank, stretch)) for j, fit in pairs]
     return stretch, _pooled_measures(judges, laws)
 
 

@@ -1,4 +1,4 @@
-"""Reduced rank: responses that the predictors move together share their directions."""
+"""What is done to a fit's coefficients afterwards: a lower rank, and a stretch."""
 
 from collections.abc import Iterable, Iterator
 
@@ -36,3 +36,13 @@ def reduced(training: Training, fit: Solution, ranks: Iterable[int | None]) -> I
         projected = np.zeros_like(fit.coef)
         projected[:, used] = kept
         yield fit._replace(coef=projected)
+
+
+def adjusted(training: Training, fit: Solution, rank: int | None, stretch: float) -> Solution:
+    """Lower the rank, and stretch the penalised coefficients of the responses that have no unit."""
+    fit = next(reduced(training, fit, [rank]))
+    if not training.latent:
+        return fit
+    chosen = (training.options.factor[:, fit.index] > 0) & training.latent.unitless[:, None]
+    fit = fit._replace(coef=np.where(chosen, stretch * fit.coef, fit.coef))
+    return fit._replace(thresholds=fit.thresholds._replace(unit=training.latent.at(fit).unit))

@@ -1,11 +1,9 @@
 """The stages of the search: a plain fit, and then reweighted ones. docs/method.md states them."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
-from typing import Any
 
 from multidiscom._typing import Floats
 from multidiscom.moments.pairwise import Weights
@@ -25,10 +23,9 @@ from multidiscom.tuning.grids import (
     screening_level,
 )
 from multidiscom.tuning.training import Setting, Training
-from multidiscom.tuning.workers import Mapper, side_by_side
+from multidiscom.tuning.workers import Mapper
 
 _REWEIGHTINGS = 3
-_ROUGH_TIE = 1e-4
 _BETWEEN_SHARES = (1.0, 0.8, 0.6, 0.4, 0.2, 0.07, 0.0)  # α2 / α1
 _MARGINS = (0.05, 0.25, 0.6, 1.0, 1.5, 2.2, 3.0)  # smallest eigenvalue, in units of the rate m1
 _RESPONSE_WEIGHTS = (1.0, 0.9, 0.8, 0.7, 0.6)
@@ -43,7 +40,7 @@ class Space:
     weights: Weights | str
     penalty: str
     ridge: float | str
-    tunes_rank: bool
+    refines: bool  # whether the rank and the stretch are tuned
     lambdas_b: int | Floats
     lambdas_c: int | Floats
     tol: float  # of the final fit
@@ -77,29 +74,16 @@ class Search:
     def run(self) -> list[Curve]:
         """Search, and return the curves that may be chosen."""
         space = self.space
-        if space.penalty == "l1":
-            self._plain()
-        elif space.ridge == "auto" and isinstance(space.lambdas_c, int) and not self.products:
-            # The first fit of the reweighted ones is then known beforehand.
-            chains = self._few_effects(self._setting(self.lambdas_c[-1], 0.0))
-            both: list[Callable[[], Any]] = [self._plain, *chains]
-            plain, *few = side_by_side(self.mapper, both)
-            self._finish(plain, few)
-        else:
-            plain = self._plain()
-            self._finish(plain, side_by_side(self.mapper, self._few_effects(plain)))
+        plain = self._plain()
+        if space.penalty != "l1":
+            self._reweight(plain)
         return [c for c in self.curves.values() if space.penalty in ("auto", c.setting.penalty)]
-
-    def _finish(self, plain: Setting, few: list[Curve]) -> None:
-        """Add the reweighted curves, in an order that no race decides, and go on if they lose."""
-        self.curves.update({curve.setting: curve for curve in few})
-        if self._best([plain, *(curve.setting for curve in few)]) is plain:
-            self._many_effects(plain)
 
     def _plain(self) -> Setting:
         """Walk the weights' and the ridge's grids, and try the values of λ_C between walks."""
         space = self.space
-        axes: list[Sequence[float]] = [RIDGES if space.ridge == "auto" else [0.0]]
+        ridges = space.ridge == "auto" and space.penalty in ("auto", "l1")
+        axes: list[Sequence[float]] = [RIDGES if ridges else [0.0]]
         position = [0]
         if self.products and isinstance(space.weights, Weights):
             require_feasible(self.products, space.weights)
@@ -117,12 +101,7 @@ class Search:
             return self._setting(lambda_c, *(a[i] for a, i in zip(axes, position, strict=True)))
 
         def best_lambda_c() -> float:
-            best = self._best([at(value, position) for value in lambdas_c])
-            if not self.folds[0].training.rough:
-                return best.lambda_c
-            # Rough fits cannot tell such close scores apart, so the sparser C is kept.
-            tied = self._curve(best).score * (1 + _ROUGH_TIE)
-            return max(v for v in lambdas_c if self._curve(at(v, position)).score <= tied)
+            return lambdas_c[first_lowest([self._curve(at(c, position)).score for c in lambdas_c])]
 
         lambda_c = lambdas_c[0] if every or len(axes) > 1 else best_lambda_c()
         for _ in range(2):
@@ -144,65 +123,34 @@ class Search:
                 return position
             position = near[best]
 
-    def _few_effects(self, plain: Setting) -> list[Callable[[], Curve]]:
-        """Return chains that reweight a lasso with no ridge, with C lightly penalised.
-
-        The first fit has a heavy λ_C: a free C could absorb a signal that the responses share.
-        """
+    def _reweight(self, plain: Setting) -> None:
+        """Reweight the tuned lasso, at the screening level and then along a path, with C freed."""
         space = self.space
-        first = plain._replace(ridge=0.0 if space.ridge == "auto" else plain.ridge)
+        first = plain._replace(ridge=0.0) if space.ridge == "auto" else plain
         lambdas_c = self.lambdas_c
         if isinstance(space.lambdas_c, int) and self.definite:
+            # At first C is held back, or it could absorb a signal that the responses share.
             first, lambdas_c = first._replace(lambda_c=lambdas_c[-2:][0]), lambdas_c[:1]
         elif isinstance(space.lambdas_c, int):
             lambdas_c = [plain.lambda_c]
-        pilot = self._tuned(first)
-        settings = [
-            first._replace(penalty=penalty, lambda_c=lambda_c, pilot=pilot)
-            for lambda_c, penalty in product(lambdas_c, self._adaptive_penalties())
-        ]
-        return [partial(self._reweight, setting) for setting in settings]
-
-    def _reweight(self, setting: Setting) -> Curve:
-        [setting] = self.mapper(partial(_reweighted, self.whole), [setting])
-        return trace(self.folds, setting, self.grid, math.inf, self.mapper, self.report)
-
-    def _many_effects(self, plain: Setting) -> None:
-        """Try a ridge under a light λ_C, and reweight the best once: its lasso, or its ridge."""
-        space, unit = self.space, partial(ridge_unit, self.whole)
-        free = space.penalty == space.ridge == "auto"
-        automatic = isinstance(space.lambdas_c, int) and self.definite
-        if free and automatic and plain.lambda_c < self.lambdas_c[-1]:
-            light, step = self.lambdas_c[1], max(plain.ridge / unit(plain.lambda_c), RIDGES[1])
-            plain = self._best([plain, plain._replace(lambda_c=light, ridge=step * unit(light))])
-        again = plain._replace(pilot=self._tuned(plain))
-        self._curve(again._replace(penalty=self._adaptive_penalties()[0]))
-        if free:
-            self._curve(again._replace(ridge=max(3 * plain.ridge, unit(plain.lambda_c))))
-
-    def _adaptive_penalties(self) -> list[str]:
-        if self.space.penalty != "auto":
-            return [self.space.penalty]
-        return ["adaptive_rows", "adaptive"] if self.whole.data.shape[0] > 1 else ["adaptive"]
-
-    def _tuned(self, setting: Setting) -> tuple[Setting, float]:
-        curve = self._curve(setting)
-        return setting, float(curve.grid.levels[curve.best])
-
-    def _best(self, settings: list[Setting]) -> Setting:
-        return settings[first_lowest([self._curve(setting).score for setting in settings])]
+        curve = self._curve(first)
+        # With one response, a predictor's row is its entry.
+        both = ("adaptive_rows", "adaptive")[self.whole.data.shape[0] == 1 :]
+        pilot = first, float(curve.grid.levels[curve.best])
+        for lambda_c, penalty in product(
+            lambdas_c, both if space.penalty == "auto" else [space.penalty]
+        ):
+            setting = first._replace(penalty=penalty, lambda_c=lambda_c, pilot=pilot)
+            for _ in range(_REWEIGHTINGS - 1):
+                setting = setting._replace(pilot=(setting, screening_level(self.whole, setting)))
+            self._curve(setting)
 
     def _curve(self, setting: Setting) -> Curve:
         if setting not in self.curves:
-            lead = min(
-                (curve.score for curve in self.curves.values() if curve.setting.penalty == "l1"),
-                default=math.inf,
-            )
-            self.curves[setting] = trace(
-                self.folds, setting, self.grid, lead, self.mapper, self.report
-            )
-            if self.products and not self.space.tunes_rank:  # many curves, and none is read again
-                self.curves[setting].best_fits = []
+            curve = trace(self.folds, setting, self.grid, self.mapper, self.report)
+            if not self.space.refines:  # which alone reads the folds' fits again
+                curve.best_fits = []
+            self.curves[setting] = curve
         return self.curves[setting]
 
     def _setting(self, lambda_c: float, ridge_step: float, *shares: float) -> Setting:
@@ -219,10 +167,3 @@ class Search:
         if isinstance(ridge, str):
             ridge = ridge_step * ridge_unit(self.whole, lambda_c)
         return Setting(space.moments, weights, "l1", ridge, lambda_c)
-
-
-def _reweighted(whole: Training, setting: Setting) -> Setting:
-    """Make a setting its own pilot, at its screening level, for all the rounds but the last."""
-    for _ in range(_REWEIGHTINGS - 1):
-        setting = setting._replace(pilot=(setting, screening_level(whole, setting)))
-    return setting

@@ -1,7 +1,6 @@
 """Runs a search, picks a point from its curves, and refits there on the whole sample."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -12,16 +11,14 @@ from multidiscom._typing import Floats
 from multidiscom.exceptions import InputError
 from multidiscom.solver import Solution
 from multidiscom.tuning.curves import Curve, Fold, Point, Scored, Walk, first_lowest
-from multidiscom.tuning.latent import LatentTraining
 from multidiscom.tuning.latent_criteria import calibrated
 from multidiscom.tuning.preparation import prepare
-from multidiscom.tuning.rank import reduced
+from multidiscom.tuning.problems import solver_for
+from multidiscom.tuning.rank import adjusted, reduced
 from multidiscom.tuning.search import Search, Space
 from multidiscom.tuning.splits import Splits
 from multidiscom.tuning.training import Options, Setting, Training
 from multidiscom.tuning.workers import Mapper
-
-_RANKS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 
 
 class Selection(NamedTuple):
@@ -53,7 +50,7 @@ def select(
     allowed = search.run()
     while True:
         curve, position = _choose(allowed, rule, shares)
-        path, failed = _refit(whole, curve, position, space.tol, mapper)
+        path, failed = _refit(whole, curve, position, space.tol)
         if position in path:
             break
         curve.fail({position, *failed})
@@ -66,62 +63,56 @@ def select(
     ]
     point = curve.points[position]
     assert point is not None
-    if space.tunes_rank:
-        ranks = [rank for rank in _RANKS if rank < q]
-        tasks = zip(folds, curve.best_fits, strict=True)
-        by_rank = zip(*mapper(partial(_scored_ranks, ranks), tasks), strict=True)
+    stretch, measures, latent = 1.0, None, whole.latent and criterion == "cv"
+    if space.refines or latent:
+        kept = curve.best_fits if position == curve.best else []
+        kept = kept or list(mapper(partial(_fit_at, point), folds))
+        ranks = _ranks(q) if space.refines else []
+        by_rank = zip(
+            *mapper(partial(_scored_ranks, ranks), zip(folds, kept, strict=True)), strict=True
+        )
         points = [
             Point.of(point.setting._replace(rank=rank), point.level, scored)
             for rank, scored in zip(ranks, by_rank, strict=True)
         ]
         tried += [(each.setting, each.level, each) for each in points]
         point = [point, *points][first_lowest([each.losses.sum() for each in (point, *points)])]
-    fits = {
-        float(levels[i]): next(reduced(whole, path[i], [point.setting.rank])) for i in sorted(path)
-    }
     unexplained = np.full(q, np.nan)
     np.divide(point.squared_error, total_squares, unexplained, where=total_squares > 0)
     results = pd.DataFrame([_row(whole, shares, *each) for each in tried])
     best_index = [each is point for *_, each in tried].index(True)
-    r2, measures, stretch = 1 - unexplained, None, 1.0
-    if isinstance(whole, LatentTraining) and criterion == "cv":
-        kept = curve.best_fits if position == curve.best else None
-        stretch, measures = calibrated(folds, point, kept, space.tunes_rank)
-        r2 = measures["r2"].to_numpy(float)[whole.layout.owner]
-        fits = {level: whole.stretched(fit, stretch) for level, fit in fits.items()}
+    r2 = 1 - unexplained
+    if latent:
+        stretch, measures = calibrated(folds, point, kept, space.refines)
+        r2 = measures["r2"].to_numpy(float)[options.layout.owner]
+    fits = {
+        float(levels[i]): adjusted(whole, path[i], point.setting.rank, stretch)
+        for i in sorted(path)
+    }
     return Selection(
         whole, point, fits[point.level], fits, results, best_index, r2, measures, stretch
     )
 
 
 def _refit(
-    whole: Training, curve: Curve, chosen: int, tol: float, mapper: Mapper
+    whole: Training, curve: Curve, chosen: int, tol: float
 ) -> tuple[dict[int, Solution], set[int]]:
     """Return a curve's fits to the whole sample, the `chosen` one to `tol`, and what failed."""
-    (down, up), grid = curve.path(), curve.grid
-    first = Walk(whole.solver(curve.setting), grid, whole.options.max_iter)
-    path = first.visit(down[:1])
-    walks = [(first, down[1:])]
-    if up:
-        walks.append((replace(first, solver=whole.solver(curve.setting), failed=set()), up))
-    failed = set(first.failed)
-    for fits, lost in mapper(partial(_walk_on, dict(path), chosen, tol), walks):
-        path, failed = path | fits, failed | lost
-    return path, failed
-
-
-def _walk_on(
-    anchored: dict[int, Solution], chosen: int, tol: float, task: tuple[Walk, list[int]]
-) -> tuple[dict[int, Solution], set[int]]:
-    walk, positions = task
-    fits = walk.visit(positions)
-    if not positions or positions[0] > walk.grid.anchor:
-        fits |= anchored
-    if rough := fits.get(chosen):
+    grid, last = curve.grid, max(i for i, point in curve.points.items() if point)
+    walk = Walk(solver_for(whole, curve.setting), grid, whole.options.max_iter)
+    path = walk.visit([*range(grid.anchor, last + 1), *range(grid.anchor - 1, -1, -1)])
+    if rough := path.get(chosen):
         walk.solver.resume(rough)
-        fit = walk.solver.solve(walk.grid.levels[chosen], tol, walk.max_iter)
-        fits[chosen] = fit._replace(n_iter=fit.n_iter + rough.n_iter)
-    return fits, walk.failed
+        fit = walk.solver.solve(grid.levels[chosen], tol, walk.max_iter)
+        path[chosen] = fit._replace(n_iter=fit.n_iter + rough.n_iter)
+    return path, walk.failed
+
+
+def _fit_at(point: Point, fold: Fold) -> Solution:
+    options = fold.training.options
+    return solver_for(fold.training, point.setting).solve(
+        point.level, options.tol, options.max_iter
+    )
 
 
 def _choose(curves: list[Curve], rule: str, shares: Floats) -> tuple[Curve, int]:
@@ -136,6 +127,11 @@ def _choose(curves: list[Curve], rule: str, shares: Floats) -> tuple[Curve, int]
         return curve, curve.best
     limit = curve.score + np.nan_to_num(_standard_error(curve.points[curve.best], shares))
     return curve, min(curve.best, int(np.argmax(np.less_equal(curve.scores, limit))))
+
+
+def _ranks(q: int) -> list[int]:
+    """Return 1, 2, 3, 4, 6, 8, 12 and so on, below q."""
+    return [r for r in sorted({m * 2**k for k in range(q.bit_length()) for m in (1, 3)}) if r < q]
 
 
 def _scored_ranks(ranks: list[int], task: tuple[Fold, Solution]) -> list[Scored]:
@@ -159,7 +155,7 @@ def _row(
     return {
         "moments": setting.moments,
         "penalty": setting.penalty,
-        "reweighted": setting.rounds,
+        "reweighted": len(setting.pilots),
         "ridge": setting.ridge,
         "alpha1": within if isinstance(within, float) else np.mean(within),
         "alpha2": between,
@@ -169,6 +165,6 @@ def _row(
         "score": score if score < np.inf else np.nan,
         "std_error": _standard_error(point, shares),
         "n_nonzero": np.nan if point is None else point.n_nonzero,
-        "converged": point is not None and point.converged,
+        "converged": point is not None,
         "rank": setting.rank or whole.data.shape[0],
     }

@@ -1,6 +1,7 @@
 """The training and held-out samples of a search."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,11 +10,11 @@ from sklearn.model_selection import check_cv
 from multidiscom._typing import Floats, Ints
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset
-from multidiscom.moments.sample import Sample
+from multidiscom.moments.sample import Sample, Subjects
 from multidiscom.terms.expansion import Expansion
 from multidiscom.tuning.balance import Balanced
 from multidiscom.tuning.folds import are_labels, balanced_folds, fold_count
-from multidiscom.tuning.latent import LatentSample, training_of
+from multidiscom.tuning.latent import as_numbers
 from multidiscom.tuning.training import Options, Training
 
 _VALIDATION_PARTS = 10  # a validation set is scored in parts, to give its error a standard error
@@ -47,10 +48,15 @@ class Part(NamedTuple):
 
     def sample(self, origin: Floats | None = None) -> Sample:
         """Gather the rows."""
-        if self.data.schema.families:
-            return LatentSample.gather(self.data, self.rows, origin)
         data = self.taken()
-        sample = Sample.of(data.X, data.Y, data.weight, origin, data.groups)
+        Y = as_numbers(self.data).Y[self.rows]
+        sample = Sample.of(data.X, Y, data.weight, origin, data.groups)
+        if data.schema.families:
+            weight = np.ones(len(Y)) if data.weight is None else data.weight
+            kept = (weight > 0) & ~np.isnan(Y).all(axis=1)
+            sample = replace(
+                sample, subjects=(Subjects(data.X[kept], data.records[kept], weight[kept]),)
+            )
         return sample if self.keep_rows else sample.compress()
 
 
@@ -77,7 +83,7 @@ class Splits(NamedTuple):
         """Return the training set made of some parts."""
         if self.expansions:
             options = options.with_terms(self.expansions[members[0]])
-        return training_of(self.pick(members), options)
+        return Training(self.pick(members), options)
 
 
 def _beside_whole(rows: list[Part], folds: list[tuple[list[int], list[int]]]) -> Splits:

@@ -44,6 +44,16 @@ def test_the_folds_go_by_the_values_alone(responses, discrete):
     assert_array_equal(folds(moved[0], moved[1].replace(RENAMED)), folds(X, Y[responses])[rows])
 
 
+def test_the_folds_owe_nothing_to_a_continuous_response_or_a_formulas_reference():
+    X, Y, rng = draw(0)
+    data = X.join(Y).assign(site=rng.choice(["bern", "cork", "oslo"], 120))
+    first, second = (
+        balanced_folds(read_training(md.MultiDISCOMCV(formula=text), data, None, None, None), 5, 0)
+        for text in ("kind ~ x0 + x9 + site", "kind + u ~ x0 + x9 + C(site, ref='oslo')")
+    )
+    assert_array_equal(first, second)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_renamed_classes_give_the_same_chances(seed):
     X, Y, _ = draw(seed)

@@ -21,7 +21,6 @@ from multidiscom.families.intervals import log_probability
 from multidiscom.families.measures import concordance
 from multidiscom.tuning.balance import Balanced
 from multidiscom.tuning.splits import no_splits
-from multidiscom.tuning.training import Setting
 from tests.families.conftest import FAMILIES, draw
 
 HERE = Path(__file__).parent
@@ -127,7 +126,7 @@ def test_the_moments_are_the_gradient_of_the_deviance():
     model = md.MultiDISCOM(families=FAMILIES).fit(X, Y)
     splits = no_splits(Balanced(model.schema_.align(X, Y)), False)
     training = splits.training(splits.whole, model._options(model.schema_))
-    moments, rng = training.solver(Setting("likelihood")).moments, np.random.default_rng(0)
+    moments, rng = training.latent, np.random.default_rng(0)
     moments.tol = 1e-10
     coef, root = rng.normal(size=(7, 4)) / 3, rng.normal(size=(7, 14))
     covariance = root @ root.T / 14

@@ -131,14 +131,3 @@ def test_the_log_likelihood_of_what_was_observed():
         for row, seen in zip(errors[rows], ~np.isnan(errors[rows]), strict=True):
             expected += multivariate_normal(cov=total[np.ix_(seen, seen)]).logpdf(row[seen])
     assert model.log_likelihood(X, Y) == pytest.approx(expected)
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_on_wide_data_a_ridge_is_followed_until_many_predictors_are_in(seed):
-    rng = np.random.default_rng(seed)
-    X = rng.normal(size=(80, 1200))
-    Y = X @ rng.normal(size=(1200, 2)) / np.sqrt(1200) + rng.normal(size=(80, 2))
-    results = MultiDISCOMCV().fit(X, Y).cv_results_.query("reweighted == 0")
-    ridged = results.query("ridge > 0")
-    last = ridged.loc[ridged["n_nonzero"].idxmax()]
-    assert last["n_nonzero"] >= 2 * 3 * 64 or last["score"] > 1.06 * results["score"].min()

@@ -1,0 +1,6 @@
+"""Numbers that only keep arithmetic finite, and memory bounded. No result should depend on them."""
+
+TINY = 1e-300  # a divisor, where zero over zero is to be zero
+ROUNDING = 1e-12  # what counts as zero in standardised units
+INFINITE = 1e50  # a penalty factor that excludes a coefficient
+BATCH_CELLS = 2**22  # in a temporary array

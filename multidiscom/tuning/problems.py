@@ -1,0 +1,77 @@
+"""How a setting becomes a problem for the solver on a training set.
+
+The solver always works on standardised columns. With `standardize=False` the penalties are
+rescaled so that the objective is still the one in the data's units.
+"""
+
+import numpy as np
+
+from multidiscom.moments.pairwise import WeightedMoments
+from multidiscom.solver import AnySolver, Penalty, SeparateSolver, Solution, Solver, TwoStepSolver
+from multidiscom.solver.groups import group_norms
+from multidiscom.solver.precision import precision_penalty
+from multidiscom.tuning.adaptive import lasso_weights, ridge_weights
+from multidiscom.tuning.latent import LatentSolver, latent_penalty
+from multidiscom.tuning.training import TRIAL_MAX_ITER, Setting, Training
+
+_PILOT_TOL = 1e-3  # a first fit only sets weights
+
+
+def solver_for(training: Training, setting: Setting) -> AnySolver:
+    """Fit a setting's pilots in turn, and return its own solver at its starting point."""
+    pilot = None
+    for earlier, level in setting.pilots:
+        if (earlier, level) not in training.fits:
+            solver = _solver(training, earlier, pilot)
+            training.fits[earlier, level] = solver.solve(level, _PILOT_TOL, TRIAL_MAX_ITER)
+        pilot = training.fits[earlier, level]
+    return _solver(training, setting, pilot)
+
+
+def _solver(training: Training, setting: Setting, pilot: Solution | None) -> AnySolver:
+    penalty, options = _penalty(training, setting, pilot), training.options
+    if training.latent:
+        start = pilot or training.separate_lassos(setting)
+        return LatentSolver(training.latent.fresh(), penalty, start)
+    moments = training.source(setting.moments).moments(setting.weights)
+    if options.estimates("joint"):
+        return Solver(moments, penalty, "free", initial=pilot or training.separate_lassos(setting))
+    held = training.held_precision()
+    if options.estimates("two_step"):
+        return TwoStepSolver(moments, penalty, held)
+    if not options.estimates("identity"):
+        return Solver(moments, penalty, "fixed", held)
+    if isinstance(moments, WeightedMoments) and not moments.narrow:
+        return SeparateSolver(moments, penalty, held.diagonal())
+    return Solver(moments, penalty, "weights", held)
+
+
+def _penalty(training: Training, setting: Setting, pilot: Solution | None) -> Penalty:
+    """Return a setting's penalty on each standardised coefficient, and on C."""
+    options, data, rarity = training.options, training.data, training.source(setting.moments).rarity
+    penalised, exposure = options.factor > 0, training.exposure(setting.moments)
+    if options.standardize:
+        factor, ridge = options.factor * (exposure * rarity), setting.ridge * penalised * rarity**2
+    else:
+        unit = np.outer(training.y_unit, 1 / training.x_unit)
+        factor, ridge = options.factor * unit, setting.ridge * penalised * unit**2
+    grouping = options.grouping
+    if pilot:
+        sizes = pilot.dense(data.n_predictors) * penalised
+        sizes = group_norms(sizes, grouping.groups) if grouping else sizes
+        factor *= lasso_weights(sizes * exposure, setting.penalty, data.labelled_size)
+        ridge *= ridge_weights(sizes)
+    on_c = precision_penalty(setting.lambda_c, training.y_unit, options.penalize_diagonal)
+    penalty = Penalty(factor, ridge, *on_c)
+    if grouping:
+        # The terms' own ridge is in units of the errors' precision.
+        precision = training.held_precision().diagonal()
+        if options.estimates("joint", "two_step"):
+            left = training.separate_lassos(setting).residual.diagonal()
+            precision = 1 / (np.maximum(left, penalty.floor) + penalty.precision.diagonal())
+        penalty = grouping.apply(penalty, precision)
+    if training.latent:
+        separate = options.estimates("identity") and not training.has_dropout
+        given = data.varies[data.n_predictors :], separate, ~penalised & options.penalised
+        penalty = latent_penalty(penalty, training.latent, *given)
+    return penalty
