@@ -78,7 +78,7 @@ def test_r_equals_python(session, python):
         "precision": model.precision_,
         "score": model.cv_results_["score"],
         "predict": model.predict(X),
-        "upper": model.predict_interval(X)[1],
+        "upper": model.predict_interval(X, 0.95)[1],
         "std_error": multidiscom.infer(model, X, Y)["std_error"],
     }
     for name, values in expected.items():
