@@ -30,7 +30,7 @@ from multidiscom.result import Result, Tuning
 from multidiscom.solver import Solution
 from multidiscom.solver.path import MAX_WORKING_SET
 from multidiscom.tuning.latent import LatentSolver, as_numbers
-from multidiscom.tuning.problems import solver_for
+from multidiscom.tuning.problems import penalty_for
 from multidiscom.tuning.training import Setting, Training
 
 _SEPARATED = 10  # latent standard deviations per one of the error: an AUC of about 0.999
@@ -61,8 +61,7 @@ def assemble(
     data, p, layout = training.data, training.data.n_predictors, schema.layout
     center, residual, cuts = training.source(setting.moments).center, solution.residual, None
     if training.latent:
-        solver = solver_for(training, setting)
-        assert isinstance(solver, LatentSolver)
+        solver = LatentSolver(training.latent.fresh(), penalty_for(training, setting), solution)
         solution, residual = solver.settle(solution, shared["tol"], shared["max_iter"])
         intercept, cuts = solution.thresholds.in_latent_units(layout)
         center, chosen = np.r_[center[:p], intercept], chosen._replace(solution=solution)
@@ -207,8 +206,7 @@ def _shares(chosen: Chosen, active: Mask, counts: Floats) -> Floats:
     training, setting = chosen.training, chosen.setting
     shares = active / counts
     ridge = (
-        solver_for(training, setting).penalty.ridge
-        / chosen.solution.precision.matrix.diagonal()[:, None]
+        penalty_for(training, setting).ridge / chosen.solution.precision.matrix.diagonal()[:, None]
     )
     if ridge.any():
         # The Marchenko-Pastur value for ridge regression.

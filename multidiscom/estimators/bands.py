@@ -7,7 +7,7 @@ from multidiscom.inputs.census import Census
 from multidiscom.solver import Solution
 from multidiscom.solver.groups import group_norms
 from multidiscom.terms.expansion import column_inputs
-from multidiscom.tuning.problems import solver_for
+from multidiscom.tuning.problems import penalty_for
 from multidiscom.tuning.training import Setting, Training
 
 _MAX_PREDICTORS = 300  # the strongest; the others' coefficients are taken as known
@@ -20,7 +20,7 @@ def term_covariances(
 
     Each has the shape (q, m, m), in the data's units, and is zero where a coefficient is.
     """
-    data, options, penalty = training.data, training.options, solver_for(training, setting).penalty
+    data, options, penalty = training.data, training.options, penalty_for(training, setting)
     q, p = data.shape
     coef, source = solution.dense(p), options.source
     owner = np.array([-1 if more else j for j, *more in column_inputs(source, options.expansion)])

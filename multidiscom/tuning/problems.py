@@ -18,14 +18,24 @@ _PILOT_TOL = 1e-3  # a first fit only sets weights
 
 
 def solver_for(training: Training, setting: Setting) -> AnySolver:
-    """Fit a setting's pilots in turn, and return its own solver at its starting point."""
+    """Return a setting's solver, at its starting point."""
+    return _solver(training, setting, _last_pilot(training, setting))
+
+
+def penalty_for(training: Training, setting: Setting) -> Penalty:
+    """Return a setting's penalty on each standardised coefficient, and on C."""
+    return _penalty(training, setting, _last_pilot(training, setting))
+
+
+def _last_pilot(training: Training, setting: Setting) -> Solution | None:
+    """Fit a setting's pilots in turn, each from the one before."""
     pilot = None
     for earlier, level in setting.pilots:
         if (earlier, level) not in training.fits:
             solver = _solver(training, earlier, pilot)
             training.fits[earlier, level] = solver.solve(level, _PILOT_TOL, TRIAL_MAX_ITER)
         pilot = training.fits[earlier, level]
-    return _solver(training, setting, pilot)
+    return pilot
 
 
 def _solver(training: Training, setting: Setting, pilot: Solution | None) -> AnySolver:
@@ -47,7 +57,6 @@ def _solver(training: Training, setting: Setting, pilot: Solution | None) -> Any
 
 
 def _penalty(training: Training, setting: Setting, pilot: Solution | None) -> Penalty:
-    """Return a setting's penalty on each standardised coefficient, and on C."""
     options, data, rarity = training.options, training.data, training.source(setting.moments).rarity
     penalised, exposure = options.factor > 0, training.exposure(setting.moments)
     if options.standardize:
