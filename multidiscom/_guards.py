@@ -2,5 +2,6 @@
 
 TINY = 1e-300  # a divisor, where zero over zero is to be zero
 ROUNDING = 1e-12  # what counts as zero in standardised units
+NEGLIGIBLE = 1e-9  # the same, after a solve or a decomposition
 INFINITE = 1e50  # a penalty factor that excludes a coefficient
 BATCH_CELLS = 2**22  # in a temporary array

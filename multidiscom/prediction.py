@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from multidiscom._guards import BATCH_CELLS
 from multidiscom._typing import Floats, Ints
 from multidiscom.inputs.patterns import unique_rows
 from multidiscom.moments.conditional import Normal, Spread
 from multidiscom.moments.dense import DenseNormal
 from multidiscom.moments.factor import FactorNormal
 from multidiscom.terms.expansion import Expansion
-
-_CELLS_PER_BATCH = 2**22
 
 
 @dataclass(frozen=True)
@@ -86,9 +85,7 @@ class PredictorModel:
         if isinstance(normal, FactorNormal):
             unknown[:] = len(normal.loadings)
         cells = X.shape[1] + first * (unknown**2 + cost)[pattern[order]]
-        for rows in np.split(
-            order, np.flatnonzero(np.diff(cells.cumsum() // _CELLS_PER_BATCH)) + 1
-        ):
+        for rows in np.split(order, np.flatnonzero(np.diff(cells.cumsum() // BATCH_CELLS)) + 1):
             values, own = X[rows], pattern[rows] - pattern[rows[0]]
             values -= self.mean
             values /= self.scale

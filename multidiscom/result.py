@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from multidiscom._guards import BATCH_CELLS
 from multidiscom._typing import Floats
 from multidiscom.calibration import ErrorModel
 from multidiscom.exceptions import CurvedFitError
@@ -126,7 +127,7 @@ class Result:
 
     def _batches(self, values: Floats) -> list[Floats]:
         """Split rows so that their covariance matrices take little room."""
-        return np.array_split(values, 1 + len(values) * len(self.coef) ** 2 // 2**22)
+        return np.array_split(values, 1 + len(values) * len(self.coef) ** 2 // BATCH_CELLS)
 
     def interval(self, X: Floats, level: float) -> tuple[Floats, Floats]:
         """Return the bounds that hold each response with probability `level`."""

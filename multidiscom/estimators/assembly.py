@@ -1,15 +1,13 @@
 """From a solution to the result. This is the one place where numbers return to the data's units."""
 
-from dataclasses import replace
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from multidiscom._typing import Floats, Ints, Mask
-from multidiscom.calibration import MIN_ROWS, ErrorModel
 from multidiscom.estimators.bands import term_covariances
+from multidiscom.estimators.errors import error_model, shaped
 from multidiscom.exceptions import (
     BoundWarning,
     ConvergenceWarning,
@@ -20,32 +18,18 @@ from multidiscom.exceptions import (
 from multidiscom.inputs import Dataset, Schema
 from multidiscom.inputs.census import Census
 from multidiscom.inputs.messages import listing
-from multidiscom.inputs.order import canonical_order
-from multidiscom.inputs.patterns import any_by_modality, modality_presence, unique_rows
 from multidiscom.missingness.screen import swayed
-from multidiscom.moments.sample import are_thin
 from multidiscom.network import partial_correlations, refitted_network
 from multidiscom.prediction import PredictorModel
 from multidiscom.result import Result, Tuning
 from multidiscom.solver import Solution
 from multidiscom.solver.path import MAX_WORKING_SET
-from multidiscom.tuning.latent import LatentSolver, as_numbers
+from multidiscom.tuning.latent import LatentSolver
 from multidiscom.tuning.problems import penalty_for
-from multidiscom.tuning.training import Setting, Training
+from multidiscom.tuning.training import Chosen, Setting, Training
 
 _SEPARATED = 10  # latent standard deviations per one of the error: an AUC of about 0.999
 _REVEALING = 0.3  # a concentration: about three rows carry the column
-_SHAPE_CELLS = 2**21
-
-
-class Chosen(NamedTuple):
-    """A solution, and all that it was fitted with."""
-
-    training: Training
-    setting: Setting
-    level: float
-    borrowing: float
-    solution: Solution
 
 
 def assemble(
@@ -99,20 +83,11 @@ def assemble(
 
     # A validation set may have other missing patterns, so only folds give the held-out error.
     unexplained = 1 - tuning.heldout_r2 if tuning and tuning.n_folds != 1 else np.nan
-    held_out = unexplained * units.diagonal()
-    errors = ErrorModel.of(schema.modality, *_training_errors(chosen, coef, center, rows), held_out)
-    base = np.where(data.thin[p:], np.inf, errors.base)
-    errors = replace(errors, base=np.where(layout.is_continuous, base, 1.0))
-    if rows is None and setting.moments == "likelihood" and not data.complete_predictors:
-        _check_chunks(training, solution, schema)
+    errors = error_model(chosen, coef, center, rows, unexplained * units.diagonal())
     if rows is not None:
-        step = 1 + rows.X.size // _SHAPE_CELLS
-        some = canonical_order([rows.X, rows.Y])[step // 2 :: step] if step > 1 else slice(None)
-        mean, added = predictors.predict(X := rows.X[some], coef)
-        weight = np.ones(len(mean)) if rows.weight is None else rows.weight[some]
-        errors = errors.with_residuals(
-            ~np.isnan(X), as_numbers(rows).Y[some], mean + at_mean, added, weight
-        )
+        errors = shaped(errors, rows, predictors, coef, at_mean)
+    elif setting.moments == "likelihood" and not data.complete_predictors:
+        _check_chunks(training, solution, schema)
 
     # The likelihood counts a response only in the rows that have it.
     seen = data.column_weight[p:] / data.labelled_size if setting.moments == "likelihood" else 1
@@ -162,59 +137,6 @@ def _predictor_model(training: Training, used: Mask, borrowing: float) -> Predic
     expansion = training.options.expansion
     expansion = expansion and expansion.holding(used[training.options.source.size :])
     return PredictorModel(mean, scale, normal, borrowing, expansion)
-
-
-def _training_errors(
-    chosen: Chosen, coef: Floats, center: Floats, rows: Dataset | None
-) -> tuple[Mask, Floats, Floats, Floats, Floats]:
-    """Return the common patterns, and the sums and means that `ErrorModel.of` takes."""
-    training, data = chosen.training, chosen.training.data
-    q, p = data.shape
-    scale, has_x, has_y = data.scale[p:], data.observed[:, :p], data.observed[:, p:]
-    coef, center = coef * data.scale[:p] / scale[:, None], (center - data.mean) / data.scale
-    intercept = center[p:] - coef @ center[:p]
-    x, added = data.values[:, :p], np.zeros(has_y.shape)
-    if not has_x[:, coef.any(axis=0)].all():
-        expected = training.likelihood.expected
-        x, added = expected.filled()[:, :p], expected.hidden_variance(coef)
-        np.multiply(x, chosen.borrowing, out=x, where=~has_x[data.pattern])
-        intercept = intercept + coef @ expected.center[:p]
-    squares = (data.values[:, p:] - x @ coef.T - np.outer(data.ones, intercept)) ** 2
-    errors = np.column_stack([np.bincount(data.pattern, s, len(has_y)) for s in squares.T])
-
-    counts = has_y * data.weight[:, None]
-    shares = _shares(chosen, coef != 0, np.maximum(counts.T @ has_x, 1))
-    leverage = has_x @ shares.T + 1 / np.maximum(counts.sum(axis=0), 1)
-
-    patterns, pattern = unique_rows(any_by_modality(has_x, training.options.modality))
-    common = np.bincount(pattern, data.weight * has_y.any(axis=1)) >= MIN_ROWS
-    if rows is not None and rows.groups is not None:  # a subject's visits count once
-        kind = unique_rows(np.vstack((patterns, modality_presence(rows))))[1][len(patterns) :]
-        subjects = pd.Series(rows.groups).groupby(kind).nunique().reindex(range(len(patterns)))
-        common &= ~are_thin(subjects.to_numpy(), pd.unique(rows.groups).size)
-    place = np.where(common, np.cumsum(common) - 1, common.sum())[pattern]
-    sums = np.zeros((common.sum() + 1, 4, q))
-    np.add.at(sums, place, np.stack((counts, errors * has_y, counts * added, counts * leverage), 1))
-    sums[-1] *= sums[-1, 0] >= np.minimum(MIN_ROWS, sums[:, 0].sum(axis=0) / 2)
-    means = sums / np.maximum(sums[:, :1], 1e-300)
-    means[:, 1:3] *= scale**2 * data.varies[p:]
-    return patterns[common], sums[:, 0], means[:, 1], means[:, 2], means[:, 3]
-
-
-def _shares(chosen: Chosen, active: Mask, counts: Floats) -> Floats:
-    """Divide each coefficient's degrees of freedom among the rows that have its predictor."""
-    training, setting = chosen.training, chosen.setting
-    shares = active / counts
-    ridge = (
-        penalty_for(training, setting).ridge / chosen.solution.precision.matrix.diagonal()[:, None]
-    )
-    if ridge.any():
-        # The Marchenko-Pastur value for ridge regression.
-        crowding = shares.sum(axis=1, keepdims=True)
-        total = 1 + crowding + ridge / training.exposure(setting.moments) ** 2
-        shares *= 2 / (total + np.sqrt(np.maximum(total**2 - 4 * crowding, 0)))
-    # An adaptive penalty has seen the data twice.
-    return shares if setting.penalty == "l1" else 2 * shares
 
 
 def _parameters(training: Training, setting: Setting, level: float) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from multidiscom._guards import NEGLIGIBLE, ROUNDING
 from multidiscom._typing import Floats
 from multidiscom.inputs.census import Census
 from multidiscom.solver import Solution
@@ -31,7 +32,7 @@ def term_covariances(
 
     expected = training.likelihood.expected
     filled, added = expected.filled(), expected.hidden_variance(coef)
-    noise, told = np.maximum(solution.residual.diagonal(), 1e-12), training.information
+    noise, told = np.maximum(solution.residual.diagonal(), ROUNDING), training.information
     weights = (data.observed[:, p:] * told / (noise + added))[data.pattern]
     y_unit = training.y_scale / training.error_unit(solution)
     groups = np.arange(p) if penalty.groups is None else penalty.groups
@@ -46,7 +47,7 @@ def term_covariances(
     for k in range(q):
         active = kept[coef[k, kept] != 0]
         x = np.column_stack((filled[:, active], data.ones))
-        information = (x.T * weights[:, k]) @ x + np.diag(np.r_[ridge[k, active], 0] + 1e-9)
+        information = (x.T * weights[:, k]) @ x + np.diag(np.r_[ridge[k, active], 0] + NEGLIGIBLE)
         unit = y_unit[k] / data.scale[active]
         covariance = copies * np.linalg.inv(information)[:-1, :-1] * np.outer(unit, unit)
         for j, block in found.items():

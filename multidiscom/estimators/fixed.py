@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from multidiscom import streaming
 from multidiscom.estimators import parameters
-from multidiscom.estimators.assembly import Chosen, assemble
+from multidiscom.estimators.assembly import assemble
 from multidiscom.estimators.base import BaseDISCOM
 from multidiscom.estimators.reading import read_training
 from multidiscom.exceptions import InputError
@@ -20,7 +20,7 @@ from multidiscom.tuning.problems import solver_for
 from multidiscom.tuning.rank import adjusted
 from multidiscom.tuning.shapes import expanded
 from multidiscom.tuning.splits import Splits, no_splits
-from multidiscom.tuning.training import Setting, Training
+from multidiscom.tuning.training import Chosen, Setting, Training
 
 _SETTING = ("lambda_b", "lambda_c", "moments", "covariance_weights", "penalty", "ridge", "pilot")
 

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from multidiscom import streaming
 from multidiscom._typing import Floats
 from multidiscom.estimators import parameters
-from multidiscom.estimators.assembly import Chosen, assemble, coefficients
+from multidiscom.estimators.assembly import assemble, coefficients
 from multidiscom.estimators.base import BaseDISCOM, view
 from multidiscom.estimators.reading import read_training
 from multidiscom.exceptions import InputError
@@ -27,6 +27,7 @@ from multidiscom.tuning.splits import (
     no_splits,
     validation_splits,
 )
+from multidiscom.tuning.training import Chosen
 from multidiscom.tuning.workers import workers
 
 

@@ -12,7 +12,6 @@ from multidiscom.families.measures import r_squared
 
 Level = str | float | int | bool
 FAMILIES: dict[str, type["Family"]] = {}  # by name
-ROUNDING = 1e-12  # the relative error of a sum
 SIX_DIGITS = 1e-5  # that of a number which was printed, or kept in single precision
 
 

@@ -6,8 +6,9 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtri, softmax
 
+from multidiscom._guards import ROUNDING
 from multidiscom._typing import Floats, Ints, Mask
-from multidiscom.families.base import ROUNDING, Cells, Cohort, Event, Law, Record, Start
+from multidiscom.families.base import Cells, Cohort, Event, Law, Record, Start
 from multidiscom.families.intervals import log_probability
 from multidiscom.families.levels import Labelled, share
 

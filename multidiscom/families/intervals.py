@@ -14,6 +14,7 @@ from multidiscom._typing import Floats, Ints
 from multidiscom.families.base import Cells
 from multidiscom.families.propagation import propagate
 from multidiscom.families.truncation import LANES, LOG_ROOT, NO_END, SITE, TINY, add_end_slopes
+from multidiscom.solver.inverse import sweep
 
 
 class Derivatives(NamedTuple):
@@ -60,17 +61,7 @@ def _on_points(matrix: Floats, points: Ints) -> float:
     """
     log_det = 0.0
     for point in points:
-        variance = matrix[point, point]
-        log_det += math.log(variance) + 2.0 * LOG_ROOT
-        for k in range(len(matrix)):
-            if k != point:
-                slope = matrix[k, point] / variance
-                for j in range(len(matrix)):
-                    matrix[k, j] -= slope * matrix[point, j]
-                matrix[k, point] = slope
-        for j in range(len(matrix)):
-            matrix[point, j] = matrix[j, point]
-        matrix[point, point] = -1.0 / variance
+        log_det += sweep(matrix, point) + 2.0 * LOG_ROOT
     return log_det
 
 

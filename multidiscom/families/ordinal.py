@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import ndtr
 
+from multidiscom._guards import ROUNDING
 from multidiscom._typing import Floats, Mask
-from multidiscom.families.base import ROUNDING, Cells, Event, Law, Level, Record
+from multidiscom.families.base import Cells, Event, Law, Level, Record
 from multidiscom.families.levels import Cut, Labelled
 from multidiscom.families.measures import concordance, r_squared
 

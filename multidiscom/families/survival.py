@@ -11,18 +11,10 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtr
 
+from multidiscom._guards import ROUNDING
 from multidiscom._typing import Floats, Mask
 from multidiscom.exceptions import InputError
-from multidiscom.families.base import (
-    ROUNDING,
-    SIX_DIGITS,
-    Cells,
-    Cohort,
-    Column,
-    Event,
-    Law,
-    Record,
-)
+from multidiscom.families.base import SIX_DIGITS, Cells, Cohort, Column, Event, Law, Record
 from multidiscom.families.levels import Cut
 from multidiscom.families.measures import concordance
 

@@ -7,7 +7,8 @@ in question. So both selections are joined: Belloni, Chernozhukov and Hansen's d
 import numpy as np
 from scipy.special import chdtri
 
-from multidiscom.missingness.table import NEGLIGIBLE, Table
+from multidiscom._guards import NEGLIGIBLE
+from multidiscom.missingness.table import Table
 from multidiscom.terms.forward import Forward
 
 _MAX_CONTROLS = 80

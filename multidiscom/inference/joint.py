@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
+from multidiscom._guards import NEGLIGIBLE
 from multidiscom._typing import Floats
 from multidiscom.inference.arguments import aligned, looked_up, positions
 from multidiscom.inference.regression import Estimates
 from multidiscom.inference.regressions import Regressions
 from multidiscom.inputs.messages import listing
-from multidiscom.missingness.table import NEGLIGIBLE
 from multidiscom.tuning.workers import one_blas_thread
 
 

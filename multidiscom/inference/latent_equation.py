@@ -7,13 +7,14 @@ maximised by Newton's method, and its first-order bias is taken off.
 import numpy as np
 from scipy.special import ndtri
 
+from multidiscom._guards import NEGLIGIBLE
 from multidiscom._typing import Floats, Mask
 from multidiscom.inference import reasons
 from multidiscom.inference.equation import NormalEquation
 from multidiscom.inference.information import MAX_STEPS
 from multidiscom.inference.likelihood import BOTH, NUDGE, STEP, TOLERANCE, Likelihood
 from multidiscom.inference.outcomes import Outcome
-from multidiscom.missingness.table import NEGLIGIBLE, Table
+from multidiscom.missingness.table import Table
 
 FEW_REGRESSORS = 10  # up to which complete rows get plain maximum likelihood, as in other software
 _RIDGE = 1e-5  # keeps a separated fit finite, so that it can be recognised

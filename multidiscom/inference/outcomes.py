@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from multidiscom._guards import TINY
 from multidiscom._typing import Floats, Ints
 from multidiscom.families import Cells, Family, Record
 from multidiscom.families.base import Event
@@ -28,7 +29,7 @@ class Outcome:
     def events(self, weight: Floats, subjects: Floats) -> float:
         """Return the effective number of subjects on the rarer side of what the response tells."""
         rows = self.family.sides(self.y)
-        return float(((rows @ weight) ** 2 / (rows @ (weight**2 / subjects) + 1e-300)).min())
+        return float(((rows @ weight) ** 2 / (rows @ (weight**2 / subjects) + TINY)).min())
 
     def intervals(self, weight: Floats) -> tuple[Cells, Floats, Floats | None]:
         """Return the cells of the rows with weight, their edges, and the threshold of the risk.

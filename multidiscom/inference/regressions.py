@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from multidiscom._guards import NEGLIGIBLE
 from multidiscom._typing import Ints, Mask
 from multidiscom.estimators import parameters
 from multidiscom.exceptions import InputError
@@ -20,7 +21,7 @@ from multidiscom.inference.regression import Estimates, Regression
 from multidiscom.inference.shares import Shares
 from multidiscom.inputs import Dataset
 from multidiscom.missingness.drivers import Missingness
-from multidiscom.missingness.table import MIN_ROWS, NEGLIGIBLE, Table
+from multidiscom.missingness.table import MIN_ROWS, Table
 from multidiscom.result import Result
 from multidiscom.tuning.latent import with_stand_ins
 

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.linalg import lapack
 
+from multidiscom._guards import NEGLIGIBLE
 from multidiscom._typing import Floats, Mask
-from multidiscom.missingness.table import NEGLIGIBLE, Table
+from multidiscom.missingness.table import Table
 
 _EXACT_FIT = 1e-4  # of a unit's error, that is left to be seen
 _HIDDEN = 0.01  # of an estimate's variance, that such units may hold

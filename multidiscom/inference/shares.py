@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from multidiscom._guards import NEGLIGIBLE
 from multidiscom._typing import Ints, Mask
 from multidiscom.inference import reasons
 from multidiscom.inference.outcomes import Outcome
 from multidiscom.inference.reasons import NoEstimateError
 from multidiscom.missingness.drivers import Missingness, Split
-from multidiscom.missingness.table import MIN_ROWS, NEGLIGIBLE
+from multidiscom.missingness.table import MIN_ROWS
 
 _MAX_FILLED = 200  # columns: the cost of using incomplete rows grows as their fourth power
 _MAX_CONTRASTS = 5  # with absent regressors, the cost grows as their fifth power

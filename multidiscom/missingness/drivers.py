@@ -12,9 +12,10 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy.special import chdtri
 
+from multidiscom._guards import NEGLIGIBLE
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Mask
-from multidiscom.missingness.table import FALSE_ALARM, NEGLIGIBLE, Table
+from multidiscom.missingness.table import FALSE_ALARM, Table
 
 _MAX_DRIVERS = 10
 _STRAY = 0.02  # of the subjects: gaps in fewer are not looked into

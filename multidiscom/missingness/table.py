@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from multidiscom._guards import NEGLIGIBLE
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inputs import Dataset
 from multidiscom.inputs.patterns import unique_rows
@@ -13,7 +14,6 @@ from multidiscom.solver.inverse import invert
 
 MIN_ROWS = 10
 FALSE_ALARM = 0.005  # of each search for what decides who is missing
-NEGLIGIBLE = 1e-9  # the unexplained share of a column's variance that counts as none
 _MISFIT = 10 * NEGLIGIBLE  # the same, outside the rows in which a relation was found
 
 

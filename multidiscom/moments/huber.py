@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from multidiscom._guards import NEGLIGIBLE
 from multidiscom._jit import kernel
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints
@@ -91,7 +92,7 @@ class Huber(Pairwise):
         weight = np.where(self._weight.any(axis=1, keepdims=True), self._weight, 1.0)
         order = np.argsort(values, axis=1)
         below = np.take_along_axis(weight, order, axis=1).cumsum(axis=1)
-        middle = (below >= (0.5 - 1e-9) * below[:, -1:]).argmax(axis=1, keepdims=True)
+        middle = (below >= (0.5 - NEGLIGIBLE) * below[:, -1:]).argmax(axis=1, keepdims=True)
         return np.take_along_axis(values, np.take_along_axis(order, middle, axis=1), axis=1)
 
     def compute(self, rows: Columns, columns: Columns) -> Floats:

@@ -23,7 +23,7 @@ from multidiscom.moments.conditional import Normal, Spread, Summed, set_diagonal
 from multidiscom.moments.dense import DenseNormal, fit_dense
 from multidiscom.moments.factor import fit_factors
 from multidiscom.moments.sample import Rows, Standardized
-from multidiscom.solver.inverse import invert_each
+from multidiscom.solver.inverse import invert_each, sweep
 from multidiscom.solver.problem import Evaluator, Fit
 from multidiscom.solver.products import add_inner, add_product, inner
 from multidiscom.solver.wide import Root
@@ -103,7 +103,7 @@ def _expectation(
         deviance += weight[g] * log_dets[h]
         precision, flat_precision = full, flat_full
         if known < q:
-            deviance += weight[g] * _marginalise(full, seen, g, marginal, row)
+            deviance += weight[g] * _marginalise(full, seen, g, marginal)
             precision, flat_precision = marginal, flat_marginal
         for j in range(q * q):
             flat[h, j] -= weight[g] * flat_precision[j]
@@ -132,7 +132,7 @@ def _expectation(
 
 
 @subroutine
-def _marginalise(full: Floats, seen: Mask, g: int, precision: Floats, row: Floats) -> float:
+def _marginalise(full: Floats, seen: Mask, g: int, precision: Floats) -> float:
     """Write the precision of pattern g's responses, and return the change in log-determinant."""
     q = len(full)
     for k in range(q):
@@ -141,14 +141,7 @@ def _marginalise(full: Floats, seen: Mask, g: int, precision: Floats, row: Float
     change = 0.0
     for lost in range(q):
         if not seen[g, lost]:
-            pivot = precision[lost, lost]
-            change += np.log(pivot)
-            for j in range(q):
-                row[j] = precision[lost, j]
-            for k in range(q):
-                ratio = row[k] / pivot
-                for j in range(q):
-                    precision[k, j] -= ratio * row[j]
+            change += sweep(precision, lost)
             for j in range(q):
                 precision[lost, j] = precision[j, lost] = 0.0
     return change

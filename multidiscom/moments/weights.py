@@ -7,13 +7,12 @@ import numpy as np
 from scipy.linalg import lstsq
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from multidiscom._guards import BATCH_CELLS, TINY
+from multidiscom._guards import BATCH_CELLS, NEGLIGIBLE, TINY
 from multidiscom._typing import Floats
 from multidiscom.exceptions import IndefiniteError, InputError
 from multidiscom.moments.pairwise import Pairwise, WeightedMoments, Weights
 
 _MAX_DIRECT = 2000  # predictors; a larger dense eigenproblem is slow, and deaf to Ctrl-C
-_ROUNDING = 1e-9
 
 
 def read_weights(given: Any, modality_names: list[str]) -> Weights:
@@ -94,12 +93,12 @@ def is_feasible(moments: Pairwise, weights: Weights) -> bool:
     if is_cross_product(moments) and weights.between <= np.min(weights.within):
         return True
     lowest = lowest_eigenvalue(moments, weights)
-    if abs(lowest) > _ROUNDING or not moments.narrow:
-        return lowest > _ROUNDING
+    if abs(lowest) > NEGLIGIBLE or not moments.narrow:
+        return lowest > NEGLIGIBLE
     # Singular, as with duplicated columns: harmless if Σ_XY has no part in the null space.
     weighted, index = WeightedMoments(moments, weights), np.arange(moments.p)
     xx = weighted.block(index, index)
-    explained = xx @ lstsq(xx, weighted.xy.T, cond=_ROUNDING)[0]
+    explained = xx @ lstsq(xx, weighted.xy.T, cond=NEGLIGIBLE)[0]
     return bool(np.abs(explained - weighted.xy.T).max() < 1e-7)
 
 

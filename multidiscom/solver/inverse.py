@@ -13,6 +13,22 @@ _BLOCKED_SIZE = 12
 _LANES, _FEWEST_LANES, _MOST_IN_LANES = 64, 8, 40  # matrices at a time, and their size
 
 
+@subroutine
+def sweep(matrix: Floats, pivot: int) -> float:
+    """Sweep a symmetric matrix on one entry, in place, and return the log of that entry."""
+    entry = matrix[pivot, pivot]
+    for k in range(len(matrix)):
+        if k != pivot:
+            slope = matrix[k, pivot] / entry
+            for j in range(len(matrix)):
+                matrix[k, j] -= slope * matrix[pivot, j]
+            matrix[k, pivot] = slope
+    for j in range(len(matrix)):
+        matrix[pivot, j] = matrix[j, pivot]
+    matrix[pivot, pivot] = -1.0 / entry
+    return np.log(entry)
+
+
 class Precision(NamedTuple):
     """A definite matrix with its inverse."""
 

@@ -5,9 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from multidiscom._guards import NEGLIGIBLE
 from multidiscom._typing import Floats
-
-NEGLIGIBLE = 1e-9  # the share of a candidate's sum of squares that counts as nothing left
 
 
 class Forward:

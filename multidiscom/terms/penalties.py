@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from multidiscom._guards import INFINITE
 from multidiscom._typing import Floats, Ints
 from multidiscom.solver.problem import Penalty
 from multidiscom.terms.expansion import Expansion
-
-EXCLUDED = 1e30  # a larger penalty factor stands for an infinite one
 
 
 class Grouping(NamedTuple):
@@ -21,7 +20,7 @@ class Grouping(NamedTuple):
     def of(cls, expansion: Expansion, source: Ints, factor: Floats) -> "Grouping":
         """Group each added term, and each factor whose levels are all penalised."""
         p = source.size
-        unpenalised = (factor[:, :p] <= 0) | (factor[:, :p] > EXCLUDED)
+        unpenalised = (factor[:, :p] <= 0) | (factor[:, :p] >= INFINITE)
         apart = np.isin(source, source[np.nonzero(unpenalised)[1]])
         starts = (np.diff(source, prepend=-1) != 0) | apart, np.diff(expansion.term, prepend=-1)
         bends = expansion.orders.sum(axis=1) + (expansion.parents[:, 1] >= 0)

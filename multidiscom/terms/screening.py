@@ -10,10 +10,11 @@ from itertools import product
 import numpy as np
 from scipy.special import chdtri
 
+from multidiscom._guards import NEGLIGIBLE
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.terms.basis import MIN_SUBJECTS, Basis, bounded, has_long_tails
 from multidiscom.terms.expansion import Expansion
-from multidiscom.terms.forward import NEGLIGIBLE, Forward
+from multidiscom.terms.forward import Forward
 
 _LEVEL = 0.05
 _LEADING = 40  # the most predictors that can bend, and the most columns taken in a pass

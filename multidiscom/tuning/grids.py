@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from multidiscom._guards import ROUNDING
+from multidiscom._guards import NEGLIGIBLE, ROUNDING
 from multidiscom._typing import Floats
 from multidiscom.solver import AnySolver, Solver
 from multidiscom.tuning.problems import solver_for
@@ -37,7 +37,7 @@ def lambda_b_grid(whole: Training, given: int | Floats, tol: float, setting: Set
     solver = solver_for(whole, setting) if joint or isinstance(given, int) else None
     natural = screening_level(whole, setting, solver) if joint else np.inf
     if solver and isinstance(given, int):
-        top = max(solver.top_level(options.tol, options.max_iter), ROUNDING) * (1 + 1e-9)
+        top = max(solver.top_level(options.tol, options.max_iter), ROUNDING) * (1 + NEGLIGIBLE)
         levels = top * min(_SPAN, natural / 30 / top) ** (np.arange(given) / max(given - 1, 1))
     else:
         levels = np.asarray(given, float)

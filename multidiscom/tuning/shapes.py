@@ -7,12 +7,12 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
+from multidiscom._guards import INFINITE
 from multidiscom._typing import Floats
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset
 from multidiscom.terms.basis import Basis
 from multidiscom.terms.expansion import Expansion
-from multidiscom.terms.penalties import EXCLUDED
 from multidiscom.terms.screening import Screen
 from multidiscom.tuning.latent import as_numbers
 from multidiscom.tuning.search import Space
@@ -76,7 +76,7 @@ class _Screener:
             data.Y[rows],
             self.subjects[rows],
             options.source,
-            options.factor.min(axis=0) < EXCLUDED,
+            options.factor.min(axis=0) < INFINITE,
             cache(lambda j: (self.splines(j)[0], self.splines(j)[1].take(rows, axis=1))),
         ).expansion(options.modality, self.shape == "interactions")
 

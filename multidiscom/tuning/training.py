@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from multidiscom._guards import INFINITE
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints
 from multidiscom.families import Layout
@@ -20,7 +21,7 @@ from multidiscom.moments.sources import Likelihood, Products, Source
 from multidiscom.solver import Solution
 from multidiscom.solver.initial import lasso_solver, separate_lassos
 from multidiscom.terms.expansion import Expansion
-from multidiscom.terms.penalties import EXCLUDED, Grouping, added_factors
+from multidiscom.terms.penalties import Grouping, added_factors
 from multidiscom.tuning.latent import latent_start
 
 TRIAL_MAX_ITER = 200  # a fit that is not the final one, and needs more, is close to interpolating
@@ -180,7 +181,7 @@ class Training:
     def _plain_factor(self, source: Source) -> Floats:
         # Only the factors that free or exclude a coefficient have a meaning at a set level.
         factor = self.options.factor
-        return np.where(factor >= EXCLUDED, factor, factor > 0) * (source.exposure * source.rarity)
+        return np.where(factor >= INFINITE, factor, factor > 0) * (source.exposure * source.rarity)
 
     def error_unit(self, solution: Solution) -> Floats:
         """Return what each response's coefficients are divided by, to be reported."""
@@ -197,3 +198,13 @@ class Training:
         if self.options.estimates("identity"):
             covariance = error_covariance(evaluate, coef, identity, lambda step, _: step * identity)
         return evaluate(coef, covariance).deviance or 0.0
+
+
+class Chosen(NamedTuple):
+    """A solution, and all that it was fitted with."""
+
+    training: Training
+    setting: Setting
+    level: float
+    borrowing: float
+    solution: Solution
