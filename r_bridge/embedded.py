@@ -18,15 +18,14 @@ function(root, transport) {
   exports <- intersect(namespace$exports, ls(code))
   package <- base::attach(mget(exports, code), name = "multidiscom", warn.conflicts = FALSE)
   for (i in seq_len(nrow(namespace$S3methods))) {
-    generic <- namespace$S3methods[i, 1]
-    class <- namespace$S3methods[i, 2]
-    home <- code
-    if (generic %in% c("augment", "glance", "tidy")) {
-      if (!requireNamespace("generics", quietly = TRUE)) next
-      home <- getNamespace("generics")
-      package[[generic]] <- home[[generic]]
-    }
-    registerS3method(generic, class, code[[paste(generic, class, sep = ".")]], home)
+    entry <- namespace$S3methods[i, ] # generic, class, function, and the generic's package
+    method <- code[[if (is.na(entry[3])) paste(entry[1], entry[2], sep = ".") else entry[3]]]
+    tidier <- entry[1] %in% c("augment", "glance", "tidy")
+    owner <- if (tidier) "generics" else entry[4]
+    if (!is.na(owner) && !requireNamespace(owner, quietly = TRUE)) next
+    home <- if (is.na(owner)) code else getNamespace(owner)
+    if (tidier) package[[entry[1]]] <- home[[entry[1]]]
+    registerS3method(entry[1], entry[2], method, home)
   }
   package
 }

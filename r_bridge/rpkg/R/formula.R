@@ -91,12 +91,20 @@ model_frame <- function(terms, data, design, rows = list(), na_action = stats::n
   frame <- as_input_error(do.call(stats::model.frame, arguments))
   if (length(inner) > 0) {
     attr(frame, "inner") <- lapply(inner, \(column) plain_column(column)[frame[["(inner_row)"]]])
-    frame[["(inner_row)"]] <- NULL
+    frame <- without_helper(frame, "(inner_row)")
   }
   if (!is.null(parts)) {
     attr(frame, "responses") <- rows_of_parts(parts, frame[["(part_row)"]])
-    frame[["(part_row)"]] <- NULL
+    frame <- without_helper(frame, "(part_row)")
   }
+  frame
+}
+
+# A column that only followed the rows through model.frame() leaves no trace in the terms.
+without_helper <- function(frame, name) {
+  classes <- attr(attr(frame, "terms"), "dataClasses")
+  attr(attr(frame, "terms"), "dataClasses") <- classes[names(classes) != name]
+  frame[[name]] <- NULL
   frame
 }
 
