@@ -43,7 +43,8 @@ def refitted_network(
     if q == 1:
         return identity
     if covariance is None:
-        covariance = error_covariance(moments.evaluate, coef, identity)
+        # An error in the intercepts is shared by precise responses, and would link them.
+        covariance = error_covariance(moments.about_own_mean(), coef, identity)
     root = np.sqrt(covariance.diagonal())
     correlation = covariance / np.outer(root, root)
 

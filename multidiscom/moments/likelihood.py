@@ -231,8 +231,25 @@ class LikelihoodMoments:
         full[:, index] = coef
         return self.evaluate(full, covariance).cross
 
+    def about_own_mean(self) -> Evaluator:
+        """Return `evaluate` for errors that have a mean, which takes an EM step at each call."""
+        ones, y = self.data.ones[self._order], self._y.copy()
+
+        def evaluate(coef: Floats, covariance: Floats) -> Fit:
+            fit, scores = self._scored(y, self._x, self.spread, coef, covariance)
+            shift = covariance @ (scores @ ones) / self.data.labelled_size
+            y[:] -= np.outer(shift, ones)
+            return Fit(fit.cross, fit.residual - np.outer(shift, shift))
+
+        return evaluate
+
     def _expect(self, x: Floats, spread: Spread, coef: Floats, covariance: Floats) -> Fit:
-        errors, n = self._y.copy(), self.data.labelled_size
+        return self._scored(self._y, x, spread, coef, covariance)[0]
+
+    def _scored(
+        self, y: Floats, x: Floats, spread: Spread, coef: Floats, covariance: Floats
+    ) -> tuple[Fit, Floats]:
+        errors, n = y.copy(), self.data.labelled_size
         add_product(-coef, x, errors, 0, x.shape[1])
         forms, combine = spread.through(coef)
         log_dets = invert_each(forms, covariance)
@@ -240,4 +257,5 @@ class LikelihoodMoments:
         deviance = _expectation(errors, *self._layout, forms, log_dets, scores, total)
         slope, share = combine(forms), covariance / n
         add_inner(scores, x, slope, 0, x.shape[1])
-        return Fit(share.dot(slope), covariance + share.dot(total).dot(covariance), deviance / n)
+        residual = covariance + share.dot(total).dot(covariance)
+        return Fit(share.dot(slope), residual, deviance / n), scores

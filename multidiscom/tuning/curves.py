@@ -119,7 +119,9 @@ class Curve:
         # About what estimation error adds to the score, and so what tuning can change.
         at_stake = abs(self.score) * min(max(best.n_nonzero, 1) / n_values, _MOST_AT_STAKE)
         steps, above = np.diff(last), last[-1] - self.score
-        far_out = abs(positions[-1] - self.grid.anchor) > 3
+        # Fits that are still empty on the way down are level only because nothing has entered.
+        waiting = positions[-1] > self.grid.anchor and not best.n_nonzero and not above
+        far_out = abs(positions[-1] - self.grid.anchor) > 3 and not waiting
         if far_out and abs(steps[-1]) <= min(abs(steps[0]), _SMALL * at_stake):
             return True
         rising = steps.size == 2 and steps.min() >= 0

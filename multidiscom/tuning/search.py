@@ -144,6 +144,11 @@ class Search:
             for _ in range(_REWEIGHTINGS - 1):
                 setting = setting._replace(pilot=(setting, screening_level(self.whole, setting)))
             self._curve(setting)
+        if (own := self._curve(plain)).score <= min(c.score for c in self.curves.values()):
+            # The effects are not few and clear, so the lasso is reweighted once, as it stands.
+            penalty = both[0] if space.penalty == "auto" else space.penalty
+            pilot = plain, float(own.grid.levels[own.best])
+            self._curve(plain._replace(penalty=penalty, pilot=pilot))
 
     def _curve(self, setting: Setting) -> Curve:
         if setting not in self.curves:

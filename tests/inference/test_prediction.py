@@ -12,7 +12,7 @@ from multidiscom.prediction import PredictorModel
 @pytest.mark.parametrize("factors", [False, True])
 @pytest.mark.parametrize("batch", [2**22, 2**14])
 def test_means_variances_and_distances_are_those_of_each_row(factors, batch, monkeypatch):
-    monkeypatch.setattr("multidiscom.prediction._CELLS_PER_BATCH", batch)
+    monkeypatch.setattr("multidiscom.prediction.BATCH_CELLS", batch)
     rng, n, p = np.random.default_rng(0), 300, 90
     loadings, own, centre = rng.normal(size=(3, p)), rng.uniform(0.5, 1, p), rng.normal(size=p)
     covariance = loadings.T @ loadings + np.diag(own)
