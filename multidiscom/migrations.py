@@ -37,4 +37,4 @@ def from_version_1(params: dict[str, Any], fitted: dict[str, Any]) -> Result:
         given["chosen"] = [n for n in ("moments", "penalty", "ridge") if params[n] == "auto"]
         given["cv_results"] = given["cv_results"].assign(rank=len(given["coef"]))
         given["tuning"] = Tuning(**{field.name: given[field.name] for field in fields(Tuning)})
-    return Result(**{field.name: given[field.name] for field in fields(Result)})
+    return Result(**{f.name: given[f.name] for f in fields(Result) if f.name in given})

@@ -59,6 +59,7 @@ class Result:
     tuning: Tuning | None
     term_covariances: dict[int, Floats] | None = None  # by input column: (q, its columns, again)
     thresholds: list[Floats] | None = None  # of each response, if not all are continuous
+    shrinkage: Floats | None = None  # of each modality, from zero to one
 
     def __post_init__(self) -> None:
         q, p = len(self.schema.latent_names), len(self.schema.feature_names)

@@ -7,7 +7,7 @@ import numpy as np
 
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.estimators.bands import term_covariances
-from multidiscom.estimators.errors import error_model, shaped
+from multidiscom.estimators.errors import error_model, shaped, shrinkage
 from multidiscom.exceptions import (
     BoundWarning,
     ConvergenceWarning,
@@ -41,7 +41,7 @@ def assemble(
     tuning: Tuning | None,
 ) -> Result:
     """Build the result. `shared` holds the parameters that both estimators have."""
-    training, setting, level, borrowing, solution = chosen
+    training, ((_, setting, level, _), *others), borrowing, solution = chosen
     data, p, layout = training.data, training.data.n_predictors, schema.layout
     center, residual, cuts = training.source(setting.moments).center, solution.residual, None
     if training.latent:
@@ -96,6 +96,7 @@ def assemble(
         census=census,
         fitted_params=shared
         | _parameters(training, setting, level)
+        | {"blend": [_parameters(training, *m[1:3]) | {"weight": m.weight} for m in others] or None}
         | {"rank": setting.rank, "borrowing": borrowing, "families": schema.declared_families},
         coef=coef,
         prediction_at_mean=at_mean,
@@ -114,6 +115,7 @@ def assemble(
         at_bound=bool(solution.at_bound),
         tuning=tuning,
         thresholds=thresholds,
+        shrinkage=shrinkage(chosen),
         term_covariances=term_covariances(training, setting, level, solution, census)
         if shared["shape"] != "linear" or (tuning and len(tuning.shape_scores or ()) > 1)
         else None,
@@ -148,6 +150,7 @@ def _parameters(training: Training, setting: Setting, level: float) -> dict[str,
         "covariance_weights": tuple(training.source(setting.moments).weights(setting.weights)),
         "penalty": setting.penalty,
         "ridge": setting.ridge,
+        "variances": setting.variances,
         "pilot": setting.pilot and _parameters(training, *setting.pilot),
     }
 

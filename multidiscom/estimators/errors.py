@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from multidiscom._guards import BATCH_CELLS, TINY
+from multidiscom._guards import BATCH_CELLS, INFINITE, TINY
 from multidiscom._typing import Floats, Mask
 from multidiscom.calibration import MIN_ROWS, ErrorModel
 from multidiscom.inputs import Dataset
@@ -15,7 +15,7 @@ from multidiscom.moments.sample import are_thin
 from multidiscom.prediction import PredictorModel
 from multidiscom.tuning.latent import as_numbers
 from multidiscom.tuning.problems import penalty_for
-from multidiscom.tuning.training import Chosen
+from multidiscom.tuning.training import Chosen, Member, Training
 
 
 def error_model(
@@ -60,7 +60,10 @@ def _training_errors(
     errors = np.column_stack([np.bincount(data.pattern, s, len(has_y)) for s in squares.T])
 
     counts = has_y * data.weight[:, None]
-    shares = _shares(chosen, coef != 0, np.maximum(counts.T @ has_x, 1))
+    # An adaptive penalty has seen the data twice.
+    shares = sum(
+        (1 + (m.setting.penalty != "l1")) * m.weight * _freedom(training, m) for m in chosen.members
+    ) / np.maximum(counts.T @ has_x, 1)
     leverage = has_x @ shares.T + 1 / np.maximum(counts.sum(axis=0), 1)
 
     patterns, pattern = unique_rows(any_by_modality(has_x, training.options.modality))
@@ -78,17 +81,23 @@ def _training_errors(
     return patterns[common], sums[:, 0], means[:, 1], means[:, 2], means[:, 3]
 
 
-def _shares(chosen: Chosen, active: Mask, counts: Floats) -> Floats:
-    """Divide each coefficient's degrees of freedom among the rows that have its predictor."""
-    training, setting = chosen.training, chosen.setting
-    shares = active / counts
-    ridge = (
-        penalty_for(training, setting).ridge / chosen.solution.precision.matrix.diagonal()[:, None]
-    )
-    if ridge.any():
-        # The Marchenko-Pastur value for ridge regression.
-        crowding = shares.sum(axis=1, keepdims=True)
-        total = 1 + crowding + ridge / training.exposure(setting.moments) ** 2
-        shares *= 2 / (total + np.sqrt(np.maximum(total**2 - 4 * crowding, 0)))
-    # An adaptive penalty has seen the data twice.
-    return shares if setting.penalty == "l1" else 2 * shares
+def shrinkage(chosen: Chosen) -> Floats:
+    """Return the share of each modality's degrees of freedom that the penalties took away."""
+    training, own = chosen.training, slice(chosen.training.options.source.size)
+    kept = sum(m.weight * _freedom(training, m).mean(axis=0) for m in chosen.members)
+    modality = training.options.modality[own]
+    return 1 - np.bincount(modality, np.asarray(kept)[own]) / np.maximum(np.bincount(modality), 1)
+
+
+def _freedom(training: Training, member: Member) -> Floats:
+    """Return each coefficient's degrees of freedom."""
+    (_, setting, _, fit), data, p = member, training.data, training.data.n_predictors
+    active = 1.0 * ((fit.dense(p) != 0) & (training.options.factor < INFINITE))
+    ridge = penalty_for(training, setting).ridge / fit.precision.matrix.diagonal()[:, None]
+    if not ridge.any():
+        return active
+    # The Marchenko-Pastur value for ridge regression.
+    counts = (data.observed[:, p:].T * data.weight) @ data.observed[:, :p]
+    crowding = (active / np.maximum(counts, 1)).sum(axis=1, keepdims=True)
+    total = 1 + crowding + ridge / training.exposure(setting.moments) ** 2
+    return 2 * active / (total + np.sqrt(np.maximum(total**2 - 4 * crowding, 0)))

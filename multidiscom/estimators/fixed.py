@@ -1,6 +1,6 @@
 """The estimator at given penalties."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -15,14 +15,16 @@ from multidiscom.inputs.census import Census
 from multidiscom.moments.pairwise import Weights
 from multidiscom.moments.weights import require_feasible
 from multidiscom.result import Result
+from multidiscom.tuning.blend import blended
 from multidiscom.tuning.grids import default_penalties, most_lambda_c
 from multidiscom.tuning.problems import solver_for
 from multidiscom.tuning.rank import adjusted
 from multidiscom.tuning.shapes import expanded
 from multidiscom.tuning.splits import Splits, no_splits
-from multidiscom.tuning.training import Chosen, Setting, Training
+from multidiscom.tuning.training import Chosen, Member, Setting, Training
 
-_SETTING = ("lambda_b", "lambda_c", "moments", "covariance_weights", "penalty", "ridge", "pilot")
+_PENALTIES = ("lambda_b", "lambda_c", "penalty", "ridge", "variances", "pilot")
+_SETTING = (*_PENALTIES, "moments", "covariance_weights")
 
 
 class MultiDISCOM(BaseDISCOM):
@@ -83,10 +85,16 @@ class MultiDISCOM(BaseDISCOM):
     ridge : float, default=0
         The weight of the sum of squared penalised coefficients. After a first fit, it too is
         lighter on the predictors that mattered there.
+    variances : dict, sequence or None, default=None
+        For each modality, the variance of its standardised effects over that of the errors.
+        `ridge` then multiplies the ridge that this normal prior implies.
     pilot : dict or None, default=None
         How the first fit differs from this one: any of `lambda_b`, `lambda_c`, `moments`,
-        `covariance_weights`, `penalty` (default "l1"), `ridge` and `pilot`. With `penalty="l1"`
-        and no `pilot`, there is no first fit.
+        `covariance_weights`, `penalty` (default "l1"), `ridge`, `variances` and `pilot`. With
+        `penalty="l1"` and no `pilot`, there is no first fit.
+    blend : list of dict or None, default=None
+        Other fits, whose coefficients are averaged with this one's. Each has a `weight`, and says
+        how it differs as `pilot` does. This fit has the rest of the weight, and gives C.
     rank : int or None, default=None
         After the fit, the penalised coefficients are projected onto this many directions among
         the responses. Zeros stay zero.
@@ -167,7 +175,9 @@ class MultiDISCOM(BaseDISCOM):
         moments: str = "pairwise",
         penalty: str = "l1",
         ridge: float = 0.0,
+        variances: Any = None,
         pilot: Mapping[str, Any] | None = None,
+        blend: Sequence[Mapping[str, Any]] | None = None,
         rank: int | None = None,
         stretch: float = 1.0,
         borrowing: float = 1.0,
@@ -193,7 +203,9 @@ class MultiDISCOM(BaseDISCOM):
         self.moments = moments
         self.penalty = penalty
         self.ridge = ridge
+        self.variances = variances
         self.pilot = pilot
+        self.blend = blend
         self.rank = rank
         self.stretch = stretch
         self.borrowing = borrowing
@@ -242,9 +254,8 @@ class MultiDISCOM(BaseDISCOM):
         if self.shape != "linear":
             splits = expanded(splits, options, self.shape)
         training = splits.training(splits.whole, options)
-        setting, level = self._setting(
-            {name: getattr(self, name) for name in _SETTING}, schema, training
-        )
+        given = {name: getattr(self, name) for name in _SETTING}
+        setting, level = self._setting(given, schema, training)
         # A penalty the user left open is raised until the problem is well posed.
         for retries in range(10 if self.lambda_c is None and self.penalize_diagonal else 0, -1, -1):
             solution = solver_for(training, setting).solve(
@@ -253,9 +264,14 @@ class MultiDISCOM(BaseDISCOM):
             if not (solution.at_bound and retries):
                 break
             setting = setting._replace(lambda_c=2 * setting.lambda_c)
-        setting = setting._replace(rank=rank)
-        solution = adjusted(training, solution, rank, stretch)
-        chosen = Chosen(training, setting, level, borrowing, solution)
+        weights, changes = parameters.blend(self.blend)
+        members = [Member(weights[0], setting._replace(rank=rank), level, solution)]
+        for weight, own in zip(weights[1:], changes, strict=True):
+            setting, level = self._changed(given, "blend", own, schema, training)
+            solution = solver_for(training, setting).solve(level, self.tol, self.max_iter)
+            members.append(Member(weight, setting, level, solution))
+        solution = blended(training, [member.solution for member in members], weights)
+        chosen = Chosen(training, members, borrowing, adjusted(training, solution, rank, stretch))
         shared = self._shared_parameters() | {"stretch": stretch}
         return assemble(shared, schema, census, rows, chosen, None)
 
@@ -264,7 +280,8 @@ class MultiDISCOM(BaseDISCOM):
         if not isinstance(given, Mapping):
             return False
         words = [value for value in given.values() if isinstance(value, str)]
-        return "huber" in words or "frobenius" in words or cls._needs_rows(given.get("pilot"))
+        others = given.get("pilot"), *parameters.blend(given.get("blend"))[1]
+        return "huber" in words or "frobenius" in words or any(map(cls._needs_rows, others))
 
     def _setting(
         self, given: dict[str, Any], schema: Schema, training: Training
@@ -280,13 +297,7 @@ class MultiDISCOM(BaseDISCOM):
             require_feasible([products], weights)
         pilot = None
         if penalty != "l1" or given["pilot"] is not None:
-            changes = given["pilot"] or {}
-            if not isinstance(changes, Mapping) or not set(changes) <= set(_SETTING):
-                raise InputError(
-                    f"pilot must be a dict with keys among {_SETTING}; got {changes!r}."
-                )
-            first = {**given, "penalty": "l1", "pilot": None, **changes}
-            pilot = self._setting(first, schema, training)
+            pilot = self._changed(given, "pilot", given["pilot"] or {}, schema, training)
         lambda_b, lambda_c = given["lambda_b"], given["lambda_c"]
         if lambda_b is None or lambda_c is None:
             default_b, default_c = default_penalties(training, moments)
@@ -296,8 +307,17 @@ class MultiDISCOM(BaseDISCOM):
         lambda_c = min(
             parameters.non_negative("lambda_c", lambda_c), most_lambda_c(training, moments)
         )
-        setting = Setting(moments, weights, penalty, ridge, lambda_c, pilot)
+        variances = parameters.variances(given["variances"], schema)
+        setting = Setting(moments, weights, penalty, ridge, lambda_c, pilot, None, variances)
         return setting, parameters.non_negative("lambda_b", lambda_b)
+
+    def _changed(
+        self, given: dict[str, Any], name: str, changes: Any, schema: Schema, training: Training
+    ) -> tuple[Setting, float]:
+        """Return the setting of another fit, which says how it differs from a plain one."""
+        if not isinstance(changes, Mapping) or not set(changes) <= set(_SETTING):
+            raise InputError(f"{name} must be a dict with keys among {_SETTING}; got {changes!r}.")
+        return self._setting({**given, "penalty": "l1", "pilot": None, **changes}, schema, training)
 
 
 def fit_at(params: Mapping[str, Any], data: Dataset) -> Result:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multidiscom._guards import INFINITE
+from multidiscom._guards import INFINITE, ROUNDING
 from multidiscom._typing import Floats
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Schema
@@ -98,6 +98,32 @@ def covariance_weights(
     if moments == "likelihood" and weights not in ("auto", Weights()):
         raise InputError("moments='likelihood' takes no covariance_weights. Leave them 'auto'.")
     return weights
+
+
+def variances(value: Any, schema: Schema) -> tuple[float, ...] | None:
+    """Return a positive number for each modality, if any are given."""
+    if value is None:
+        return None
+    names = schema.modality_names
+    named = isinstance(value, Mapping) and set(value) == set(names)
+    values = _numbers("variances", [value[name] for name in names] if named else value).ravel()
+    if values.size != len(names) or not ((values > 0) & (values < np.inf)).all():
+        raise InputError(
+            f"variances needs a positive number for each of {listing(names)}; got {value!r}."
+        )
+    return tuple(values.tolist())
+
+
+def blend(value: Any) -> tuple[list[float], list[dict[str, Any]]]:
+    """Return the weights of the leading fit and the others, and how the others differ."""
+    others = [] if value is None else value
+    if not isinstance(others, list | tuple) or not all(isinstance(o, Mapping) for o in others):
+        raise InputError(f"blend must be a list of dicts, each with a weight; got {value!r}.")
+    weights = [non_negative("Each weight in blend", other.get("weight")) for other in others]
+    if sum(weights) > 1 + ROUNDING:
+        raise InputError(f"The weights in blend must add up to one at most; got {weights}.")
+    changes = [{k: v for k, v in other.items() if k != "weight"} for other in others]
+    return [max(1 - sum(weights), 0.0), *weights], changes
 
 
 def penalty_factors(value: Any, schema: Schema) -> Floats:

@@ -253,7 +253,7 @@ class MultiDISCOMCV(BaseDISCOM):
             loosely = replace(options, tol=loose, penalised=bool(np.any(space.lambdas_b)))
             run = partial(select, criterion=criterion, rule=rule, mapper=mapper, report=bar.update)
             shape, found, scores = best_shape(splits, loosely, space, self.shape, run)
-            training, point = found.training, found.point
+            training = found.training
             given = {"penalty": space.penalty, "ridge": space.ridge}
             tuning = Tuning(
                 found.results,
@@ -268,7 +268,7 @@ class MultiDISCOMCV(BaseDISCOM):
                 scores,
                 found.measures,
             )
-            chosen = Chosen(training, point.setting, point.level, 1.0, found.solution)
+            chosen = Chosen(training, found.members, 1.0, found.solution)
             shared = self._shared_parameters() | {"shape": shape, "stretch": found.stretch}
             return assemble(shared, schema, census, rows, chosen, tuning)
 
@@ -287,6 +287,8 @@ class MultiDISCOMCV(BaseDISCOM):
             weights,
             penalty,
             "auto" if automatic else parameters.non_negative("ridge", self.ridge),
+            (self.criterion, self.rule) == ("cv", "min")
+            and (penalty == "auto" or (penalty == "l1" and automatic)),
             joint and (penalty, self.criterion) == ("auto", "cv"),
             parameters.grid("lambdas_b", self.lambdas_b),
             parameters.grid("lambdas_c", self.lambdas_c),

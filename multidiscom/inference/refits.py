@@ -52,7 +52,9 @@ def refit(params: dict[str, Any], data: Dataset, rows: Ints, without: int = -1) 
 
 def _rescaled(params: dict[str, Any], noise: float, shrink: float, kept: Ints) -> dict[str, Any]:
     """Scale the penalties, and the weights' distance from one, with the moments' noise."""
-    powers = {"lambda_b": 1, "lambda_c": 1, "ridge": 2}
+    # A prior's variances are the same at any size.
+    variances = params.get("variances")
+    powers = {"lambda_b": 1, "lambda_c": 1, "ridge": 0 if variances else 2}
     params = params | {name: params[name] * noise**power for name, power in powers.items()}
     if params["moments"] != "likelihood":
         within, between, response = params["covariance_weights"]
@@ -61,6 +63,9 @@ def _rescaled(params: dict[str, Any], noise: float, shrink: float, kept: Ints) -
             for alpha in (within, between)
         )
         params["covariance_weights"] = (within[kept] if within.ndim else within, between, response)
+    params["variances"] = variances and tuple(np.take(variances, kept))
+    if params.get("blend"):
+        params["blend"] = [_rescaled(other, noise, shrink, kept) for other in params["blend"]]
     if params["pilot"]:
         params["pilot"] = _rescaled(params["pilot"], noise, shrink, kept)
     return params

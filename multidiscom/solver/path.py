@@ -134,6 +134,8 @@ class Solver:
         """Fit with the lasso penalty at `level`, until no violation exceeds `tol`."""
         outside = self.begin(level, tol)
         n_iter = 0
+        if not level and self._most_in_gram < limit:  # a ridge on the rows holds no Gram matrix
+            limit = self.moments.shape[1]
         while True:
             p, size = self.moments.shape[1], self.index.size + outside.size
             if outside.size and max(self._most_in_gram, p / 3) < size and p <= limit:

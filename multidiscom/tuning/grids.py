@@ -13,7 +13,6 @@ from multidiscom.tuning.problems import solver_for
 from multidiscom.tuning.training import Setting, Training
 
 _SPAN = 1e-3  # of a path of λ_B, as in scikit-learn
-RIDGES = (0.0, 0.5, 2.0, 8.0)  # in units of `ridge_unit`
 _FEW_EDGES, _NO_EDGES = 0.3, 1.5  # values of λ_C on standardised responses
 
 
@@ -111,17 +110,6 @@ def _lightest_lambda_c(whole: Training, moments: str, definite: bool) -> float:
         left = float(np.clip(np.median(residual.diagonal()), 1e-5, left))
     # With many responses for the rows, a lightly penalised C overfits, and is slow to find.
     return left * min(0.12 * max(1, 30 * q / n) / np.sqrt(n), 1)
-
-
-def ridge_unit(whole: Training, lambda_c: float) -> float:
-    """Return a ridge that suits dense effects: p / n, on the scale that C gives the loss."""
-    data, options = whole.data, whole.options
-    x_variance, y_variance = whole.typical_units
-    if options.estimates("joint", "two_step"):
-        precision = 1 / (0.5 * y_variance + lambda_c)
-    else:
-        precision = float(np.median(whole.held_precision().diagonal())) / y_variance
-    return float(min(data.n_predictors / data.labelled_size, 4) * precision * x_variance)
 
 
 def default_penalties(training: Training, moments: str) -> tuple[float, float]:

@@ -27,6 +27,7 @@ class Prepared(NamedTuple):
     folds: list[Fold]
     shares: Floats  # of the score, by held-out part
     total_squares: Floats  # the responses' spread, on the scale of the score
+    size: float  # the number of subjects behind the score
 
 
 def prepare(
@@ -37,7 +38,7 @@ def prepare(
     if criterion != "cv":
         whole = splits.training(splits.whole, options)
         fold = Fold(whole, InformationCriterion(whole, criterion == "ebic"))
-        return Prepared(whole, whole, [fold], np.ones(1), np.full(q, np.nan))
+        return Prepared(whole, whole, [fold], np.ones(1), np.full(q, np.nan), whole.data.labelled_size)
     responses = [part.take(slice(-q, None)) for part in splits.parts]
     usable = _usable(splits, responses)
     sides = dict.fromkeys(map(tuple, [splits.whole, *(train for train, _ in usable)]))
@@ -59,7 +60,9 @@ def prepare(
     fold_of = partial(_fold, space.moments, importance, 1 / counts.sum(), joint, guide is not whole)
     folds = list(mapper(fold_of, [(trainings[tuple(a)], splits.pick(b)) for a, b in usable]))
     total_squares = importance * counts * held_out.scale**2 * held_out.varies
-    return Prepared(whole, guide, folds, shares / shares.sum(), total_squares)
+    # A splitter may hold a subject out more than once.
+    size = min(held_out.labelled_size, whole.data.labelled_size)
+    return Prepared(whole, guide, folds, shares / shares.sum(), total_squares, size)
 
 
 def _usable(splits: Splits, responses: list[Sample]) -> list[tuple[list[int], list[int]]]:

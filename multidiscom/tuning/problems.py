@@ -6,6 +6,7 @@ rescaled so that the objective is still the one in the data's units.
 
 import numpy as np
 
+from multidiscom._typing import Floats
 from multidiscom.moments.pairwise import WeightedMoments
 from multidiscom.solver import AnySolver, Penalty, SeparateSolver, Solution, Solver, TwoStepSolver
 from multidiscom.solver.groups import group_norms
@@ -13,6 +14,7 @@ from multidiscom.solver.precision import precision_penalty
 from multidiscom.tuning.adaptive import lasso_weights, ridge_weights
 from multidiscom.tuning.latent import LatentSolver, latent_penalty
 from multidiscom.tuning.training import TRIAL_MAX_ITER, Setting, Training
+from multidiscom.tuning.variances import spreads
 
 _PILOT_TOL = 1e-3  # a first fit only sets weights
 
@@ -64,23 +66,30 @@ def _penalty(training: Training, setting: Setting, pilot: Solution | None) -> Pe
     else:
         unit = np.outer(training.y_unit, 1 / training.x_unit)
         factor, ridge = options.factor * unit, setting.ridge * penalised * unit**2
+    on_c = precision_penalty(setting.lambda_c, training.y_unit, options.penalize_diagonal)
     grouping = options.grouping
+    if setting.variances:
+        prior = np.take(setting.variances, options.modality) * spreads(training)
+        told = _typical_precision(training, setting, *on_c) * training.information
+        ridge = setting.ridge * penalised * told[:, None] / (data.labelled_size * prior)
     if pilot:
         sizes = pilot.dense(data.n_predictors) * penalised
         sizes = group_norms(sizes, grouping.groups) if grouping else sizes
         factor *= lasso_weights(sizes * exposure, setting.penalty, data.labelled_size)
         ridge *= ridge_weights(sizes)
-    on_c = precision_penalty(setting.lambda_c, training.y_unit, options.penalize_diagonal)
     penalty = Penalty(factor, ridge, *on_c)
     if grouping:
-        # The terms' own ridge is in units of the errors' precision.
-        precision = training.held_precision().diagonal()
-        if options.estimates("joint", "two_step"):
-            left = training.separate_lassos(setting).residual.diagonal()
-            precision = 1 / (np.maximum(left, penalty.floor) + penalty.precision.diagonal())
-        penalty = grouping.apply(penalty, precision)
+        penalty = grouping.apply(penalty, _typical_precision(training, setting, *on_c))
     if training.latent:
         separate = options.estimates("identity") and not training.has_dropout
         given = data.varies[data.n_predictors :], separate, ~penalised & options.penalised
         penalty = latent_penalty(penalty, training.latent, *given)
     return penalty
+
+
+def _typical_precision(training: Training, setting: Setting, on_c: Floats, floor: Floats) -> Floats:
+    """Return about how large the diagonal of C will be, which is the unit of a ridge."""
+    if not training.options.estimates("joint", "two_step"):
+        return training.held_precision().diagonal()
+    left = training.separate_lassos(setting).residual.diagonal()
+    return 1 / (np.maximum(left, floor) + on_c.diagonal())

@@ -1,9 +1,11 @@
-"""The stages of the search: a plain fit, and then reweighted ones. docs/method.md states them."""
+"""The search's candidates: a plain fit, reweighted ones and a ridge, as in docs/method.md."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
+
+import numpy as np
 
 from multidiscom._typing import Floats
 from multidiscom.moments.pairwise import Weights
@@ -15,17 +17,13 @@ from multidiscom.moments.weights import (
     shrunk,
 )
 from multidiscom.tuning.curves import Curve, Fold, first_lowest, trace
-from multidiscom.tuning.grids import (
-    RIDGES,
-    lambda_b_grid,
-    lambda_c_grid,
-    ridge_unit,
-    screening_level,
-)
+from multidiscom.tuning.grids import Grid, lambda_b_grid, lambda_c_grid, screening_level
 from multidiscom.tuning.training import Setting, Training
 from multidiscom.tuning.workers import Mapper
 
 _REWEIGHTINGS = 3
+_PILOT_LEVEL = 0.5  # of the screening level: what the first fit leaves out seldom comes back
+_RIDGE_SHARE = 0.3  # of the prior's ridge, in a fit that has a lasso too
 _BETWEEN_SHARES = (1.0, 0.8, 0.6, 0.4, 0.2, 0.07, 0.0)  # α2 / α1
 _MARGINS = (0.05, 0.25, 0.6, 1.0, 1.5, 2.2, 3.0)  # smallest eigenvalue, in units of the rate m1
 _RESPONSE_WEIGHTS = (1.0, 0.9, 0.8, 0.7, 0.6)
@@ -40,10 +38,12 @@ class Space:
     weights: Weights | str
     penalty: str
     ridge: float | str
+    weighs: bool  # whether the candidates are averaged
     refines: bool  # whether the rank and the stretch are tuned
     lambdas_b: int | Floats
     lambdas_c: int | Floats
     tol: float  # of the final fit
+    variances: tuple[float, ...] | None = None  # once they are learnt, if the ridge is automatic
 
 
 class Search:
@@ -71,20 +71,27 @@ class Search:
         )
         self.lambdas_c = lambda_c_grid(whole, space.lambdas_c, space.moments, self.definite)
 
-    def run(self) -> list[Curve]:
-        """Search, and return the curves that may be chosen."""
-        space = self.space
+    def run(self) -> list[list[Curve]]:
+        """Search, and return the curves of each kind of candidate, from the sparsest."""
+        space, kinds = self.space, []
         plain = self._plain()
+        if space.penalty in ("auto", "l1"):
+            self._curve(plain)
+            kinds.append(list(self.curves.values()))
         if space.penalty != "l1":
-            self._reweight(plain)
-        return [c for c in self.curves.values() if space.penalty in ("auto", c.setting.penalty)]
+            kinds.insert(0, self._reweight(plain))
+        if space.weighs and space.variances:
+            ridge, tol = plain._replace(ridge=1.0), np.array([self.whole.options.tol])
+            grid = Grid(np.zeros(1), 0, tol, False)
+            self.curves[ridge] = trace(self.folds, ridge, lambda _: grid, self.mapper, self.report)
+            kinds.append([self.curves[ridge]])
+        return kinds
 
     def _plain(self) -> Setting:
-        """Walk the weights' and the ridge's grids, and try the values of λ_C between walks."""
+        """Walk the grids of any covariance weights, and try the values of λ_C between walks."""
         space = self.space
-        ridges = space.ridge == "auto" and space.penalty in ("auto", "l1")
-        axes: list[Sequence[float]] = [RIDGES if ridges else [0.0]]
-        position = [0]
+        axes: list[Sequence[float]] = []
+        position = []
         if self.products and isinstance(space.weights, Weights):
             require_feasible(self.products, space.weights)
         elif space.weights == "per_modality" or (
@@ -95,7 +102,7 @@ class Search:
             position += [2, 3, 0, *[0] * apart]
         # Where reweighted fits follow, the light values of an automatic grid are left to them.
         every = space.penalty == "l1" or not isinstance(space.lambdas_c, int)
-        lambdas_c = self.lambdas_c[::-1] if every else self.lambdas_c[-2:]
+        lambdas_c = self.lambdas_c[::-1] if every else self.lambdas_c[-2:][:1]
 
         def at(lambda_c: float, position: list[int]) -> Setting:
             return self._setting(lambda_c, *(a[i] for a, i in zip(axes, position, strict=True)))
@@ -103,10 +110,10 @@ class Search:
         def best_lambda_c() -> float:
             return lambdas_c[first_lowest([self._curve(at(c, position)).score for c in lambdas_c])]
 
-        lambda_c = lambdas_c[0] if every or len(axes) > 1 else best_lambda_c()
-        for _ in range(2):
-            for axis in [*range(1, len(axes)), 0]:
-                position = self._walk(partial(at, lambda_c), position, axis, len(axes[axis]))
+        lambda_c = lambdas_c[0]
+        for _ in range(2 if axes or every else 0):
+            for axis, values in enumerate(axes):
+                position = self._walk(partial(at, lambda_c), position, axis, len(values))
             lambda_c = best_lambda_c()
         return at(lambda_c, position)
 
@@ -123,42 +130,35 @@ class Search:
                 return position
             position = near[best]
 
-    def _reweight(self, plain: Setting) -> None:
-        """Reweight the tuned lasso, at the screening level and then along a path, with C freed."""
-        space = self.space
-        first = plain._replace(ridge=0.0) if space.ridge == "auto" else plain
+    def _reweight(self, plain: Setting) -> list[Curve]:
+        """Reweight a lasso at the screening level, and last along a path, with C freed."""
+        space, curves = self.space, []
+        # At first C is held back, or it could absorb a signal that the responses share.
+        first = plain._replace(ridge=0.0, variances=None) if space.variances else plain
         lambdas_c = self.lambdas_c
-        if isinstance(space.lambdas_c, int) and self.definite:
-            # At first C is held back, or it could absorb a signal that the responses share.
-            first, lambdas_c = first._replace(lambda_c=lambdas_c[-2:][0]), lambdas_c[:1]
-        elif isinstance(space.lambdas_c, int):
-            lambdas_c = [plain.lambda_c]
-        curve = self._curve(first)
+        if isinstance(space.lambdas_c, int):
+            lambdas_c = lambdas_c[:1] if self.definite else [plain.lambda_c]
         # With one response, a predictor's row is its entry.
         both = ("adaptive_rows", "adaptive")[self.whole.data.shape[0] == 1 :]
-        pilot = first, float(curve.grid.levels[curve.best])
+        pilot = first, _PILOT_LEVEL * screening_level(self.whole, first)
         for lambda_c, penalty in product(
             lambdas_c, both if space.penalty == "auto" else [space.penalty]
         ):
             setting = first._replace(penalty=penalty, lambda_c=lambda_c, pilot=pilot)
             for _ in range(_REWEIGHTINGS - 1):
                 setting = setting._replace(pilot=(setting, screening_level(self.whole, setting)))
-            self._curve(setting)
-        if (own := self._curve(plain)).score <= min(c.score for c in self.curves.values()):
-            # The effects are not few and clear, so the lasso is reweighted once, as it stands.
-            penalty = both[0] if space.penalty == "auto" else space.penalty
-            pilot = plain, float(own.grid.levels[own.best])
-            self._curve(plain._replace(penalty=penalty, pilot=pilot))
+            curves.append(self._curve(setting))
+        return curves
 
     def _curve(self, setting: Setting) -> Curve:
         if setting not in self.curves:
             curve = trace(self.folds, setting, self.grid, self.mapper, self.report)
-            if not self.space.refines:  # which alone reads the folds' fits again
+            if not self.space.weighs:  # or many curves would hold fits that nothing reads
                 curve.best_fits = []
             self.curves[setting] = curve
         return self.curves[setting]
 
-    def _setting(self, lambda_c: float, ridge_step: float, *shares: float) -> Setting:
+    def _setting(self, lambda_c: float, *shares: float) -> Setting:
         space = self.space
         weights = Weights() if space.weights == "auto" else space.weights
         if shares:
@@ -168,7 +168,5 @@ class Search:
             lowest = min(self.mapper(partial(lowest_eigenvalue, weights=direction), self.products))
             margin = min(margin * rates(self.products[0])[0], 0.95)
             weights = shrunk(direction._replace(response=response), lowest, margin)
-        ridge = space.ridge
-        if isinstance(ridge, str):
-            ridge = ridge_step * ridge_unit(self.whole, lambda_c)
-        return Setting(space.moments, weights, "l1", ridge, lambda_c)
+        ridge = _RIDGE_SHARE * bool(space.variances) if isinstance(space.ridge, str) else space.ridge
+        return Setting(space.moments, weights, "l1", ridge, lambda_c, variances=space.variances)

@@ -1,6 +1,7 @@
-"""Runs a search, picks a point from its curves, and refits there on the whole sample."""
+"""Runs a search, weighs its candidates, and refits them on the whole sample."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -10,14 +11,16 @@ import pandas as pd
 from multidiscom._typing import Floats
 from multidiscom.exceptions import InputError
 from multidiscom.solver import Solution
+from multidiscom.tuning.blend import blended, posterior_weights, score_form
 from multidiscom.tuning.curves import Curve, Fold, Point, Scored, Walk, first_lowest
 from multidiscom.tuning.latent_criteria import calibrated
-from multidiscom.tuning.preparation import prepare
+from multidiscom.tuning.preparation import Prepared, prepare
 from multidiscom.tuning.problems import solver_for
 from multidiscom.tuning.rank import adjusted, reduced
 from multidiscom.tuning.search import Search, Space
 from multidiscom.tuning.splits import Splits
-from multidiscom.tuning.training import Options, Setting, Training
+from multidiscom.tuning.training import Member, Options, Setting, Training
+from multidiscom.tuning.variances import modality_variances
 from multidiscom.tuning.workers import Mapper
 
 
@@ -26,8 +29,9 @@ class Selection(NamedTuple):
 
     training: Training
     point: Point
+    members: list[Member]
     solution: Solution
-    path: dict[float, Solution]
+    path: dict[float, Solution]  # of the leading member
     results: pd.DataFrame
     best_index: int
     heldout_r2: Floats
@@ -45,53 +49,90 @@ def select(
     report: Callable[[int], object],
 ) -> Selection:
     """Search `space` at the tolerance in `options`, and polish the choice to its own."""
-    whole, guide, folds, shares, total_squares = prepare(splits, options, space, criterion, mapper)
+    prepared = prepare(splits, options, space, criterion, mapper)
+    whole, guide, folds, shares, total_squares, _ = prepared
+    if space.ridge == "auto" and space.penalty in ("auto", "l1"):
+        space = replace(space, variances=modality_variances(whole))
     q, search = whole.data.shape[0], Search(guide, folds, space, mapper, report)
-    allowed = search.run()
+    kinds = search.run()
     while True:
-        curve, position = _choose(allowed, rule, shares)
+        weights, picks = _weigh(kinds, space.weighs, rule, prepared, mapper)
+        curve, position = picks[0]
         path, failed = _refit(whole, curve, position, space.tol)
         if position in path:
             break
         curve.fail({position, *failed})
+        curve.best_fits = []
 
-    levels = curve.grid.levels
+    levels, points = curve.grid.levels, [_point(*pick) for pick in picks]
     tried = [
-        (each.setting, each.grid.levels[i], each.points[i])
+        _row(whole, shares, each.setting, each.grid.levels[i], each.points[i]) | {"blended": False}
         for each in search.curves.values()
         for i in sorted(each.points)
     ]
-    point = curve.points[position]
-    assert point is not None
-    stretch, measures, latent = 1.0, None, whole.latent and criterion == "cv"
-    if space.refines or latent:
-        kept = curve.best_fits if position == curve.best else []
-        kept = kept or list(mapper(partial(_fit_at, point), folds))
-        ranks = _ranks(q) if space.refines else []
-        by_rank = zip(
-            *mapper(partial(_scored_ranks, ranks), zip(folds, kept, strict=True)), strict=True
-        )
-        points = [
+    every = [each.points[i] for each in search.curves.values() for i in sorted(each.points)]
+    point, stretch, measures, latent = points[0], 1.0, None, whole.latent and criterion == "cv"
+    if len(picks) > 1 or space.refines or latent:
+        by_fold = zip(folds, *(_fold_fits(*pick, folds, mapper) for pick in picks), strict=True)
+        kept = [blended(fold.training, fits, weights) for fold, *fits in by_fold]
+        ranks = [None] * (len(picks) > 1) + _ranks(q) * space.refines
+        by_rank = mapper(partial(_scored_ranks, ranks), zip(folds, kept, strict=True))
+        more = [
             Point.of(point.setting._replace(rank=rank), point.level, scored)
-            for rank, scored in zip(ranks, by_rank, strict=True)
+            for rank, scored in zip(ranks, zip(*by_rank, strict=True), strict=True)
         ]
-        tried += [(each.setting, each.level, each) for each in points]
-        point = [point, *points][first_lowest([each.losses.sum() for each in (point, *points)])]
+        tried += [_row(whole, shares, *p[:2], p) | {"blended": len(picks) > 1} for p in more]
+        every, rivals = every + more, [point] * (len(picks) == 1) + more
+        point = rivals[first_lowest([each.losses.sum() for each in rivals])]
     unexplained = np.full(q, np.nan)
     np.divide(point.squared_error, total_squares, unexplained, where=total_squares > 0)
-    results = pd.DataFrame([_row(whole, shares, *each) for each in tried])
-    best_index = [each is point for *_, each in tried].index(True)
-    r2 = 1 - unexplained
+    r2, rank = 1 - unexplained, point.setting.rank
     if latent:
         stretch, measures = calibrated(folds, point, kept, space.refines)
         r2 = measures["r2"].to_numpy(float)[options.layout.owner]
-    fits = {
-        float(levels[i]): adjusted(whole, path[i], point.setting.rank, stretch)
-        for i in sorted(path)
-    }
+    fits = [path[position], *mapper(partial(_fit_at, whole, space.tol), points[1:])]
     return Selection(
-        whole, point, fits[point.level], fits, results, best_index, r2, measures, stretch
+        whole,
+        point,
+        [Member(w, *p[:2], f) for w, p, f in zip(weights, [point, *points[1:]], fits, strict=True)],
+        adjusted(whole, blended(whole, fits, weights), rank, stretch),
+        {float(levels[i]): adjusted(whole, path[i], rank, stretch) for i in sorted(path)},
+        pd.DataFrame(tried),
+        [each is point for each in every].index(True),
+        r2,
+        measures,
+        stretch,
     )
+
+
+def _weigh(
+    kinds: list[list[Curve]], weighs: bool, rule: str, prepared: Prepared, mapper: Mapper
+) -> tuple[list[float], list[tuple[Curve, int]]]:
+    """Return the weights and the points to average. The heaviest one with a path leads."""
+    folds, shares = prepared.folds, prepared.shares
+    kinds = [curves for curves in kinds if min(curve.score for curve in curves) < np.inf]
+    if not weighs or len(kinds) < 2:
+        return [1.0], [_choose([curve for curves in kinds for curve in curves], rule, shares)]
+    picks = [_choose(curves, rule, shares) for curves in kinds]
+    by_fold = zip(*(_fold_fits(*pick, folds, mapper) for pick in picks), strict=True)
+    form = np.add.reduce(list(mapper(score_form, zip(folds, by_fold, strict=True))))
+    weights = posterior_weights(form, prepared.size, not prepared.whole.latent)
+    lead = int(np.argmax(weights[: max(len(picks) - (_point(*picks[-1]).level == 0), 1)]))
+    order = [lead, *(i for i in np.flatnonzero(weights) if i != lead)]
+    return weights[order].tolist(), [picks[i] for i in order]
+
+
+def _point(curve: Curve, position: int) -> Point:
+    point = curve.points[position]
+    assert point is not None
+    return point
+
+
+def _fold_fits(curve: Curve, position: int, folds: list[Fold], mapper: Mapper) -> list[Solution]:
+    if position == curve.best and curve.best_fits:
+        return curve.best_fits
+    fit = partial(_fit_at, tol=folds[0].training.options.tol, point=_point(curve, position))
+    return list(mapper(fit, [fold.training for fold in folds]))
 
 
 def _refit(
@@ -108,11 +149,8 @@ def _refit(
     return path, walk.failed
 
 
-def _fit_at(point: Point, fold: Fold) -> Solution:
-    options = fold.training.options
-    return solver_for(fold.training, point.setting).solve(
-        point.level, options.tol, options.max_iter
-    )
+def _fit_at(training: Training, tol: float, point: Point) -> Solution:
+    return solver_for(training, point.setting).solve(point.level, tol, training.options.max_iter)
 
 
 def _choose(curves: list[Curve], rule: str, shares: Floats) -> tuple[Curve, int]:
@@ -129,12 +167,12 @@ def _choose(curves: list[Curve], rule: str, shares: Floats) -> tuple[Curve, int]
     return curve, min(curve.best, int(np.argmax(np.less_equal(curve.scores, limit))))
 
 
-def _ranks(q: int) -> list[int]:
+def _ranks(q: int) -> list[int | None]:
     """Return 1, 2, 3, 4, 6, 8, 12 and so on, below q."""
     return [r for r in sorted({m * 2**k for k in range(q.bit_length()) for m in (1, 3)}) if r < q]
 
 
-def _scored_ranks(ranks: list[int], task: tuple[Fold, Solution]) -> list[Scored]:
+def _scored_ranks(ranks: list[int | None], task: tuple[Fold, Solution]) -> list[Scored]:
     (training, judge), fit = task
     return [(each, judge(each)) for each in reduced(training, fit, ranks)]
 

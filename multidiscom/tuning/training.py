@@ -74,6 +74,7 @@ class Setting(NamedTuple):
     lambda_c: float = 0.0
     pilot: "tuple[Setting, float] | None" = None  # a first fit, with its λ_B
     rank: int | None = None
+    variances: tuple[float, ...] | None = None  # of each modality's effects, which set the ridge
 
     @property
     def pilots(self) -> "list[tuple[Setting, float]]":
@@ -200,11 +201,19 @@ class Training:
         return evaluate(coef, covariance).deviance or 0.0
 
 
+class Member(NamedTuple):
+    """One of the fits in an average."""
+
+    weight: float
+    setting: Setting
+    level: float
+    solution: Solution
+
+
 class Chosen(NamedTuple):
     """A solution, and all that it was fitted with."""
 
     training: Training
-    setting: Setting
-    level: float
+    members: list[Member]  # the leading one first, which gives the errors' covariance
     borrowing: float
     solution: Solution
