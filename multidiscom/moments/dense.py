@@ -87,7 +87,7 @@ class DenseNormal:
         return condition(self.precision, values, pattern, packing)
 
 
-def fit_dense(data: Standardized) -> DenseNormal:
+def fit_dense(data: Standardized, tol: float = 0.0) -> DenseNormal:
     """Maximise the likelihood of [X, Y], with some pseudo-rows of uncorrelated noise added."""
     size = data.mean.size
     if data.complete:
@@ -103,7 +103,7 @@ def fit_dense(data: Standardized) -> DenseNormal:
     share = pseudo_rows / (data.size + pseudo_rows)
 
     def converged(_: DenseNormal, step: Floats) -> bool:
-        return np.abs(step).max() * np.sqrt(data.size) < _TOL
+        return np.abs(step).max() * np.sqrt(data.size) < max(tol, _TOL)
 
     return maximise(
         data,

@@ -34,9 +34,9 @@ _MAX_DENSE_WORK, _SMALL_WORK = 2e10, 1e8  # multiply-adds in one pass over the p
 _FEW_ROWS = 4  # of a pattern, which are not worth taking together
 
 
-def fit_normal(data: Standardized) -> Normal:
+def fit_normal(data: Standardized, tol: float = 0.0) -> Normal:
     """Model [X, Y] jointly: the responses keep the fit valid when they drive the missingness."""
-    return fit_dense(data) if suits_full_covariance(data) else fit_factors(data)
+    return fit_dense(data, tol) if suits_full_covariance(data) else fit_factors(data)
 
 
 def suits_full_covariance(data: Standardized) -> bool:

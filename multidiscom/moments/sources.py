@@ -84,6 +84,7 @@ class Likelihood:
     """Expected moments, which are the plain ones when nothing is missing."""
 
     products = None
+    tol = 0.0  # of the normal model, in standard errors, if it may be rough
 
     def __init__(self, plain: Pairwise) -> None:
         self.plain, self.data = plain, plain.data
@@ -92,7 +93,7 @@ class Likelihood:
     @lazy
     def normal(self) -> Normal:
         """The normal model of [X, Y]."""
-        return fit_normal(self.data)
+        return fit_normal(self.data, self.tol)
 
     @property
     def center(self) -> Floats:

@@ -18,6 +18,8 @@ from multidiscom.tuning.splits import Splits
 from multidiscom.tuning.training import Options, Setting, Training
 from multidiscom.tuning.workers import Mapper
 
+_ROUGH = 1000  # standard errors that a fold's normal model may still move, per unit of tolerance
+
 
 class Prepared(NamedTuple):
     """All that a search runs on."""
@@ -79,6 +81,8 @@ def _usable(splits: Splits, responses: list[Sample]) -> list[tuple[list[int], li
 
 def _training(splits: Splits, options: Options, moments: str, members: tuple[int, ...]) -> Training:
     training = splits.training(list(members), options)
+    if moments == "likelihood" and list(members) != splits.whole:
+        training.likelihood.tol = _ROUGH * options.tol
     _ = training.source(moments).center  # the costly part, done here to be done side by side
     return training
 

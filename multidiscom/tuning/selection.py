@@ -83,7 +83,10 @@ def select(
         ]
         tried += [_row(whole, shares, *p[:2], p) | {"blended": len(picks) > 1} for p in more]
         every, rivals = every + more, [point] * (len(picks) == 1) + more
-        point = rivals[first_lowest([each.losses.sum() for each in rivals])]
+        scores = np.array([each.losses.sum() for each in rivals])
+        if len(picks) > 1:  # an average is shrunk already, so a lower rank must gain as in BIC
+            scores[1:] += np.log(prepared.size) / prepared.size * (1 if latent else scores[0])
+        point = rivals[first_lowest(scores)]
     unexplained = np.full(q, np.nan)
     np.divide(point.squared_error, total_squares, unexplained, where=total_squares > 0)
     r2, rank = 1 - unexplained, point.setting.rank
