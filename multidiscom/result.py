@@ -14,6 +14,7 @@ from multidiscom.families import Law
 from multidiscom.families.intervals import log_probability
 from multidiscom.inputs import Schema
 from multidiscom.inputs.census import Census
+from multidiscom.inputs.patterns import any_by_modality
 from multidiscom.prediction import PredictorModel
 
 
@@ -60,6 +61,7 @@ class Result:
     term_covariances: dict[int, Floats] | None = None  # by input column: (q, its columns, again)
     thresholds: list[Floats] | None = None  # of each response, if not all are continuous
     shrinkage: Floats | None = None  # of each modality, from zero to one
+    absence: Floats | None = None  # (q, modalities): what lacking one adds to the latent mean
 
     def __post_init__(self) -> None:
         q, p = len(self.schema.latent_names), len(self.schema.feature_names)
@@ -92,12 +94,19 @@ class Result:
         found = self.prediction_at_mean - self.slopes(self.coef) @ centre
         return np.where(self.schema.layout.has_intercept, found, 0.0)  # and not its rounding
 
+    def levels(self, X: Floats) -> Floats:
+        """Return each row's prediction at the predictors' means, given the modalities it lacks."""
+        level = np.tile(self.prediction_at_mean, (len(X), 1))
+        if self.absence is not None:
+            level += ~any_by_modality(~np.isnan(X), self.schema.modality) @ self.absence.T
+        return level
+
     def predict(self, X: Floats) -> Floats:
         """Return one number for each response, for rows of the design."""
         if self.schema.families:
             pairs = zip(self.schema.layout.families, self.laws(X), strict=True)
             return np.column_stack([family.predict(law) for family, law in pairs])
-        return self.predictor_model.predict(X, self.coef)[0] + self.prediction_at_mean
+        return self.predictor_model.predict(X, self.coef)[0] + self.levels(X)
 
     def forecasts(self, X: Floats) -> list[Floats]:
         """Return what each response's measures need."""
@@ -109,9 +118,9 @@ class Result:
     def latent(self, X: Floats) -> tuple[Floats, Floats]:
         """Return each row's mean and covariance of the latent responses, given its predictors."""
         size = len(self.coef)
-        mean, covariance = np.empty((len(X), size)), np.empty((len(X), size, size))
+        mean, covariance = self.levels(X), np.empty((len(X), size, size))
         for rows, expected, forms, pattern in self.predictor_model.moments(X, self.coef):
-            mean[rows] = expected + self.prediction_at_mean
+            mean[rows] += expected
             covariance[rows] = forms[pattern] + self.residual_covariance
         return mean, covariance
 
@@ -133,7 +142,7 @@ class Result:
     def interval(self, X: Floats, level: float) -> tuple[Floats, Floats]:
         """Return the bounds that hold each response with probability `level`."""
         mean, added = self.predictor_model.predict(X, self.coef)
-        mean += self.prediction_at_mean
+        mean += self.levels(X)
         distance = self.predictor_model.distance(X, self.coef)
         margin = self.error_model.margin(~np.isnan(X), mean, added, distance, level)
         if not self.schema.families:

@@ -86,8 +86,9 @@ def _folds(foldid: pd.Series, X: Any, Y: pd.DataFrame) -> np.ndarray:
 
 
 def refit(model: Any, lambda_b: float, data: dict[str, Any]) -> Any:
-    """Fit again at another λ_B, with everything else as the model had it."""
-    return _estimator("MultiDISCOM", model.fitted_params_ | {"lambda_b": lambda_b}).fit(**data)
+    """Fit again at another λ_B, on the path of the model's leading fit."""
+    changes = {"lambda_b": lambda_b, "blend": None}
+    return _estimator("MultiDISCOM", model.fitted_params_ | changes).fit(**data)
 
 
 def predict(model: Any, X: Any, request: dict[str, Any]) -> dict[str, Any]:

@@ -148,6 +148,7 @@ def _model_parts(model: Any) -> dict[str, Any]:
         for name in names
         if name not in _NOT_FOR_R and hasattr(model, name)
     }
+    parts["absence"] = parts["absence"].T
     if "best_index" in parts:
         parts["best_index"] += 1
     if result.curved:

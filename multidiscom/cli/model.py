@@ -8,7 +8,7 @@ from multidiscom.estimators import MultiDISCOM, MultiDISCOMCV
 from multidiscom.exceptions import InputError
 from multidiscom.terms.expansion import SHAPES
 
-_SETTINGS = ("shape", "moments", "penalty", "precision", "ridge")
+_SETTINGS = ("shape", "moments", "penalty", "precision", "ridge", "presence")
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> Any:
@@ -19,7 +19,8 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> Any:
     add("--moments", choices=["pairwise", "huber", "likelihood"])
     add("--penalty", choices=["l1", "adaptive", "adaptive_rows"])
     add("--precision", choices=["joint", "identity", "two_step"])
-    add("--ridge", type=options.penalty, metavar="X", help="weight of the ridge term")
+    add("--ridge", type=options.penalty, metavar="X", help="its weight; 0 keeps the fit sparse")
+    add("--presence", action=argparse.BooleanOptionalAction, help="let lacking a modality count")
     add("--lambda-b", type=options.penalty, metavar="X", help="fit at this penalty, untuned")
     add("--lambda-c", type=options.penalty, metavar="X", help="the precision's penalty")
     add("--criterion", choices=["cv", "bic", "ebic"])

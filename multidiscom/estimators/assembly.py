@@ -12,6 +12,7 @@ from multidiscom.exceptions import (
     BoundWarning,
     ConvergenceWarning,
     IndefiniteError,
+    InputError,
     SizeError,
     warn,
 )
@@ -50,6 +51,8 @@ def assemble(
         intercept, cuts = solution.thresholds.in_latent_units(layout)
         center, chosen = np.r_[center[:p], intercept], chosen._replace(solution=solution)
     _check(solution, shared["tol"])
+    if shared["presence"] is True and rows is None:
+        raise InputError("presence=True needs all the rows in memory. Use fit on a table.")
     if (thin := np.r_[data.thin[: schema.source.size], data.thin[p:]]).any():
         names = listing(compress([*schema.feature_names, *schema.latent_names], thin))
         warn(f"These columns have too few values to use, and get no coefficients: {names}.")

@@ -42,6 +42,7 @@ _SHARED_PARAMETERS = (
     "penalty_factor",
     "penalize_diagonal",
     "standardize",
+    "presence",
     "tol",
     "max_iter",
 )
@@ -78,6 +79,7 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     penalty_factor: Any
     penalize_diagonal: bool
     standardize: bool
+    presence: bool | str
     tol: float
     max_iter: int
 
@@ -136,6 +138,12 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def thresholds_(self) -> dict[str, Floats]:
         pairs = zip(self.schema_.response_names, self.result_.thresholds or (), strict=False)
         return {name: cuts.copy() for name, cuts in pairs if cuts.size}
+
+    @property
+    def absence_(self) -> pd.DataFrame:
+        rows, columns = self.schema_.latent_names, self.schema_.modality_names
+        shifts = self.result_.absence
+        return pd.DataFrame(0.0 if shifts is None else shifts, rows, columns)
 
     @property
     def x_scale_(self) -> Floats:
@@ -307,7 +315,8 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         -------
         DataFrame
             A row per subject. The column "(baseline)" is the prediction with every term at its
-            training mean, and the others are the selected terms' departures from that.
+            training mean, and the others are the selected terms' departures from that. "(absence)"
+            is any shift for the modalities that the subject lacks.
         """
         from multidiscom.report.terms import contributions
 
@@ -399,6 +408,8 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def _options(self, schema: Schema) -> Options:
         parameters.choice("shape", self.shape, SHAPES)
         parameters.choice("network", self.network, ("precision", "refit"))
+        if not isinstance(self.presence, bool | np.bool_):
+            parameters.choice("presence, if not True or False,", self.presence, ("auto",))
         if schema.families and not (
             isinstance(self.precision, str) and self.precision in ("joint", "identity")
         ):

@@ -8,6 +8,7 @@ from multidiscom import streaming
 from multidiscom.estimators import parameters
 from multidiscom.estimators.assembly import assemble
 from multidiscom.estimators.base import BaseDISCOM
+from multidiscom.estimators.presence import with_presence
 from multidiscom.estimators.reading import read_training
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset, Schema
@@ -112,6 +113,10 @@ class MultiDISCOM(BaseDISCOM):
     standardize : bool, default=True
         Whether the penalties apply to X and Y scaled to unit variance. Results are in the data's
         units either way.
+    presence : bool or "auto", default=False
+        Whether lacking a modality shifts a prediction, where the rows clearly show that it should.
+        "auto" needs likelihood moments and rows in memory. It leaves out a shift so large that
+        the response seems to have decided who was measured.
     tol : float, default=1e-6
         The largest violation of the optimality conditions, on standardised columns.
     max_iter : int, default=1000
@@ -126,6 +131,8 @@ class MultiDISCOM(BaseDISCOM):
     thresholds_ : dict
         Those of each binary, ordinal or survival response, on the scale of its coefficients.
     intercept_ : ndarray of shape (q,), or float
+    absence_ : DataFrame of shape (q, modalities)
+        What lacking each modality adds, on the scale of `coef_`. See `presence`.
     precision_, covariance_ : ndarray of shape (q, q)
         C and its inverse. A penalised diagonal inflates the variances by `lambda_c`.
     partial_correlations_ : ndarray of shape (q, q)
@@ -184,6 +191,7 @@ class MultiDISCOM(BaseDISCOM):
         penalty_factor: Any = None,
         penalize_diagonal: bool = True,
         standardize: bool = True,
+        presence: bool | str = False,
         tol: float = 1e-6,
         max_iter: int = 1000,
     ) -> None:
@@ -212,6 +220,7 @@ class MultiDISCOM(BaseDISCOM):
         self.penalty_factor = penalty_factor
         self.penalize_diagonal = penalize_diagonal
         self.standardize = standardize
+        self.presence = presence
         self.tol = tol
         self.max_iter = max_iter
 
@@ -240,9 +249,9 @@ class MultiDISCOM(BaseDISCOM):
     def _fit_rows(self, data: Dataset) -> Result:
         fitted = self._balanced(data)
         splits = no_splits(fitted, self._needs_rows(vars(self)))
-        return self._fit_splits(
-            data.schema, splits, Census.of(data, fitted.predictors), fitted.data
-        )
+        census = Census.of(data, fitted.predictors)
+        result = self._fit_splits(data.schema, splits, census, fitted.data)
+        return with_presence(result, data, self.presence)
 
     def _fit_splits(
         self, schema: Schema, splits: Splits, census: Census, rows: Dataset | None = None

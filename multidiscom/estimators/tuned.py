@@ -13,6 +13,7 @@ from multidiscom._typing import Floats
 from multidiscom.estimators import parameters
 from multidiscom.estimators.assembly import assemble, coefficients
 from multidiscom.estimators.base import BaseDISCOM, view
+from multidiscom.estimators.presence import with_presence
 from multidiscom.estimators.reading import read_training
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset, Schema
@@ -34,9 +35,9 @@ from multidiscom.tuning.workers import workers
 class MultiDISCOMCV(BaseDISCOM):
     """`MultiDISCOM`, with its penalties chosen from the data.
 
-    It fits a plain lasso with a ridge, then reweighted lassos, each along a path of λ_B, and last
-    tries a lower rank. Held-out rows are predicted from the modalities they have, so no row need
-    be complete. Everything is learnt inside each training fold.
+    It fits a reweighted lasso, an elastic net and a ridge, the last two with a variance for each
+    modality. Held-out rows weigh the three, and the first stands alone where it is as good. They
+    are predicted from the modalities they have, so no row need be complete.
 
     ``moments="pairwise", penalty="l1", ridge=0`` is the published estimator.
 
@@ -50,8 +51,8 @@ class MultiDISCOMCV(BaseDISCOM):
         The number of values of λ_B on each path, which is left once its error has turned upward,
         or the values themselves, all of which are tried.
     lambdas_c : int or sequence, default=5
-        The same for λ_C. Of an automatic grid, the plain fit tries the two largest values and
-        the reweighted ones the smallest; with `penalty="l1"`, all are tried.
+        The same for λ_C. Of an automatic grid, the plain fit takes the second largest value
+        and the reweighted ones the smallest; with `penalty="l1"`, all are tried.
     covariance_weights : "auto", "per_modality", "frobenius" or tuple, default="auto"
         "auto" tunes (α1, α2, α3) among the feasible ones; "per_modality" then tunes α1 for each
         modality. The others are as in `MultiDISCOM`.
@@ -63,9 +64,14 @@ class MultiDISCOMCV(BaseDISCOM):
         "auto" is the likelihood, or pairwise moments if `covariance_weights` are given.
     penalty : "auto", "l1", "adaptive" or "adaptive_rows", default="auto"
     ridge : "auto" or float, default="auto"
-        "auto" chooses each by the criterion. The ridge is for the plain fit. With `penalty="auto"`
-        and the default `precision` and `criterion`, the rank and `stretch` are chosen too.
+        An "auto" penalty is both a plain and a reweighted lasso. An "auto" ridge learns each
+        modality's `variances` for the plain one, and adds a ridge with no lasso: so `ridge=0` keeps
+        the fit sparse. The fits are averaged, or under another `criterion` or `rule` the best
+        lasso is kept. With the default `penalty`, `precision` and `criterion`, the rank and
+        `stretch` are chosen too.
     penalty_factor, penalize_diagonal, standardize
+        As in `MultiDISCOM`.
+    presence : bool or "auto", default="auto"
         As in `MultiDISCOM`.
     cv : int, fold labels, splitter or iterable, default=5
         A count makes folds that balance the missing patterns and keep `groups` whole. Also one
@@ -94,13 +100,14 @@ class MultiDISCOMCV(BaseDISCOM):
     cv_results_ : DataFrame
         A row per point tried, with its setting, `score` (lower is better), `std_error`, mean
         `n_nonzero`, and `converged`. Points that failed have no score, and are never chosen.
+        A `blended` row scores the average, under the setting of its leading fit.
     best_index_ : int
         The chosen row of `cv_results_`.
     heldout_r2_ : ndarray of shape (q,)
         R² on the held-out rows at the chosen point. Having been maximised, it is a little high.
         `summary().outcomes` has the measures of responses that are not continuous.
     lambda_path_, coef_path_ : ndarray of shape (L,) and (L, q, p)
-        The chosen setting's path on all the data.
+        The leading fit's path on all the data, without the others in `fitted_params_["blend"]`.
 
     It has every attribute of `MultiDISCOM` too.
 
@@ -144,6 +151,7 @@ class MultiDISCOMCV(BaseDISCOM):
         penalty_factor: Any = None,
         penalize_diagonal: bool = True,
         standardize: bool = True,
+        presence: bool | str = "auto",
         cv: Any = 5,
         criterion: str = "cv",
         rule: str = "min",
@@ -173,6 +181,7 @@ class MultiDISCOMCV(BaseDISCOM):
         self.penalty_factor = penalty_factor
         self.penalize_diagonal = penalize_diagonal
         self.standardize = standardize
+        self.presence = presence
         self.cv = cv
         self.criterion = criterion
         self.rule = rule
@@ -228,7 +237,8 @@ class MultiDISCOMCV(BaseDISCOM):
         else:
             splits = cross_validation_splits(data, fitted, self.cv, self.random_state, keep_rows)
         census = Census.of(data, fitted.predictors)
-        self.result_ = self._fit_splits(data.schema, splits, census, fitted.data)
+        result = self._fit_splits(data.schema, splits, census, fitted.data)
+        self.result_ = with_presence(result, data, self.presence)
         return self
 
     def _fit_splits(

@@ -39,7 +39,8 @@ def refit(params: dict[str, Any], data: Dataset, rows: Ints, without: int = -1) 
     )
     part = replace(data.take(rows), X=data.X[np.ix_(rows, columns)], schema=narrower)
     factors = parameters.penalty_factors(params["penalty_factor"], schema)[:, columns]
-    params = params | {"penalty_factor": factors, "tol": max(params["tol"], TOLERANCE)}
+    tol = max(params["tol"], TOLERANCE)
+    params = params | {"penalty_factor": factors, "tol": tol, "presence": False}
     noise = np.sqrt(weight.sum() / weight[rows].sum())
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", MultiDISCOMWarning)

@@ -57,7 +57,8 @@ def stability_selection(
     """Refit on random halves of the rows, and count how often each term is selected.
 
     Each split halves every missing pattern, and both of its halves are fitted. The model's tuning
-    is kept, with the penalties raised to suit half as many rows.
+    is kept, with the penalties raised to suit half as many rows. Of an average, which uses every
+    predictor, only the leading lasso is fitted, and `selected` is that lasso's.
 
     Parameters
     ----------
@@ -97,10 +98,14 @@ def stability_selection(
     splits = (balanced_folds(data, 2, rng) for _ in range(-(-count // 2)))
     halves = (np.flatnonzero(split == side) for split in splits for side in (0, 1))
 
-    schema, (used, bent, network) = data.schema, _selected(model.result_)
+    params, whole = model.fitted_params_ | {"blend": None}, model.result_
+    if model.fitted_params_.get("blend"):
+        whole = refit(params, data, np.arange(len(data.X)))
+    schema, (used, bent, _) = data.schema, _selected(whole)
+    network = model.partial_correlations_ != 0
     coef_counts, edge_counts, failures = np.zeros(used.shape), np.zeros(network.shape), []
     bent_counts = {name: np.zeros(len(used)) for name in bent}
-    support = partial(_support, model.fitted_params_, data)
+    support = partial(_support, params, data)
     for found in run_all(support, halves, count, n_jobs, progress):
         if isinstance(found, str):
             failures.append(found)

@@ -66,8 +66,9 @@ def tuning(model: Any) -> Content:
     `chosen_setting` (its moments, penalty, ridge and weights are the fit's) and `chosen`."""
     _require_tuned(model, "tuning")
     results, best = model.cv_results_.reset_index(drop=True), model.best_index_
-    # Lower ranks are tried at one point alone, which stands for them.
-    results = results[results["rank"] == len(model.schema_.latent_names)]
+    # Lower ranks and averages are tried at one point alone, which stands for them.
+    apart = results.get("blended", False) | (results["ridge"].eq(1) & results["lambda_b"].eq(0))
+    results = results[(results["rank"] == len(model.schema_.latent_names)) & ~apart]
     if best not in results.index:
         best = results["score"][results["lambda_b"] == model.lambda_b_].idxmin()
     setting = results.groupby(SETTING, sort=False, dropna=False).ngroup()

@@ -82,6 +82,8 @@ def departures(result: Result) -> list[str]:
         f"{params['shape']} shape": params["shape"] != "linear",
         "responses that are not continuous": result.schema.families,
         "ridge term": params["ridge"] != 0,
+        "an average of fits": params.get("blend"),
+        "shifts for absent modalities": result.absence is not None,
         "reduced rank": params["rank"] is not None,
         f"{precision} precision": precision != "joint",
         "weights per modality": np.size(params["covariance_weights"][0]) > 1,
@@ -90,6 +92,28 @@ def departures(result: Result) -> list[str]:
         "unpenalised covariates": result.schema.is_covariate.any(),
     }
     return [name for name, differs in differences.items() if differs]
+
+
+def average(result: Result) -> list[str]:
+    """Each fit in the average, with its weight, from the leading one; or none, if it is one fit."""
+    params, others = result.fitted_params, result.fitted_params.get("blend") or []
+    lead = params | {"weight": 1 - sum(other["weight"] for other in others)}
+
+    def kind(fit: dict[str, Any]) -> str:
+        plain = ("elastic net" if fit["ridge"] else "lasso") if fit["lambda_b"] else "ridge"
+        return plain if fit["penalty"] == "l1" else "reweighted lasso"
+
+    return [f"{kind(fit)} ({abs(fit['weight']):.0%})" for fit in (lead, *others) if others]
+
+
+def absences(result: Result) -> pd.DataFrame:
+    """A row per shift for an absent modality: `modality`, `response` and `shift`."""
+    shifts, schema = np.empty((0, 0)) if result.absence is None else result.absence, result.schema
+    rows = [
+        (schema.modality_names[m], schema.latent_names[k], shifts[k, m])
+        for m, k in np.argwhere(shifts.T)
+    ]
+    return pd.DataFrame(rows, columns=["modality", "response", "shift"])
 
 
 def beats_the_mean(result: Result) -> Mask:

@@ -5,7 +5,7 @@ from importlib.metadata import version
 import numpy as np
 
 from multidiscom.inputs.messages import listing
-from multidiscom.report.fitted import departures, precision_mode
+from multidiscom.report.fitted import absences, average, departures, precision_mode
 from multidiscom.report.layout import split_patterns
 from multidiscom.report.outcomes import method_sentences
 from multidiscom.report.terms import term_table, used_predictors
@@ -71,6 +71,8 @@ def _estimator(result: Result) -> list[str]:
     kind = "an extension of " if departures(result) else ""
     alphas = ", ".join(f"{weight:.3g}" for weight in np.hstack(params["covariance_weights"]))
     ridge = f" and a ridge penalty of {params['ridge']:.3g}" if params["ridge"] else ""
+    ridge += " times that of a normal prior" * bool(ridge and params.get("variances"))
+    fits, absent = [params, *(params.get("blend") or [])], absences(result)["modality"].unique()
     rounds, pilot = 0, params["pilot"]
     while pilot:
         rounds, pilot = rounds + 1, pilot["pilot"]
@@ -83,6 +85,16 @@ def _estimator(result: Result) -> list[str]:
         f"The {'standardised ' * params['standardize']}coefficients had "
         f"{_PENALTIES[params['penalty']]} (lambda = {params['lambda_b']:.3g}){ridge}"
         + (f", reweighted {_counted(rounds, 'time')} by earlier fits." if rounds else "."),
+        f"That was the first of {len(fits)} fits, whose coefficients were averaged: "
+        f"{', '.join(average(result))}." * (len(fits) > 1),
+        "The prior of the ridge had a variance for each modality"
+        + ", learnt from the marginal likelihood" * bool(result.tuning)
+        + "."
+        if any(fit.get("variances") for fit in fits)
+        else "",
+        f"Predictions were shifted for subjects who lacked {listing(absent)}."
+        if absent.size
+        else "",
         "Penalty factors were set in advance." if params["penalty_factor"] is not None else "",
         _PRECISIONS[precision_mode(result)].format(params["lambda_c"]),
         f"The penalised coefficients were projected to rank {params['rank']}."
@@ -121,6 +133,7 @@ def _tuning(result: Result) -> list[str]:
         by += ", scored by the held-out likelihood" * bool(result.schema.families)
         by = by if tuning.criterion == "cv" else tuning.criterion.upper()
         how = f"Tuning was by {by}{', under the one-standard-error rule' * (tuning.rule == '1se')}."
+        how += " It also weighed the fits." * bool(result.fitted_params.get("blend"))
     selected = _counted(int(used_predictors(result).any(axis=0).sum()), "predictor")
     if result.curved:
         kinds = term_table(result).drop_duplicates(["term", "kind"])["kind"].tolist()

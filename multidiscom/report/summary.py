@@ -14,6 +14,11 @@ from multidiscom.report.layout import Page, Section, check_limits, pattern_secti
 # With more responses a predictor-by-response table is wider than a terminal.
 MAX_RESPONSE_COLUMNS = 6
 MAX_SHORT_ROWS = 10
+_SHRINKAGE = ("Shrinkage runs from 0, a modality fitted in full, to 1, a modality left out.",)
+_ABSENCE = (
+    "Its presence says something that its values do not. The shifts, on the coefficients' scale, "
+    "hold only where it is measured for the same reasons as here. presence=False leaves them out.",
+)
 
 
 class Summary(Page):
@@ -28,7 +33,10 @@ class Summary(Page):
     patterns : DataFrame
         One boolean column per modality, and `n` subjects with that pattern.
     modalities : DataFrame
-        Per modality: its `subjects`, its `predictors`, and how many were `selected`.
+        Per modality: its `subjects`, its `predictors`, and how many were `selected`. `shrinkage`
+        is about the share of their degrees of freedom that the penalties took: at 1 it is unused.
+    absence : DataFrame
+        Each `shift` of a `response` for those who lack a `modality`.
     coefficients : DataFrame
         Each non-zero coefficient: `modality`, `predictor`, `response`, `estimate` in data units,
         and `standardized`, in SDs of the response per SD of the predictor. A fit that has
@@ -57,6 +65,7 @@ class Summary(Page):
         self.patterns = model.patterns_.copy()
         self.settings = _settings(model)
         self.modalities = _modalities(model)
+        self.absence = fitted.absences(result)
         self.responses = _responses(model)
         self.outcomes = outcomes.outcome_table(result)
         if self.outcomes is not None and result.census.responses is not None:
@@ -66,7 +75,18 @@ class Summary(Page):
             *_no_signal_sections(model),
             _fit_section(model, self.settings),
             pattern_section(self.patterns, short),
-            Section("Modalities", self.modalities, max_rows=max_rows),
+            Section(
+                "Modalities",
+                self.modalities,
+                _SHRINKAGE * ("shrinkage" in self.modalities),
+                max_rows,
+            ),
+            Section(
+                "Lacking a modality shifts the prediction",
+                self.absence,
+                _ABSENCE * (len(self.absence) > 0),
+                max_rows,
+            ),
             *([] if result.curved else [_coefficient_section(model, self.coefficients, max_rows)]),
             *terms.term_sections(self.terms, max_rows),
             _reference_section(model, max_rows),
@@ -124,6 +144,10 @@ def _settings(model: Any) -> dict[str, str]:
     }
     if model.ridge_ and model.fitted_params_["pilot"]:
         settings["ridge"] += ", reweighted by a first fit"
+    if model.fitted_params_.get("variances"):
+        settings["ridge"] += ", times each modality's own"
+    if average := fitted.average(model.result_):
+        settings["average of"] = ", ".join(average) + "; the penalties are the first's"
     if model.result_.term_covariances is not None:
         others = [s for s in (tuning and tuning.shape_scores) or () if s != model.shape_]
         settings["shape"] = model.shape_ + "".join(f" (chosen over {each})" for each in others)
@@ -179,7 +203,7 @@ def _modalities(model: Any) -> pd.DataFrame:
     present, counts = split_patterns(model.patterns_)
     selected = terms.used_predictors(model.result_).any(axis=0)
     size = len(schema.modality_names)
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "modality": schema.modality_names,
             "subjects": counts.to_numpy() @ present.to_numpy(),
@@ -187,6 +211,8 @@ def _modalities(model: Any) -> pd.DataFrame:
             "selected": np.bincount(schema.modality[selected], minlength=size),
         }
     )
+    shrinkage = model.result_.shrinkage
+    return table if shrinkage is None else table.assign(shrinkage=shrinkage)
 
 
 def _responses(model: Any) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from multidiscom.report.layout import Section
 from multidiscom.result import Result
 from multidiscom.terms.expansion import column_inputs
 
-BASELINE = "(baseline)"
+BASELINE, ABSENCE = "(baseline)", "(absence)"
 
 
 class Term(NamedTuple):
@@ -115,7 +115,10 @@ def contributions(
     for rows, values, _, _ in model.expected(X):
         for term, label in zip(terms, labels, strict=True):
             parts[rows, place[label]] += values[:, term.columns] @ coef[term.columns]
-    return pd.DataFrame(parts, index=ids, columns=[BASELINE, *place])
+    frame = pd.DataFrame(parts, index=ids, columns=[BASELINE, *place])
+    if result.absence is not None and result.absence[k].any():
+        frame[ABSENCE] = result.levels(X)[:, k] - parts[:, 0]
+    return frame
 
 
 def response_position(response: str | int, names: list[str]) -> int:

@@ -11,6 +11,7 @@ _EXPORTS = {
     "baselines": ["DISCOM", "ImputedLasso", "ImputedMRCE", "Lasso"],
     "mbi": ["MBI"],
     "multitask": ["CompleteMultiTask", "ImputedMultiTask", "MeanElasticNet", "MeanRidge"],
+    "fusion": ["LateFusion"],
     "trees": ["BoostedTrees", "RandomForest"],
     "imputation": ["SoftImputer"],
     "methods": ["METHODS"],

@@ -22,7 +22,7 @@ from multidiscom.study.scores import Comparison
 from multidiscom.tuning.folds import balanced_folds, sorted_rows
 
 MODEL = "Model"
-USUAL_RIVALS = ("Lasso", "Mean-Lasso", "Mean-Ridge", "Boosted-Trees")
+USUAL_RIVALS = ("Lasso", "Mean-Lasso", "Mean-Ridge", "Late-Fusion", "Boosted-Trees")
 _RESAMPLES = 100  # which give a standard error to within 7%
 _UNSUITED = "It does not take that kind of response."
 
@@ -61,8 +61,9 @@ def compare(
         for the rivals too.
     methods : sequence of str, or dict, optional
         Names in `METHODS`, or a dict of label to such a name or to any scikit-learn estimator.
-        The default is Lasso, Mean-Lasso, Mean-Ridge and Boosted-Trees, beside the model or else
-        Default. With no model and only continuous responses, it is the methods of the study.
+        The default is Lasso, Mean-Lasso, Mean-Ridge, Late-Fusion and Boosted-Trees, beside the
+        model or else Default. With no model and only continuous responses, it is the methods of
+        the study.
     sample_weight : array of shape (n,), optional
         Weights of the rows, in the fits and in the scores.
     covariates, families, missing, id_column

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
@@ -32,41 +33,89 @@ class PenalisedGLM(Baseline):
 
     def _learn(self, problem: Problem) -> None:
         problem = (problem.answered().complete("It") if self.complete_rows else problem).learnable()
-        (outcome,), weight, own = problem.outcomes, problem.weight, problem.schema.is_covariate
-        self._scaler, self._labelled = observed_scaler(problem.X), bool(outcome.levels)
-        Z = np.nan_to_num(self._scaler.transform(problem.X))
-        penalised, span = Z[:, ~own], None
-        if not self.l1_ratio and penalised.shape[1] > len(Z):
-            # A ridge's solution lies in the span of the rows.
-            span = leading_components(penalised, 0)[1]
-            penalised = penalised @ span
-        X = np.column_stack([np.ones(len(Z)), Z[:, own], penalised])
-        free, (loss, width) = np.arange(X.shape[1]) <= own.sum(), loss_of(outcome)
-        sides = [weight * np.isin(np.arange(len(X)), train) for train, _ in problem.splits()]
-        penalties = self._penalties(X, free, loss, width, weight)
-        path = partial(elastic_net_path, X, free, loss, width, penalties, self.l1_ratio)
+        self._scaler, self._outcome = (
+            observed_scaler(problem.X),
+            problem.outcomes[0].rows(np.arange(0)),
+        )
+        Z, own = np.nan_to_num(self._scaler.transform(problem.X)), problem.schema.is_covariate
+        self._linear = Folded.of(problem).elastic_net(Z, own, self.l1_ratio)[0]
+
+    def _predict(self, X: Floats) -> list[Floats]:
+        return forecasts(
+            self._outcome, self._linear.predict(np.nan_to_num(self._scaler.transform(X)))
+        )
+
+
+def forecasts(outcome: Outcome, linear: Floats) -> list[Floats]:
+    """The rows' probabilities (m, levels), minus their log relative hazards, or their numbers."""
+    if outcome.levels:
+        return [np.exp(_log_chances(linear))]
+    return list(linear.T if outcome.event is None else -linear.T)
+
+
+class Folded(NamedTuple):
+    """One response's loss, with the rows' weights in the whole and in each training fold."""
+
+    loss: Loss
+    width: int
+    unit: float  # of the linear predictor
+    weight: Floats
+    sides: list[Floats]
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Folded":
+        """Take a problem's only response. A number is put in its standard deviations."""
+        (outcome,), weight = problem.outcomes, problem.weight
+        sides = [weight * np.isin(np.arange(weight.size), train) for train, _ in problem.splits()]
+        if outcome.measure != "r2":
+            return cls(*loss_of(outcome), 1.0, weight, sides)
+        unit = float(outcome.values.std()) or 1.0
+        return cls(partial(_squares, outcome.values[:, None] / unit), 1, unit, weight, sides)
+
+    def best(
+        self, path: Callable[[Floats], Iterator[Floats]], X: Floats
+    ) -> tuple[Floats, list[Floats]]:
+        """The fit to the whole at a path's best point, and the folds' fits there."""
+        tried: list[tuple[float, Floats]] = []
 
         def error(coef: Floats, side: int) -> float:
             # What a fold adds to the likelihood, which suits Cox's too (Verweij and van
             # Houwelingen, 1993).
-            return loss(X @ coef, weight)[0] - loss(X @ coef, sides[side])[0]
+            whole, own = (self.loss(X @ coef, w)[0] for w in (self.weight, self.sides[side]))
+            tried.append((whole - own, coef))
+            return whole - own
 
-        coef = best_on_path(path, weight, sides, error, patience=5)[0]
-        self._linear = Linear(np.empty((width, len(own))), coef[0])
-        self._linear.coef[:, own] = coef[free][1:].T
-        self._linear.coef[:, ~own] = (coef[~free] if span is None else span @ coef[~free]).T
+        coef = best_on_path(path, self.weight, self.sides, error, patience=5)[0]
+        points = [tried[i : i + len(self.sides)] for i in range(0, len(tried), len(self.sides))]
+        return coef, [fit for _, fit in min(points, key=lambda point: sum(e for e, _ in point))]
 
-    def _predict(self, X: Floats) -> list[Floats]:
-        """The rows' probabilities (m, levels), or minus their log relative hazards (m,)."""
-        linear = self._linear.predict(np.nan_to_num(self._scaler.transform(X)))
-        return [np.exp(_log_chances(linear)) if self._labelled else -linear[:, 0]]
+    def elastic_net(self, Z: Floats, own: Mask, l1_ratio: float) -> tuple[Linear, Floats]:
+        """Tune a fit that spares its `own` columns. Also return its held-out linear predictors.
 
-    def _penalties(self, X: Floats, free: Mask, loss: Loss, width: int, weight: Floats) -> Floats:
+        Those have no intercept, since a fold's falls as its held-out responses rise.
+        """
+        penalised, span = Z[:, ~own], None
+        if not l1_ratio and penalised.shape[1] > len(Z):
+            # A ridge's solution lies in the span of the rows.
+            span = leading_components(penalised, 0)[1]
+            penalised = penalised @ span
+        X = np.column_stack([np.ones(len(Z)), Z[:, own], penalised])
+        free = np.arange(X.shape[1]) <= own.sum()
+        penalties = self._penalties(X, free, l1_ratio)
+        path = partial(elastic_net_path, X, free, self.loss, self.width, penalties, l1_ratio)
+        coef, fits = self.best(path, X)
+        linear = Linear(np.empty((self.width, len(own))), coef[0])
+        linear.coef[:, own] = coef[free][1:].T
+        linear.coef[:, ~own] = (coef[~free] if span is None else span @ coef[~free]).T
+        each = [(w == 0)[:, None] * X[:, 1:] @ b[1:] for w, b in zip(self.sides, fits, strict=True)]
+        return linear, np.add.reduce(each)
+
+    def _penalties(self, X: Floats, free: Mask, l1_ratio: float) -> Floats:
         """From one that leaves nothing, or a ridge's next to nothing, down to a tiny one."""
-        Z = X[:, free]
+        Z, (loss, width, _, weight, _) = X[:, free], self
         (coef,) = elastic_net_path(Z, free[free], loss, width, np.zeros(1), 0, weight)
         top = np.abs(X.T @ loss(Z @ coef, weight / weight.sum())[1]).max()
-        return top * _STEP ** np.arange(np.log(max(self.l1_ratio, 1e-3)) / np.log(1 / _STEP), 25)
+        return top * _STEP ** np.arange(np.log(max(l1_ratio, 1e-3)) / np.log(1 / _STEP), 25)
 
 
 def elastic_net_path(
@@ -120,6 +169,10 @@ def _log_chances(linear: Floats) -> Floats:
     if linear.shape[1] == 1:
         return -np.logaddexp(0, linear * [1, -1])
     return log_softmax(linear, axis=1)
+
+
+def _squares(y: Floats, linear: Floats, weight: Floats) -> tuple[float, Floats]:
+    return weight @ (linear - y)[:, 0] ** 2 / 2, weight[:, None] * (linear - y)
 
 
 def _multinomial(observed: Floats, linear: Floats, weight: Floats) -> tuple[float, Floats]:

@@ -14,6 +14,7 @@ from multidiscom.estimators import MultiDISCOMCV
 from multidiscom.estimators.base import as_fitted
 from multidiscom.exceptions import DataWarning, InputError
 from multidiscom.study.baselines import DISCOM, PUBLISHED, ImputedLasso, ImputedMRCE, Lasso
+from multidiscom.study.fusion import LateFusion
 from multidiscom.study.glm import PenalisedGLM
 from multidiscom.study.mbi import MBI
 from multidiscom.study.multitask import (
@@ -41,6 +42,7 @@ METHODS |= {
     "Mean-Lasso": ImputedLasso(shrinkages=(1.0,)),
     "Mean-Ridge": MeanRidge(),
     "Mean-ElasticNet": MeanElasticNet(),
+    "Late-Fusion": LateFusion(),
     "Curved": MultiDISCOMCV(shape="interactions", progress=False),
     "Boosted-Trees": BoostedTrees(),
     "Random-Forest": RandomForest(),
@@ -51,6 +53,7 @@ GENERALISED = {
     "Mean-Lasso": PenalisedGLM(l1_ratio=1.0),
     "Mean-Ridge": PenalisedGLM(l1_ratio=0.0),
     "Mean-ElasticNet": PenalisedGLM(l1_ratio=0.5),
+    "Late-Fusion": LateFusion(),
 }
 
 Methods = str | Iterable[str] | Mapping[str, Any] | None

@@ -40,7 +40,9 @@ def prepare(
     if criterion != "cv":
         whole = splits.training(splits.whole, options)
         fold = Fold(whole, InformationCriterion(whole, criterion == "ebic"))
-        return Prepared(whole, whole, [fold], np.ones(1), np.full(q, np.nan), whole.data.labelled_size)
+        return Prepared(
+            whole, whole, [fold], np.ones(1), np.full(q, np.nan), whole.data.labelled_size
+        )
     responses = [part.take(slice(-q, None)) for part in splits.parts]
     usable = _usable(splits, responses)
     sides = dict.fromkeys(map(tuple, [splits.whole, *(train for train, _ in usable)]))

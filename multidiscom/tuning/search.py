@@ -22,7 +22,7 @@ from multidiscom.tuning.training import Setting, Training
 from multidiscom.tuning.workers import Mapper
 
 _REWEIGHTINGS = 3
-_PILOT_LEVEL = 0.5  # of the screening level: what the first fit leaves out seldom comes back
+_PILOT_LEVEL = 0.6  # of the screening level: what the first fit leaves out seldom comes back
 _RIDGE_SHARE = 0.3  # of the prior's ridge, in a fit that has a lasso too
 _BETWEEN_SHARES = (1.0, 0.8, 0.6, 0.4, 0.2, 0.07, 0.0)  # α2 / α1
 _MARGINS = (0.05, 0.25, 0.6, 1.0, 1.5, 2.2, 3.0)  # smallest eigenvalue, in units of the rate m1
@@ -168,5 +168,7 @@ class Search:
             lowest = min(self.mapper(partial(lowest_eigenvalue, weights=direction), self.products))
             margin = min(margin * rates(self.products[0])[0], 0.95)
             weights = shrunk(direction._replace(response=response), lowest, margin)
-        ridge = _RIDGE_SHARE * bool(space.variances) if isinstance(space.ridge, str) else space.ridge
+        ridge = (
+            _RIDGE_SHARE * bool(space.variances) if isinstance(space.ridge, str) else space.ridge
+        )
         return Setting(space.moments, weights, "l1", ridge, lambda_c, variances=space.variances)

@@ -30,6 +30,8 @@
 #'   * `weight_type`: `"sampling"`, where only the weights' ratios matter, or `"frequency"`.
 #'   * `moments`: `"pairwise"`, `"huber"` or `"likelihood"`.
 #'   * `penalty`: `"l1"`, `"adaptive"` or `"adaptive_rows"`. `ridge`: the weight of a ridge term.
+#'     A tuned fit averages a sparse fit with ridges, and `ridge = 0` keeps it sparse.
+#'   * `presence`: whether lacking a modality may shift a prediction, by the fit's `absence`.
 #'   * `precision`: `"joint"`, `"identity"`, `"two_step"` or a matrix.
 #'   * `covariance_weights`: `"auto"`, `"frobenius"` or three numbers.
 #'   * `penalty_factor`: one per predictor, one per modality by name, or a matrix with a row per
