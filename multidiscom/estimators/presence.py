@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtri
 
-from multidiscom._guards import NEGLIGIBLE
+from multidiscom._guards import NEGLIGIBLE, TINY
 from multidiscom._typing import Floats, Mask
 from multidiscom.inputs import Dataset
 from multidiscom.inputs.patterns import modality_presence
@@ -26,16 +26,14 @@ def with_presence(result: Result, data: Dataset, presence: Any) -> Result:
     subjects. So "auto" leaves that modality's out.
     """
     lacks, automatic = ~modality_presence(data), isinstance(presence, str)
-    if (
-        not (presence and lacks.any())
-        or automatic
-        and result.fitted_params["moments"] != "likelihood"
-    ):
+    wanted = result.fitted_params["moments"] == "likelihood" if automatic else presence
+    if not (wanted and lacks.any()):
         return result
     clear = _clear(result, data, lacks)
     deviation = np.sqrt(np.abs(result.residual_covariance.diagonal()))
     while clear.any():
         fit = _shifted(result, data, lacks, clear, deviation)
+        assert fit.absence is not None
         large = (np.abs(fit.absence) > _LARGE * deviation[:, None]).any(axis=0)
         if not (automatic and large.any()):
             return fit
@@ -61,8 +59,8 @@ def _clear(result: Result, data: Dataset, lacks: Mask) -> Mask:
             error, absent = left[:, 0], left[:, 1 + m]
             # The sandwich alone is too small where few rows, all alike, lack the modality.
             sandwich = (np.bincount(subject[rows], error * absent / np.sqrt(count)) ** 2).sum()
-            variance = max(sandwich, error @ error / weight.sum() * absent**2 @ (weight / count))
-            statistics[k, m] = (error @ absent) ** 2 / variance if variance else 0.0
+            plain = error @ error / weight.sum() * absent**2 @ (weight / count)
+            statistics[k, m] = (error @ absent) ** 2 / np.max([sandwich, plain, TINY])
     return statistics > chdtri(1, FALSE_ALARM / max(np.count_nonzero(statistics), 1))
 
 
@@ -89,7 +87,7 @@ def _shifted(result: Result, data: Dataset, lacks: Mask, clear: Mask, deviation:
         level[k] += step[0]
         absence[k, clear[k]] += step[1:]
     # Those who have a response need not be typical, so the mean over everyone stays as it was.
-    gaps = np.isnan(data.Y).any(axis=0)[layout.owner]
+    gaps = np.isnan(data.Y[:, layout.owner]).any(axis=0)
     level = np.where(gaps, -absence @ np.average(lacks, 0, weight), level)
     thresholds = result.thresholds and [
         cuts - level[part.start] * (not family.has_intercept)

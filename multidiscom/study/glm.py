@@ -172,7 +172,7 @@ def _log_chances(linear: Floats) -> Floats:
 
 
 def _squares(y: Floats, linear: Floats, weight: Floats) -> tuple[float, Floats]:
-    return weight @ (linear - y)[:, 0] ** 2 / 2, weight[:, None] * (linear - y)
+    return float(weight @ (linear - y)[:, 0] ** 2 / 2), weight[:, None] * (linear - y)
 
 
 def _multinomial(observed: Floats, linear: Floats, weight: Floats) -> tuple[float, Floats]:

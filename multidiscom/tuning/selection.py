@@ -121,7 +121,7 @@ def _weigh(
     form = np.add.reduce(list(mapper(score_form, zip(folds, by_fold, strict=True))))
     weights = posterior_weights(form, prepared.size, not prepared.whole.latent)
     lead = int(np.argmax(weights[: max(len(picks) - (_point(*picks[-1]).level == 0), 1)]))
-    order = [lead, *(i for i in np.flatnonzero(weights) if i != lead)]
+    order = [lead, *(i for i in np.flatnonzero(weights).tolist() if i != lead)]
     return weights[order].tolist(), [picks[i] for i in order]
 
 

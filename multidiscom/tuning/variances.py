@@ -40,7 +40,7 @@ def modality_variances(training: Training) -> tuple[float, ...]:
     count, modality = options.modality.max() + 1, options.modality[used]
     spread = spreads(training)[:, used].mean(axis=0)
     sizes = np.bincount(modality, spread, count)
-    prior = _SIGNAL / max(np.count_nonzero(sizes), 1) / np.where(sizes > 0, sizes, 1)
+    prior = _SIGNAL / max(np.unique(modality).size, 1) / np.where(sizes > 0, sizes, 1)
     x, y, covariates = x[:, used] * np.sqrt(spread), y[:, data.varies[free.size :]], x[:, free]
     if not (0 < min(x.shape) <= _LARGEST and y.size):
         return tuple(prior.tolist())
@@ -81,7 +81,7 @@ def _ridge(
             inverse = definite_inverse(gram + np.diag(ridge))
             coef, freedom = inverse @ cross, 1 - ridge * inverse.diagonal()
             left = np.vecdot(y.T, y.T) - np.vecdot(coef.T, cross.T)
-            return coef, np.bincount(modality, freedom, count), left
+            return coef, np.bincount(modality, freedom, count).astype(float), left
 
         return by_columns
     kernels = np.array([own @ own.T for own in (x[:, modality == m] for m in range(count))])

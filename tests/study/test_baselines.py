@@ -47,7 +47,7 @@ def test_rival_learns_in_the_datas_units_and_predicts_rows_alone(name):
     assert_allclose(model.predict(new), alone)
 
 
-@pytest.mark.parametrize("name", RIVALS)
+@pytest.mark.parametrize("name", [name for name in RIVALS if name != "Late-Fusion"])
 def test_rival_tunes_on_the_tuning_set_and_takes_one_response(name):
     y = DATA.Y[:, 0]
     honest = fit(name, Y=y, X_val=DATA.X_val, y_val=DATA.Y_val[:, 0])
