@@ -20,7 +20,7 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> Any:
     add("--penalty", choices=["l1", "adaptive", "adaptive_rows"])
     add("--precision", choices=["joint", "identity", "two_step"])
     add("--ridge", type=options.penalty, metavar="X", help="its weight; 0 keeps the fit sparse")
-    add("--presence", action=argparse.BooleanOptionalAction, help="let lacking a modality count")
+    add("--presence", action=argparse.BooleanOptionalAction, help="let absent modalities shift")
     add("--lambda-b", type=options.penalty, metavar="X", help="fit at this penalty, untuned")
     add("--lambda-c", type=options.penalty, metavar="X", help="the precision's penalty")
     add("--criterion", choices=["cv", "bic", "ebic"])

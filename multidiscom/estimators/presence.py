@@ -15,7 +15,7 @@ from multidiscom.missingness.table import FALSE_ALARM, MIN_ROWS
 from multidiscom.result import Result
 from multidiscom.tuning.latent import as_numbers
 
-_LARGE = 0.8  # standard deviations of the error: Cohen's large effect
+_LARGE = 0.75  # standard deviations of the error, which is an odds ratio of about four
 _STEPS, _NUDGE = 3, 0.1  # Newton's, and the width of their differences in those deviations
 
 
@@ -59,9 +59,9 @@ def _clear(result: Result, data: Dataset, lacks: Mask) -> Mask:
             error, absent = left[:, 0], left[:, 1 + m]
             # The sandwich alone is too small where few rows, all alike, lack the modality.
             sandwich = (np.bincount(subject[rows], error * absent / np.sqrt(count)) ** 2).sum()
-            plain = error @ error / weight.sum() * absent**2 @ (weight / count)
-            statistics[k, m] = (error @ absent) ** 2 / np.max([sandwich, plain, TINY])
-    return statistics > chdtri(1, FALSE_ALARM / max(np.count_nonzero(statistics), 1))
+            plain = np.sum(error**2) / weight.sum() * np.sum(absent**2 * weight / count)
+            statistics[k, m] = (error @ absent) ** 2 / (np.maximum(sandwich, plain) + TINY)
+    return statistics > chdtri(1, FALSE_ALARM / max(int(np.count_nonzero(statistics)), 1))
 
 
 def _shifted(result: Result, data: Dataset, lacks: Mask, clear: Mask, deviation: Floats) -> Result:

@@ -51,8 +51,8 @@ class MultiDISCOMCV(BaseDISCOM):
         The number of values of λ_B on each path, which is left once its error has turned upward,
         or the values themselves, all of which are tried.
     lambdas_c : int or sequence, default=5
-        The same for λ_C. Of an automatic grid, the plain fits take the largest value
-        and the reweighted ones the smallest; with `penalty="l1"`, all are tried.
+        The same for λ_C. Of an automatic grid, the ridge takes the largest, the plain fit
+        the next, and the reweighted ones the smallest; with `penalty="l1"`, all are tried.
     covariance_weights : "auto", "per_modality", "frobenius" or tuple, default="auto"
         "auto" tunes (α1, α2, α3) among the feasible ones; "per_modality" then tunes α1 for each
         modality. The others are as in `MultiDISCOM`.

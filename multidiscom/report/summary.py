@@ -212,7 +212,7 @@ def _modalities(model: Any) -> pd.DataFrame:
         }
     )
     shrinkage = model.result_.shrinkage
-    return table if shrinkage is None else table.assign(shrinkage=shrinkage)
+    return table if shrinkage is None else table.assign(shrinkage=shrinkage.round(3))
 
 
 def _responses(model: Any) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import numpy as np
 from multidiscom._guards import ROUNDING, TINY
 from multidiscom._typing import Floats
 from multidiscom.exceptions import InputError
+from multidiscom.missingness.screen import swayed
 from multidiscom.moments.pooled import are_close, is_costly
 from multidiscom.moments.sample import Sample, Standardized
 from multidiscom.tuning.criteria import HeldOut, InformationCriterion
@@ -83,7 +84,12 @@ def _usable(splits: Splits, responses: list[Sample]) -> list[tuple[list[int], li
 
 def _training(splits: Splits, options: Options, moments: str, members: tuple[int, ...]) -> Training:
     training = splits.training(list(members), options)
-    if moments == "likelihood" and list(members) != splits.whole:
+    # EM starts close to its end, unless the responses decide who is missing.
+    if (
+        moments == "likelihood"
+        and list(members) != splits.whole
+        and not swayed(training.data).any()
+    ):
         training.likelihood.tol = _ROUGH * options.tol
     _ = training.source(moments).center  # the costly part, done here to be done side by side
     return training

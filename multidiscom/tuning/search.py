@@ -81,7 +81,7 @@ class Search:
         if space.penalty != "l1":
             kinds.insert(0, self._reweight(plain))
         if space.weighs and space.variances:
-            ridge = plain._replace(ridge=1.0)
+            ridge = plain._replace(ridge=1.0, lambda_c=self.lambdas_c[-1])
             grid = Grid(np.zeros(1), 0, np.array([self.whole.options.tol]), False)
             self.curves[ridge] = trace(self.folds, ridge, lambda _: grid, self.mapper, self.report)
             kinds.append([self.curves[ridge]])
@@ -102,7 +102,7 @@ class Search:
             position += [2, 3, 0, *[0] * apart]
         # Where reweighted fits follow, the light values of an automatic grid are left to them.
         every = space.penalty == "l1" or not isinstance(space.lambdas_c, int)
-        lambdas_c = self.lambdas_c[::-1] if every else self.lambdas_c[-1 if self.definite else -2 :]
+        lambdas_c = self.lambdas_c[::-1] if every else self.lambdas_c[-2:][: 2 - self.definite]
 
         def at(lambda_c: float, position: list[int]) -> Setting:
             return self._setting(lambda_c, *(a[i] for a, i in zip(axes, position, strict=True)))
@@ -133,13 +133,11 @@ class Search:
     def _reweight(self, plain: Setting) -> list[Curve]:
         """Reweight a lasso at the screening level, and last along a path, with C freed."""
         space, curves = self.space, []
+        # At first C is held back, or it could absorb a signal that the responses share.
         first = plain._replace(ridge=0.0, variances=None) if space.variances else plain
         lambdas_c = self.lambdas_c
-        if isinstance(space.lambdas_c, int) and self.definite:
-            # At first C is held back, or it could absorb a signal that the responses share.
-            first, lambdas_c = first._replace(lambda_c=lambdas_c[-2:][0]), lambdas_c[:1]
-        elif isinstance(space.lambdas_c, int):
-            lambdas_c = [plain.lambda_c]
+        if isinstance(space.lambdas_c, int):
+            lambdas_c = lambdas_c[:1] if self.definite else [plain.lambda_c]
         # With one response, a predictor's row is its entry.
         both = ("adaptive_rows", "adaptive")[self.whole.data.shape[0] == 1 :]
         pilot = first, _PILOT_LEVEL * screening_level(self.whole, first)

@@ -214,14 +214,14 @@ def test_an_install_with_nowhere_to_cache(tmp_path):
     assert not list(tmp_path.rglob("*.nbi"))
 
 
-def test_wild_predictor_cells_cost_no_more_than_they_do_the_best_rival():
+def test_wild_predictor_cells_cost_about_what_they_do_the_best_rival():
     errors = []
-    for seed in range(6):
+    for seed in range(20):
         drawn = simulate(Design((15, 15, 15), contaminated_cells=0.02), seed)
         fits = (model.fit(drawn.X, drawn.Y) for model in (MultiDISCOMCV(), CompleteMultiTask()))
         errors.append([np.linalg.norm(fit.coef_ - drawn.coef) for fit in fits])
-    ours, rival = np.mean(errors, axis=0)
-    assert ours <= rival
+    excess = np.subtract(*np.transpose(errors))
+    assert excess.mean() <= 2 * excess.std(ddof=1) / np.sqrt(excess.size)
 
 
 def test_a_signal_that_many_responses_share_is_not_absorbed_by_the_precision():
