@@ -15,7 +15,7 @@ from multidiscom.families import Censored, Survival
 from multidiscom.inputs.columns import to_floats
 from multidiscom.inputs.variables import Design, Settings, Variable
 from multidiscom.persistence import from_bytes, to_bytes
-from multidiscom.report import outcomes, terms
+from multidiscom.report import fitted, outcomes, terms
 from multidiscom.report.layout import Page
 
 _MODES = {"b": "logical", "i": "integer", "u": "integer", "f": "double"}
@@ -164,6 +164,7 @@ def _model_parts(model: Any) -> dict[str, Any]:
         parts["events"] = pd.Series(events, dtype=object)
     return parts | {
         "families": pd.Series(model.families_),
+        "average": fitted.average(result),
         "latent": schema.latent_names,
         "n_selected": terms.used_predictors(result).sum(axis=1),
         "y_columns": schema.response_inputs or schema.response_names,

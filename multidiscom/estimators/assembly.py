@@ -25,12 +25,12 @@ from multidiscom.prediction import PredictorModel
 from multidiscom.result import Result, Tuning
 from multidiscom.solver import Solution
 from multidiscom.solver.path import MAX_WORKING_SET
+from multidiscom.tuning.blend import REVEALING
 from multidiscom.tuning.latent import LatentSolver
 from multidiscom.tuning.problems import penalty_for
 from multidiscom.tuning.training import Chosen, Setting, Training
 
 _SEPARATED = 10  # latent standard deviations per one of the error: an AUC of about 0.999
-_REVEALING = 0.3  # a concentration: about three rows carry the column
 
 
 def assemble(
@@ -135,7 +135,7 @@ def coefficients(training: Training, solution: Solution) -> Floats:
 def _predictor_model(training: Training, used: Mask, borrowing: float) -> PredictorModel:
     """The covariances of a column that few rows carry are those subjects' values, so they go."""
     data, p = training.data, training.data.n_predictors
-    revealing = (data.concentration[:p] > _REVEALING) | ~data.varies[:p]
+    revealing = (data.concentration[:p] > REVEALING) | ~data.varies[:p]
     mean, scale = data.mean[:p].copy(), data.scale[:p].copy()
     mean[revealing & ~used], scale[revealing & ~used] = 0.0, 1.0
     normal = training.likelihood.predictor_normal().uncorrelated(revealing)

@@ -12,6 +12,7 @@ from multidiscom.tuning.curves import Fold
 from multidiscom.tuning.rank import adjusted
 from multidiscom.tuning.training import Training
 
+REVEALING = 0.3  # a concentration: about three rows carry the column
 _STEPS = 20  # of a weight, from zero to one
 
 
@@ -22,8 +23,9 @@ def blended(training: Training, fits: Sequence[Solution], weights: Sequence[floa
         return first
     pairs = list(zip(weights, fits, strict=True))
     coef = sum(w * fit.dense(p) / training.error_unit(fit)[:, None] for w, fit in pairs)
-    # A ridge alone has no level to multiply the factor that excludes a coefficient.
-    coef *= training.error_unit(first)[:, None] * (training.options.factor < INFINITE)
+    # A ridge drops nothing: not what is excluded, nor a column that gives someone away.
+    allowed = (training.options.factor < INFINITE) & (training.data.concentration[:p] <= REVEALING)
+    coef *= training.error_unit(first)[:, None] * (allowed | (first.dense(p) != 0))
     average = first._replace(
         index=np.arange(p),
         whole=True,

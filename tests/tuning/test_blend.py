@@ -151,11 +151,18 @@ def test_stability_and_the_path_are_those_of_the_leading_lasso():
     md.plot.tuning(model), md.plot.path(model)
 
 
+@pytest.mark.filterwarnings("ignore::multidiscom.exceptions.DataWarning")
+def test_an_average_keeps_nothing_of_a_column_that_one_subject_carries():
+    X, y, _ = cohort(1, 300, genes=0.15)
+    model = md.MultiDISCOMCV().fit(np.c_[X, 7.0 * (np.arange(300) == 200)], y)
+    assert model.coef_[:-1].all() and model.coef_[-1] == model.predictor_model_.mean[-1] == 0
+
+
 def test_a_ridge_takes_more_predictors_than_a_working_set_holds():
     X, y, modalities = cohort(n=40, wide=8100, genes=0.0, gaps=False)
     y = y + (shared := np.random.default_rng(1).normal(size=40))
     X[:, 3:] += shared[:, None]
-    assert md.MultiDISCOMCV(modalities=modalities).fit(X, y).coef_.all()
+    assert np.count_nonzero(md.MultiDISCOMCV(modalities=modalities).fit(X, y).coef_) > 8000
 
 
 @pytest.mark.parametrize(

@@ -61,6 +61,8 @@ print.multidiscom <- function(x, digits = 3, ...) {
     signif(x$ridge, digits)
   ))
   cat(sprintf("lambda_b %s, lambda_c %s\n", signif(x$lambda_b, digits), signif(x$lambda_c, digits)))
+  if (length(x$average)) cat("It averages: ", toString(x$average), "\n", sep = "")
+  if (any(x$absence != 0)) cat("Lacking a modality shifts its predictions: see fit$absence.\n")
   if (!x$converged) cat("The solver did NOT converge. Raise max_iter.\n")
   if (is_curved(x)) cat("It has curves or interactions: see plot(fit, \"curves\").\n")
   responses <- data.frame(selected = n_selected(x))

@@ -95,6 +95,8 @@ pairwise terms. A fit that bends has no \code{\link[=coef]{coef()}}: read it by 
 \item \code{weight_type}: \code{"sampling"}, where only the weights' ratios matter, or \code{"frequency"}.
 \item \code{moments}: \code{"pairwise"}, \code{"huber"} or \code{"likelihood"}.
 \item \code{penalty}: \code{"l1"}, \code{"adaptive"} or \code{"adaptive_rows"}. \code{ridge}: the weight of a ridge term.
+A tuned fit averages a sparse fit with ridges, and \code{ridge = 0} keeps it sparse.
+\item \code{presence}: whether lacking a modality may shift a prediction, by the fit's \code{absence}.
 \item \code{precision}: \code{"joint"}, \code{"identity"}, \code{"two_step"} or a matrix.
 \item \code{covariance_weights}: \code{"auto"}, \code{"frobenius"} or three numbers.
 \item \code{penalty_factor}: one per predictor, one per modality by name, or a matrix with a row per

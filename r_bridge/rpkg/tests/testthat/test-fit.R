@@ -31,6 +31,21 @@ test_that("modalities may be names, positions from 1, masks or labels", {
   expect_input_error(fit(list(a = 0:1, b = 2:5)), "from 1 to 6")
 })
 
+test_that("an average and a shift for an absent modality reach R", {
+  set.seed(1)
+  x <- matrix(rnorm(400 * 40), 400, dimnames = list(NULL, paste0("x", 1:40)))
+  lacks <- seq_len(400) <= 150
+  y <- drop(x %*% rnorm(40, sd = 0.1)) - 0.55 * lacks + rnorm(400)
+  x[lacks, 31:40] <- NA
+  blocks <- list(a = 1:30, b = 31:40)
+  fit <- cv.multidiscom(x, y, blocks)
+  expect_lt(fit$absence["b", 1], -0.3)
+  expect_output(print(fit), "It averages: .*Lacking a modality")
+  sparse <- cv.multidiscom(x, y, blocks, ridge = 0, presence = FALSE)
+  expect_true(all(sparse$absence == 0) && any(coef(sparse) == 0))
+  expect_true(all(coef(fit, s = 100)[-1] == 0))
+})
+
 test_that("one predictor and one response keep their shapes", {
   fit <- quick_fit(d$x[, 1], d$y[, 2])
   expect_equal(dim(coef(fit)), c(2, 1))
