@@ -22,7 +22,7 @@ import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 from joblib import Memory
-from scipy.special import logit, ndtr
+from scipy.special import expit, logit, ndtr
 from sklearn.model_selection import StratifiedKFold
 
 import multidiscom as md
@@ -62,7 +62,7 @@ def forecasts(model: Any, X: Any, Y: pd.DataFrame, new: Any, name: str, *more: s
     X, values = np.asarray(X, float), np.asarray(new, float)
     if name == "time":
         rivals = glmnet(X, Y[["time", "event"]].to_numpy(float), values, "cox", *more)
-        ours = model.predict_frame(new)["time"].to_numpy()
+        ours = model.predict_survival(new, Y["time"].median()).to_numpy()[:, 0]
         return {"multidiscom": ours} | {key: -hazard[:, 0] for key, hazard in rivals.items()}
     ours = model.predict_probabilities(new, name).to_numpy()
     family = "binomial" if ours.shape[1] == 2 else "multinomial"
@@ -85,6 +85,19 @@ def measure(Y: pd.DataFrame, name: str, forecast: np.ndarray) -> float:
     return float(-np.log(forecast[seen, y[seen].astype(int)]).mean())
 
 
+def logistic(Y: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """Give the errors of the binary and ordinal responses a logistic law, and the time's Cox's."""
+    shares = ndtr((Y - mean) / np.sqrt(DESIGN.noise))
+    return mean + np.c_[(Y - mean)[:, 0], logit(shares[:, 1:3]), np.log(-np.log1p(-shares[:, 3]))]
+
+
+def drawn(seed: int) -> tuple[Any, np.ndarray, np.ndarray]:
+    """Return the paper's design, and its training and test responses under those laws."""
+    data = simulate(DESIGN, seed)
+    pairs = (data.Y, data.X_complete), (data.Y_test, data.X_test)
+    return data, *(logistic(Y, X @ data.coef.T) for Y, X in pairs)
+
+
 def coarsened(Z: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
     """Keep one response, and make the others binary, ordinal and a censored time."""
     event, end = np.exp(Z[:, 3] / 3), rng.exponential(3, len(Z))
@@ -103,15 +116,15 @@ def simulated(replicates: int) -> None:
     """Print the losses against the true model on complete test rows."""
     rows = []
     for seed in range(replicates):
-        data, rng = simulate(DESIGN, seed), np.random.default_rng(seed)
-        Y, test = coarsened(data.Y, rng), coarsened(data.Y_test, rng)
+        (data, *latent), rng = drawn(seed), np.random.default_rng(seed)
+        Y, test = (coarsened(each, rng) for each in latent)
         model = md.MultiDISCOMCV(families=SURVIVAL).fit(data.X, Y)
         mean = data.X_test @ data.coef.T
         for k, name in enumerate(("binary", "ordinal", "time"), 1):
             truth = mean[:, k]
             if name in CUTS:
                 edges = np.r_[-np.inf, CUTS[name], np.inf] - mean[:, [k]]
-                truth = np.diff(ndtr(edges / np.sqrt(DESIGN.noise)))
+                truth = np.diff(expit(edges))
             best = measure(test, name, truth)
             found = forecasts(model, data.X, Y, data.X_test, name, "complete")
             sign = -1 if name == "time" else 1
@@ -128,12 +141,11 @@ def calibration(replicates: int) -> None:
     """Print the calibration slopes on test rows that are given each missing pattern in turn."""
     slopes = []
     for seed in range(replicates):
-        data = simulate(DESIGN, seed)
-        Y = coarsened(data.Y, np.random.default_rng(seed))
+        data, training, latent = drawn(seed)
+        Y = coarsened(training, np.random.default_rng(seed))
         model = md.MultiDISCOMCV(families=SURVIVAL).fit(data.X, Y)
         for pattern in DESIGN.patterns:
             new = np.where(np.isin(data.modalities, pattern), data.X_test, np.nan)
-            latent = data.Y_test
             pairs = {
                 "binary": (latent[:, 1] > CUTS["binary"], model.predict(new)[:, 1]),
                 "ordinal": (

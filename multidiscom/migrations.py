@@ -1,11 +1,13 @@
 """Model files of earlier formats, read into today's result."""
 
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
+from multidiscom._typing import Floats, Mask
 from multidiscom.calibration import ErrorModel
+from multidiscom.families.clock import Clock
 from multidiscom.inputs.census import Census
 from multidiscom.result import Result, Tuning
 
@@ -38,3 +40,39 @@ def from_version_1(params: dict[str, Any], fitted: dict[str, Any]) -> Result:
         given["cv_results"] = given["cv_results"].assign(rank=len(given["coef"]))
         given["tuning"] = Tuning(**{field.name: given[field.name] for field in fields(Tuning)})
     return Result(**{f.name: given[f.name] for f in fields(Result) if f.name in given})
+
+
+@dataclass(frozen=True, eq=False)
+class PlainClock(Clock):
+    """Format 2's: time itself, with no end, and with each time moved to a knot."""
+
+    @classmethod
+    def at(cls, knots: list[float]) -> "PlainClock":
+        """Return the one with these knots."""
+        times = np.array([0, np.sqrt(np.finfo(float).max)])
+        none, at = np.empty((3, 0)), np.array(knots)
+        return cls(times, times / at[-1], *none, np.log(at / at[-1]))
+
+    def place(self, time: Floats, ended: Mask) -> tuple[Floats, Floats, Floats]:
+        edges = np.r_[0, self.knots, np.inf] / self.knots[-1]
+        nearest = (np.r_[0, self.knots[:-1]] + self.knots) / 2
+        place = np.where(ended, self.knots.searchsorted(time), nearest.searchsorted(time))
+        return (
+            edges[place],
+            np.minimum(edges[place] + edges[place + 1], 4) / 2,
+            edges[place + ended],
+        )
+
+
+def fields_of_version_2(record: str, given: dict[str, Any]) -> dict[str, Any]:
+    """Return today's fields for a record of the second format, whose only link was the probit."""
+    if record == "Survival" and (knots := given.pop("knots")):
+        given |= {"clocks": [[PlainClock.at(knots)]], "stratum_shares": [1.0], "baseline_of": [0]}
+    return given | ({"link": "probit"} if record in ("Binary", "Ordinal", "Survival") else {})
+
+
+def from_version_2(model: Any) -> None:
+    """Name the links, which "binary" and "auto" no longer mean, so that a refit is the same."""
+    if model.schema_.families:
+        model.families = model.result_.fitted_params["families"] = model.schema_.declared_families
+        model.result_ = model.result_  # which takes note of the parameters

@@ -22,10 +22,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from multidiscom.exceptions import InputError
 from multidiscom.families import FAMILIES
-from multidiscom.migrations import from_version_1
+from multidiscom.migrations import fields_of_version_2, from_version_1, from_version_2
 from multidiscom.result import Result
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MANIFEST = "model.json"
 # With the families, the only classes that a file can name. It holds the keys, so they may move.
 _ESTIMATORS = {
@@ -40,6 +40,8 @@ _RECORDS = {
     "Basis": "multidiscom.terms.basis:Basis",
     "Result": "multidiscom.result:Result",
     "Tuning": "multidiscom.result:Tuning",
+    "Clock": "multidiscom.families.clock:Clock",
+    "PlainClock": "multidiscom.migrations:PlainClock",
     "Census": "multidiscom.inputs.census:Census",
     "ErrorModel": "multidiscom.calibration:ErrorModel",
     "ErrorRecord": "builtins:dict",  # of version 1, for its migration
@@ -228,6 +230,8 @@ def _read(file: IO[bytes], source: str) -> Any:
                 model.result_ = _decode(manifest["result"], arrays)
             if not isinstance(model.result_, Result):
                 raise ValueError("it holds no result")
+            if manifest["version"] == 2:
+                from_version_2(model)
             return model
     except _NewerFileError:
         raise
@@ -287,7 +291,8 @@ def _decode(value: Any, arrays: _Unread) -> Any:
         return value
     ((kind, content),) = value.items()
     if kind == "record":
-        return _record(content[0])(**_decode_fields(content[1], arrays))
+        name, fields = content[0], _decode_fields(content[1], arrays)
+        return _record(name)(**(fields if "link" in fields else fields_of_version_2(name, fields)))
     match kind, _decode(content, arrays):
         case "float", str(text):
             return float(text)

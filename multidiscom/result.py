@@ -1,6 +1,6 @@
 """What a fit returns. Prediction, reports and inference read it, and its fields are the file."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,13 @@ from multidiscom._typing import Floats
 from multidiscom.calibration import ErrorModel
 from multidiscom.exceptions import CurvedFitError
 from multidiscom.families import Law
-from multidiscom.families.intervals import log_probability
+from multidiscom.families.copula import log_probability
 from multidiscom.inputs import Schema
 from multidiscom.inputs.census import Census
 from multidiscom.inputs.patterns import any_by_modality
 from multidiscom.prediction import PredictorModel
+
+Given = list[dict[str, Floats]] | None  # as `Schema.given` has it
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,10 +103,10 @@ class Result:
             level += ~any_by_modality(~np.isnan(X), self.schema.modality) @ self.absence.T
         return level
 
-    def predict(self, X: Floats) -> Floats:
+    def predict(self, X: Floats, given: Given = None) -> Floats:
         """Return one number for each response, for rows of the design."""
         if self.schema.families:
-            pairs = zip(self.schema.layout.families, self.laws(X), strict=True)
+            pairs = zip(self.schema.layout.families, self.laws(X, given), strict=True)
             return np.column_stack([family.predict(law) for family, law in pairs])
         return self.predictor_model.predict(X, self.coef)[0] + self.levels(X)
 
@@ -116,20 +118,19 @@ class Result:
         return [family.forecast(law) for family, law in pairs]
 
     def latent(self, X: Floats) -> tuple[Floats, Floats]:
-        """Return each row's mean and covariance of the latent responses, given its predictors."""
+        """Return each row's latent means, and the covariance that its absent predictors add."""
         size = len(self.coef)
-        mean, covariance = self.levels(X), np.empty((len(X), size, size))
+        mean, hidden = self.levels(X), np.empty((len(X), size, size))
         for rows, expected, forms, pattern in self.predictor_model.moments(X, self.coef):
-            mean[rows] += expected
-            covariance[rows] = forms[pattern] + self.residual_covariance
-        return mean, covariance
+            mean[rows], hidden[rows] = mean[rows] + expected, forms[pattern]
+        return mean, hidden
 
-    def laws(self, X: Floats) -> list[Law]:
+    def laws(self, X: Floats, given: Given = None) -> list[Law]:
         """Return each response's latent law in each row."""
-        each = [
-            self.schema.layout.laws(*self.latent(part), self._cuts) for part in self._batches(X)
-        ]
-        return [Law.join(laws) for laws in zip(*each, strict=True)]
+        rest = self.residual_covariance, self._cuts
+        each = [self.schema.layout.laws(*self.latent(part), *rest) for part in self._batches(X)]
+        laws = [Law.join(laws) for laws in zip(*each, strict=True)]
+        return [law._replace(marks=given[k]) for k, law in enumerate(laws)] if given else laws
 
     @property
     def _cuts(self) -> list[Floats]:
@@ -139,7 +140,7 @@ class Result:
         """Split rows so that their covariance matrices take little room."""
         return np.array_split(values, 1 + len(values) * len(self.coef) ** 2 // BATCH_CELLS)
 
-    def interval(self, X: Floats, level: float) -> tuple[Floats, Floats]:
+    def interval(self, X: Floats, level: float, given: Given = None) -> tuple[Floats, Floats]:
         """Return the bounds that hold each response with probability `level`."""
         mean, added = self.predictor_model.predict(X, self.coef)
         mean += self.levels(X)
@@ -149,7 +150,7 @@ class Result:
             return mean - margin, mean + margin
         layout, tail = self.schema.layout, (1 - level) / 2
         bounds = np.stack((mean - margin, mean + margin))[..., [c.start for c in layout.columns]]
-        for k, (family, law) in enumerate(zip(layout.families, self.laws(X), strict=True)):
+        for k, (family, law) in enumerate(zip(layout.families, self.laws(X, given), strict=True)):
             if not family.has_interval:
                 bounds[:, :, k] = np.nan
             elif not family.exact:
@@ -160,12 +161,9 @@ class Result:
         """Return each row's log-density of its observed responses, given its predictors."""
         # Pairwise moments can leave the residuals' covariance indefinite.
         definite = np.linalg.eigvalsh(self.residual_covariance)[0] > 0
-        fit = self if definite else replace(self, residual_covariance=self.covariance)
-        layout = self.schema.layout
-        pairs = zip(self._batches(X), self._batches(records), strict=True)
-        return np.concatenate(
-            [
-                log_probability(layout.intervals(layout.cells(y), self._cuts), *fit.latent(x))
-                for x, y in pairs
-            ]
-        )
+        errors = self.residual_covariance if definite else self.covariance
+        layout, found = self.schema.layout, []
+        for x, y in zip(self._batches(X), self._batches(records), strict=True):
+            (mean, hidden), ties = self.latent(x), layout.ties(layout.readings(y), self._cuts)
+            found.append(log_probability(layout.cells(y), mean, hidden + errors, ties))
+        return np.concatenate(found)

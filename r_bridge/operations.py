@@ -19,6 +19,7 @@ from multidiscom import persistence, study
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import joining, prepare
 from multidiscom.inputs.files.labelled import with_labels
+from multidiscom.inputs.responses import given_columns
 from r_bridge import predictions
 
 _CODINGS = "r_contrasts.json"
@@ -103,6 +104,12 @@ def fitted(model: Any, X: Any, y: Any, request: dict[str, Any]) -> dict[str, Any
     joined = isinstance(X, Mapping)
     if joined:
         X = {name: table.reindex(data.index) for name, table in X.items()}
+    if given := given_columns(model.schema_.layout.families):
+        # A prediction reads the exposure and the stratum from X.
+        table = X[first := next(iter(X))] if joined else X
+        own = y[given] if y.index.equals(table.index) else y[given].reindex(table.index)
+        table = table.assign(**{name: own[name].array for name in given})
+        X = X | {first: table} if joined else table
     values = predictions.tables(model, X, data.records, request)
     return {"values": values, "subjects": data.index if joined else None}
 
@@ -112,7 +119,8 @@ def n_parameters(model: Any) -> int:
     result = model.result_
     # Thresholds take the intercept's place, and a response without a unit has a fixed scale.
     own = sum(
-        max(len(family.places), len(family.latent_names(""))) - (not family.has_unit)
+        max(len(family.places), len(family.latent_names("")))
+        - (not family.has_unit) * (len(family.causes) or 1)
         for family in result.schema.layout.families
     )
     return int(own + np.count_nonzero(result.coef) + np.count_nonzero(np.triu(result.precision)))

@@ -14,7 +14,9 @@ from r_bridge.wire import level_labels
 
 _LABELLED = "labels", "'binary', 'ordinal', 'classes'"
 # What a family must have for a type, and those that do.
-_NEEDED = {"class": _LABELLED, "probabilities": _LABELLED, "survival": ("timed", "'survival'")}
+_NEEDED = dict.fromkeys(("class", "probabilities"), _LABELLED) | dict.fromkeys(
+    ("survival", "incidence"), ("timed", "'survival'")
+)
 
 
 def tables(model: Any, X: Any, Y: Floats | None, request: dict[str, Any]) -> dict[str, Any]:
@@ -25,7 +27,10 @@ def tables(model: Any, X: Any, Y: Floats | None, request: dict[str, Any]) -> dic
         return _on_response_scale(model, X, Y, names, level)
     if kind == "link":
         schema = model.schema_
-        means = [law.mean for law in model.result_.laws(schema.encode(X)[0])]
+        # As in glm, a count's link has its offset. No link depends on the stratum.
+        exposed = any("exposure" in family.columns for family in schema.layout.families)
+        laws = model.result_.laws(schema.encode(X)[0], schema.given(X) if exposed else None)
+        means = [law.mean + np.log(np.c_[law.marks.get("exposure", 1.0)]) for law in laws]
         latent = pd.DataFrame(np.hstack(means), columns=schema.latent_names)
         table = latent.loc[:, np.isin(np.array(schema.response_names)[schema.layout.owner], names)]
     elif kind == "class":
@@ -37,6 +42,9 @@ def tables(model: Any, X: Any, Y: Floats | None, request: dict[str, Any]) -> dic
         table = model.predict_probabilities(X, names[0]).set_axis(labels, axis=1)
     elif kind == "survival":
         table = model.predict_survival(X, request["times"], names[0]).rename(columns=_time_label)
+    elif kind == "incidence":
+        table = model.predict_incidence(X, request["times"], names[0], request["cause"])
+        table = table.rename(columns=_time_label)
     else:
         table = model.predict_terms(X, names[0], request["by"])
     return {"fit": _matrix(table)}
@@ -84,12 +92,12 @@ def _on_response_scale(
     model: Any, X: Any, Y: Floats | None, names: list[str], level: float | None
 ) -> dict[str, Any]:
     schema, result = model.schema_, model.result_
-    design = schema.encode(X)[0]
-    whole = {"fit": result.predict(design)}
+    design, given = schema.encode(X)[0], schema.given(X)
+    whole = {"fit": result.predict(design, given)}
     if level is not None:
         if set(names) <= {name for name, f in (schema.families or {}).items() if f.labels}:
             raise InputError("A response with levels has no interval. Use type = 'probabilities'.")
-        whole["lwr"], whole["upr"] = result.interval(design, parameters.level(level))
+        whole["lwr"], whole["upr"] = result.interval(design, parameters.level(level), given)
     laws: list[Any] = result.laws(design) if schema.families else [None] * len(whole["fit"].T)
     columns: list[str] = []
     parts: list[dict[str, Floats]] = []
@@ -100,6 +108,9 @@ def _on_response_scale(
         if name not in names:
             continue
         own = {part: values[:, [k]] for part, values in whole.items()}
+        if family.timed:
+            # As in survfit, a time that the follow-up does not reach is NA.
+            own = {part: np.where(np.isinf(times), np.nan, times) for part, times in own.items()}
         if _by_level(family):
             chances = family.forecast(laws[k])
             own = dict.fromkeys(own, np.full(chances.shape, np.nan)) | {"fit": chances}

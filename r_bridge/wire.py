@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multidiscom.families import Censored, Survival
+from multidiscom.families import FAMILIES
 from multidiscom.inputs.columns import to_floats
 from multidiscom.inputs.variables import Design, Settings, Variable
 from multidiscom.persistence import from_bytes, to_bytes
@@ -46,10 +46,8 @@ def decode(value: Any) -> Any:
     match value.get("__kind__"):
         case "model":
             return from_bytes(bytes(value["bytes"]))
-        case "censored":
-            return Censored(value.get("lower"), value.get("upper"))
-        case "survival":
-            return Survival(value["event"])
+        case kind if kind in FAMILIES:
+            return FAMILIES[kind](**{k: v for k, v in value.items() if k != "__kind__"})
         case "table":
             return _decode_table(value)
         case "design":
@@ -162,6 +160,8 @@ def _model_parts(model: Any) -> dict[str, Any]:
         parts["levels"] = {k: level_labels(f) for k, f in families.items() if f.labels}
         events = {k: f.event for k, f in families.items() if f.timed}
         parts["events"] = pd.Series(events, dtype=object)
+        parts["marks"] = {k: pd.Series(f.columns) for k, f in families.items() if f.columns}
+        parts["ratios"] = pd.Series(outcomes.ratios(result))
     return parts | {
         "families": pd.Series(model.families_),
         "average": fitted.average(result),

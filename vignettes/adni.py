@@ -43,9 +43,9 @@ def simulated_tables(n=600):
     course = pd.DataFrame({"diagnosis": pd.cut(clinic, [-np.inf, -1, 2.5, np.inf], labels=stages)})
     converts = 60 * np.exp(-0.25 * decline) * rng.weibull(1.5, n)
     leaves = rng.uniform(12, 96, n)
-    # Those who have dementia already cannot convert, so they have no time.
+    # Those who have dementia already cannot convert, so they have no time and no status.
     course["months"] = np.minimum(converts, leaves).where(course["diagnosis"] != "dementia")
-    course["converted"] = converts < leaves
+    course["converted"] = (1.0 * (converts < leaves)).where(course["months"].notna())
     return 3000 + 400 * mri, 1.2 + 0.1 * pet, csf, scores, course
 
 

@@ -49,8 +49,12 @@ def _risk_figures(model: Any, data: Data) -> Iterator[tuple[str, Any]]:
     )
     risks = [(k, name, family) for k, (name, family) in pairs if family.labels or family.timed]
     for k, response, family in risks[:_MAX_RESPONSES]:
-        for draw in (plot.calibration, plot.survival)[: 1 + family.timed]:
+        causes = family.causes * (len(family.causes) > 1)
+        figures: list[tuple[str, Any, Any]] = [(f"calibration-{k}", plot.calibration, None)]
+        figures += [(f"survival-{k}", plot.survival, None)] * family.timed
+        figures += [(f"incidence-{k}-{j}", plot.survival, c) for j, c in enumerate(causes, 1)]
+        for name, draw, cause in figures:
             weight = data.per_row.get("sample_weight")
-            ax = draw(model, data.X, data.Y, response, sample_weight=weight)
+            ax = draw(model, data.X, data.Y, response, cause=cause, sample_weight=weight)
             ax.title.set_text(f"{ax.get_title()}\n(in the training rows, which flatter the fit)")
-            yield f"{draw.__name__}-{k}", ax
+            yield name, ax

@@ -14,6 +14,7 @@ from multidiscom.cli.model import add_model_arguments, estimator
 from multidiscom.cli.writing import write_table
 from multidiscom.exceptions import InputError
 from multidiscom.inputs.responses import needs_rows
+from multidiscom.report.outcomes import threshold_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +40,7 @@ def run(args: argparse.Namespace) -> None:
     model = _estimator(args)
     data = _fit(model, args)
     effects = _effects(model, data, args) if data and args.infer else None
-    summary = f"{model.summary()}\n"
+    summary = f"{model.summary(effects=effects)}\n"
     with results.replacing(args.out, args.force) as folder:
         model.save(folder / results.MODEL)
         (folder / "summary.txt").write_bytes(summary.encode())
@@ -101,16 +102,7 @@ def _tables(model: Any, effects: pd.DataFrame | None) -> dict[str, pd.DataFrame]
         "patterns": model.patterns_,
         "tuning": getattr(model, "cv_results_", None),
         "effects": effects,
-        "thresholds": _thresholds(model),
+        "thresholds": None if (cuts := threshold_table(model.result_)).empty else cuts,
         "terms": model.summary().terms,
     }
     return {name: table for name, table in tables.items() if table is not None}
-
-
-def _thresholds(model: Any) -> pd.DataFrame | None:
-    """Where each latent response is cut: above a level, or at a time."""
-    rows = []
-    for name, cuts in model.thresholds_.items():
-        places = model.schema_.families[name].places
-        rows += [(name, str(place), cut) for place, cut in zip(places, cuts, strict=True)]
-    return pd.DataFrame(rows, columns=["response", "up_to", "threshold"]) if rows else None

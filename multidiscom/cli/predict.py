@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from multidiscom.cli import options, say
@@ -17,6 +18,7 @@ from multidiscom.inputs.columns import label
 from multidiscom.inputs.files.request import index_by_id
 from multidiscom.inputs.ids import id_findings
 from multidiscom.inputs.messages import listing, report
+from multidiscom.inputs.responses import given_columns
 from multidiscom.inputs.terms import variables_of
 from multidiscom.persistence import load
 
@@ -36,7 +38,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--interval", type=options.level, metavar="LEVEL", help="of prediction intervals, as 0.9"
     )
     parser.add_argument(
-        "--times", type=options.times, metavar="T,...", help="add the chance of no event by each"
+        "--times",
+        type=options.times,
+        metavar="T,...",
+        help="add the chance of no event by each, and of each competing cause",
     )
 
 
@@ -46,13 +51,19 @@ def run(args: argparse.Namespace) -> None:
         require_writable(args.out, args.force)
     model = load(args.model / MODEL if args.model.is_dir() else args.model)
     X, labels = _read(args, model.schema_)
-    parts = [labels, model.predict_frame(X, args.interval)]
+    frame, families = model.predict_frame(X, args.interval), model.schema_.families or {}
+    # A spreadsheet has no infinity, so a time that the follow-up does not reach is left blank.
+    parts = [labels, frame.replace(np.inf, np.nan)]
     if args.times:
-        if not (timed := [name for name, f in (model.schema_.families or {}).items() if f.timed]):
+        if not (timed := [name for name, family in families.items() if family.timed]):
             raise InputError("--times needs a model with a survival response.")
         for name in timed:
             chances = model.predict_survival(X, args.times, name)
             parts.append(chances.set_axis([f"{name}[>{label(t)}]" for t in args.times], axis=1))
+            for cause in (causes := families[name].causes) * (len(causes) > 1):
+                chances = model.predict_incidence(X, args.times, name, cause)
+                names = [f"{name}[{cause}<={label(t)}]" for t in args.times]
+                parts.append(chances.set_axis(names, axis=1))
     write_table(pd.concat([part.reset_index(drop=True) for part in parts], axis=1), args.out)
 
 
@@ -63,6 +74,7 @@ def _read(args: argparse.Namespace, schema: Schema) -> tuple[pd.DataFrame, pd.Da
         id_column = schema.id_column
     groups, levels = _raw_columns(schema)
     needed = {name for names in groups.values() for name in names}
+    needed |= set(given := given_columns(schema.layout.families))
     # In its own table, the column that the fit called mri.volume is just volume.
     short = {name: name for name in needed}
     for prefix in (f"{table}." for table in table_paths(args.tables)):
@@ -112,6 +124,8 @@ def _read(args: argparse.Namespace, schema: Schema) -> tuple[pd.DataFrame, pd.Da
     elif absent:
         ignored = f"; columns not used: {listing(unused)}" if unused else ""
         say("warning", f"predicting without {listing(absent)}, which no table has{ignored}")
+    if lacking := [name for name in given if name not in X]:
+        say("note", f"no table has {listing(lacking)}: counts are per unit, and strata averaged")
     return X, rows
 
 

@@ -16,6 +16,7 @@ from multidiscom.exceptions import (
     SizeError,
     warn,
 )
+from multidiscom.families import Layout
 from multidiscom.inputs import Dataset, Schema
 from multidiscom.inputs.census import Census
 from multidiscom.inputs.messages import listing
@@ -48,7 +49,7 @@ def assemble(
     if training.latent:
         solver = LatentSolver(training.latent.fresh(), penalty_for(training, setting), solution)
         solution, residual = solver.settle(solution, shared["tol"], shared["max_iter"])
-        intercept, cuts = solution.thresholds.in_latent_units(layout)
+        intercept, cuts = solution.thresholds.of_solution(layout, solution.covariance)
         center, chosen = np.r_[center[:p], intercept], chosen._replace(solution=solution)
     _check(solution, shared["tol"])
     if shared["presence"] is True and rows is None:
@@ -67,15 +68,9 @@ def assemble(
     y_scale, thresholds = training.y_scale.copy(), None
     if cuts is not None:
         y_scale = np.where(layout.has_unit, y_scale, solution.thresholds.unit / deviation)
-        _check_separation(schema, layout.owner[~layout.has_unit & (y_scale > _SEPARATED)])
-        at_zero, thresholds = at_mean - coef @ predictors.mean, []
-        for family, part, own in zip(layout.families, layout.columns, cuts, strict=True):
-            own = own / deviation[part.start]
-            if own.size:
-                # As is usual: a probit has an intercept, and thresholds take the place of others'.
-                shift = own if family.has_intercept else at_zero[part]
-                own, at_mean[part] = own - shift, at_mean[part] - shift
-            thresholds.append(own)
+        ratio = solution.thresholds.unit / np.sqrt(solution.covariance.diagonal())
+        _check_separation(schema, layout.owner[~layout.has_unit & (ratio > _SEPARATED)])
+        thresholds = _rebased(layout, cuts, at_mean, at_mean - coef @ predictors.mean)
 
     network = partial_correlations(solution.precision.matrix)
     if shared["network"] == "refit":
@@ -95,7 +90,7 @@ def assemble(
     # The likelihood counts a response only in the rows that have it.
     seen = data.column_weight[p:] / data.labelled_size if setting.moments == "likelihood" else 1
     return Result(
-        schema=schema,
+        schema=schema.public(),
         census=census,
         fitted_params=shared
         | _parameters(training, setting, level)
@@ -130,6 +125,19 @@ def coefficients(training: Training, solution: Solution) -> Floats:
     data, p = training.data, training.data.n_predictors
     unit = training.y_scale * data.varies[p:] / training.error_unit(solution)
     return solution.dense(p) * np.outer(unit, data.varies[:p] / data.scale[:p])
+
+
+def _rebased(layout: Layout, cuts: list[Floats], at_mean: Floats, at_zero: Floats) -> list[Floats]:
+    """As is usual, a first threshold of 0 leaves an intercept, and others take its place."""
+    found = []
+    for family, plan, part, own in zip(
+        layout.families, layout.plans, layout.columns, cuts, strict=True
+    ):
+        if own.size:
+            shift = own[:1] if family.has_intercept else at_zero[part]
+            own, at_mean[part] = own - shift[plan.column] * (plan.run >= 0), at_mean[part] - shift
+        found.append(own)
+    return found
 
 
 def _predictor_model(training: Training, used: Mask, borrowing: float) -> PredictorModel:

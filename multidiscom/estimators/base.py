@@ -192,9 +192,10 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> Floats:
         """Predict the responses. Absent predictors count at their means given the observed ones.
 
-        The prediction is the mean (continuous, censored), the chance of the second level (binary),
-        the expected position of the level (ordinal), the position of the likeliest level
-        (classes), or the median time (survival). Positions count from zero.
+        The prediction is the mean (continuous, censored, count), the chance of the second level
+        (binary), the expected position of the level (ordinal), the position of the likeliest level
+        (classes), or the median time (survival), which is infinite if the follow-up does not reach
+        it. Positions count from zero. X may hold a count's exposure and a time's strata.
 
         Parameters
         ----------
@@ -206,7 +207,8 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         ndarray of shape (m, q), or (m,) after a fit to a one-dimensional Y
         """
         check_is_fitted(self)
-        return self._as_given(self.result_.predict(self.schema_.encode(X)[0]), axis=1)
+        found = self.result_.predict(self.schema_.encode(X)[0], self.schema_.given(X))
+        return self._as_given(found, axis=1)
 
     def predict_probabilities(self, X: Any, response: str | int | None = None) -> pd.DataFrame:
         """Return the chance of each level, averaged over what absent predictors may be.
@@ -236,7 +238,7 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         X : array, data frame or dict of tables
             As in `predict`.
         times : number or sequence
-            Past the last events of the training data, the curve is an extrapolation.
+            Past the end of the training data's follow-up, a chance is NaN.
         response : str, int or None, default=None
             A survival response, by name or position. None takes the only one.
 
@@ -248,13 +250,33 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         return outcomes.survival(self.result_, X, times, response)
 
+    def predict_incidence(
+        self, X: Any, times: Any, response: str | int | None = None, cause: Any = None
+    ) -> pd.DataFrame:
+        """Return the chance that the first event comes by each time, and is of one cause.
+
+        Parameters
+        ----------
+        X, times, response
+            As in `predict_survival`.
+        cause : a status or None, default=None
+            None takes the only one.
+
+        Returns
+        -------
+        DataFrame
+            A row per subject, and a column per time.
+        """
+        check_is_fitted(self)
+        return outcomes.incidence(self.result_, X, times, response, cause)
+
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Floats, Floats]:
         """Return intervals for new responses, which are wider where modalities are absent.
 
         They allow for noise, estimation error and absent predictors. They follow the errors'
         spread along the predictions, and widen for a subject whose values are unusual. For a
-        censored, ordinal or survival response they are quantiles of the fitted distribution. A
-        binary or class response has none, and gets NaN.
+        censored, ordinal, count or survival response they are quantiles of the fitted
+        distribution. A binary or class response has none, and gets NaN.
 
         Parameters
         ----------
@@ -273,7 +295,8 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
             raise InputError(
                 "A binary or class response has no interval. Use predict_probabilities."
             )
-        lower, upper = self.result_.interval(self.schema_.encode(X)[0], parameters.level(level))
+        design, level = self.schema_.encode(X)[0], parameters.level(level)
+        lower, upper = self.result_.interval(design, level, self.schema_.given(X))
         return self._as_given(lower, axis=1), self._as_given(upper, axis=1)
 
     def predict_frame(self, X: Any, level: float | None = None) -> pd.DataFrame:
@@ -369,12 +392,18 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
             )
         return float(np.nanmean(scores))
 
-    def summary(self) -> "Summary":
-        """Return the missing patterns, tuning, coefficients, residual network and held-out R²."""
+    def summary(self, effects: pd.DataFrame | None = None) -> "Summary":
+        """Return the missing patterns, tuning, coefficients, residual network and held-out R².
+
+        Parameters
+        ----------
+        effects : DataFrame, optional
+            The result of `infer`, whose odds, hazard and rate ratios are then printed too.
+        """
         from multidiscom.report.summary import summarize
 
         check_is_fitted(self)
-        return summarize(self)
+        return summarize(self, effects=effects)
 
     def methods(self) -> str:
         """Return a paragraph for a paper's Methods section, which describes this fit."""

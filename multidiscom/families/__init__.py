@@ -5,6 +5,7 @@ from multidiscom.families.binary import Binary
 from multidiscom.families.censored import Censored
 from multidiscom.families.classes import Classes
 from multidiscom.families.continuous import Continuous
+from multidiscom.families.count import Count
 from multidiscom.families.layout import Layout
 from multidiscom.families.ordinal import Ordinal
 from multidiscom.families.survival import Survival
@@ -16,6 +17,7 @@ __all__ = [
     "Censored",
     "Classes",
     "Continuous",
+    "Count",
     "Family",
     "Law",
     "Layout",

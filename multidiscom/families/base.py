@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 from scipy.special import ndtri
 
+from multidiscom._guards import NEGLIGIBLE, TINY
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.families.measures import r_squared
 
@@ -23,14 +25,20 @@ class Column(Protocol):
     def numbers(self) -> Floats:
         """Return its cells as numbers, with NaN for a gap."""
 
+    def values(self, ordered: bool = False) -> list[Level]:
+        """Return its distinct values, in their order."""
+
     def levels(self, family: str, ordered: bool, most: int | None) -> list[Level]:
-        """Return its levels, of which there must be at least two."""
+        """Return those, of which there must be at least two."""
 
-    def positions(self, levels: Sequence[Level]) -> Floats:
-        """Return each cell's position among some levels."""
+    def among(self, levels: Sequence[Level], wanted: Sequence[Any]) -> list[Level]:
+        """Return the levels that some values stand for, as 1.0 does for 1."""
 
-    def row(self, rows: Mask) -> str:
-        """Name the first of some rows."""
+    def positions(self, levels: Sequence[Level], response: str = "", hint: str = "") -> Floats:
+        """Return each cell's position among some levels. It may be read for another `response`."""
+
+    def refuse(self, response: str, rows: Mask, what: str) -> None:
+        """Raise an error if there are such rows, which says that the response has `what`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,14 +67,18 @@ class Cohort(NamedTuple):
     weight: Floats
     copies: Floats  # the subjects that each row stands for
     subject: Ints | None  # each row's, if some have several rows
-    order: Ints  # of the rows, by their values alone
+    order: Ints | None = None  # of the rows, by their values alone
+
+    def take(self, rows: Mask) -> "Cohort":
+        """Keep some rows, without their order."""
+        return Cohort(*(each if each is None else each[rows] for each in self[:3]))
 
 
 class Cells(NamedTuple):
     """What each row says of d latent responses z: lower <= z_k - z_rival <= upper.
 
     A measured cell is a point, and a missing one the whole line. Only classes have rivals; the
-    others have -1. A family with thresholds gives positions in (-∞, its thresholds, ∞).
+    others have -1.
     """
 
     lower: Floats  # (n, d)
@@ -84,18 +96,77 @@ class Cells(NamedTuple):
         return Cells(self.lower[rows], self.upper[rows], self.rival[rows])
 
 
+class Readings(NamedTuple):
+    """The L numbers that each cell of a latent column takes from its response's thresholds.
+
+    Each is an offset, which is infinite for an open end, plus a weighted sum of a few thresholds.
+    """
+
+    offset: Floats  # (n, L)
+    index: Ints  # type: ignore[assignment]  # (n, L, few)
+    weight: Floats
+    fixed: Floats  # (n, any): what else `scores` needs of each row
+
+    def varying(self, thresholds: Floats) -> Floats:
+        """Return the weighted sums."""
+        return (thresholds[self.index] * self.weight).sum(axis=2)
+
+    def at(self, thresholds: Floats) -> Floats:
+        """Return the numbers."""
+        return self.offset + self.varying(thresholds)
+
+
+class Plan(NamedTuple):
+    """Each threshold's latent column, and its run, within which they keep their order.
+
+    Those of run -1 are no places on the latent scale, but other parameters, of at least `least`.
+    """
+
+    column: Ints
+    run: Ints
+    least: float = -np.inf
+
+    @property
+    def lowest(self) -> Floats:
+        """The bound on each."""
+        return np.where(self.run < 0, self.least, -np.inf)
+
+    def bound(self, cuts: Floats, slope: Floats, information: Floats) -> None:
+        """Change the last derivatives so that Newton's step stops at any bound that it would pass."""
+        for k in np.flatnonzero(self.run < 0) - cuts.size:
+            if cuts[k] + slope[k] / (abs(information[k, k]) + TINY) <= self.least:
+                information[k] = information[:, k] = 0.0
+                slope[k], information[k, k] = (self.least - cuts[k]) / NEGLIGIBLE, 1 / NEGLIGIBLE
+
+    def keeps_order(self, cuts: Floats, start: Floats, gap: float = 0.0) -> bool:
+        """Whether some thresholds are in the order of those at the start."""
+        apart = (cuts[1:] - cuts[:-1]) * np.sign(start[1:] - start[:-1]) > gap
+        return bool((apart | (self.run[1:] != self.run[:-1])).all())
+
+
 class Law(NamedTuple):
-    """The normal law of a response's latent columns in each row, and its thresholds."""
+    """The law of a response's latent columns in each row, and its thresholds."""
 
     mean: Floats  # (m, d)
-    covariance: Floats  # (m, d, d)
+    hidden: Floats  # (m, d, d): the covariance that absent predictors add
+    errors: Floats  # (d, d)
     thresholds: Floats
+    marks: Mapping[str, Floats] = MappingProxyType({})  # of the `given` roles that the rows have
 
     @classmethod
     def join(cls, laws: Sequence["Law"]) -> "Law":
-        """Stack the rows of laws that share their thresholds."""
-        means, covariances, thresholds = zip(*laws, strict=True)
-        return cls(np.concatenate(means), np.concatenate(covariances), thresholds[0])
+        """Stack the rows of laws that share their thresholds, and have no marks."""
+        means, hidden, *_ = zip(*laws, strict=True)
+        return laws[0]._replace(mean=np.concatenate(means), hidden=np.concatenate(hidden))
+
+    def take(self, rows: Ints | Mask) -> "Law":
+        """Keep some rows, without their marks."""
+        return Law(self.mean[rows], self.hidden[rows], self.errors, self.thresholds)
+
+    @property
+    def covariance(self) -> Floats:
+        """The whole covariance."""
+        return self.hidden + self.errors
 
     @property
     def deviation(self) -> Floats:
@@ -113,14 +184,14 @@ class Start(NamedTuple):
     intercept: Floats | float
     cuts: Floats
     free: bool
+    empty: Ints | tuple[()] = ()  # the thresholds whose gap to the next has no event, and is held
 
 
 class Event(NamedTuple):
     """What `infer` reports the risk of, for one latent column."""
 
     words: str
-    cells: Cells  # of one row. With thresholds, its finite end is 0 and stands for `threshold`
-    threshold: Floats  # a combination of the thresholds
+    parts: list[Record]  # for every row: records whose probabilities add up to it
 
 
 @dataclass(frozen=True)
@@ -133,12 +204,13 @@ class Family:
 
     name: ClassVar[str]
     roles: ClassVar[tuple[str, ...]] = ()  # the fields that name other columns of Y
+    given: ClassVar[tuple[str, ...]] = ()  # the roles that a prediction reads from new rows
     exact: ClassVar[bool] = False  # whether every cell is a point, so that rows can be summed
     has_unit: ClassVar[bool] = True  # if not, the latent error's standard deviation is the unit
     has_intercept: ClassVar[bool] = True  # if not, its thresholds take that place
     has_interval: ClassVar[bool] = True  # whether it has quantiles
     timed: ClassVar[bool] = False  # whether it has a `curve`
-    scale: ClassVar[str] = "own units"  # of its coefficients
+    stretches: ClassVar[bool] = True  # whether its thresholds move apart as the signal grows
     assumes: ClassVar[str] = ""  # a sentence for the Methods
     measure: ClassVar[str] = "r2"  # the one that says what a modality is worth
     reported: ClassVar[tuple[str, ...]] = ("r2",)  # the measures in the summary
@@ -168,22 +240,64 @@ class Family:
         return []
 
     @property
+    def plan(self) -> Plan:
+        """What its thresholds are."""
+        return Plan(*np.zeros((2, len(self.places)), np.intp))
+
+    @property
+    def scale(self) -> str:
+        """The scale of its coefficients."""
+        return "own units"
+
+    @property
+    def ratio(self) -> str:
+        """What the exponential of a coefficient is, if anything."""
+        return ""
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation of its latent error, if it has no unit."""
+        return 1.0
+
+    @property
+    def causes(self) -> list[Level]:
+        """What may end a time, if it is `timed`."""
+        return []
+
+    @property
+    def flag(self) -> str:
+        """Any column in which 1 is taken for an event, without the user having said so."""
+        return ""
+
+    def cautions(self, response: str) -> list[str]:
+        """Return what `settle` had to assume."""
+        return []
+
+    @property
     def limits(self) -> tuple[float, float]:
         """The least and the most that can be recorded."""
         return -np.inf, np.inf
 
     # Reading
 
-    def learn(self, column: Column) -> Self:
-        """Return it with what it needs to `read`, from the training column."""
+    def learn(self, column: Column, **others: Column) -> Self:
+        """Return it with what it needs to `read`, from the training columns."""
         return self
+
+    def read_given(self, response: str, **others: Column) -> dict[str, Floats]:
+        """Parse and check the columns of some `given` roles."""
+        return {role: each.numbers() for role, each in others.items()}
 
     def read(self, column: Column, **others: Column) -> Record:
         """Parse and check its column, and those of its `roles`."""
         return Record(column.numbers(), {role: each.numbers() for role, each in others.items()})
 
     def settle(self, y: Record, cohort: Cohort, response: str) -> Self:
-        """Return it with what takes the whole training sample. No field may be a subject's own."""
+        """Return it with what takes the whole training sample."""
+        return self
+
+    def public(self) -> Self:
+        """Return it as a model keeps it, with no field that is a subject's own."""
         return self
 
     def sort_keys(self, y: Record) -> Floats:
@@ -200,15 +314,27 @@ class Family:
         """Return the interval that each row gives each latent column."""
         return Cells.between(y.value, y.value)
 
-    def start(self, cells: Cells, weight: Floats) -> Start:
-        """Return the marginal intercepts and thresholds, for a latent variance of one."""
+    def readings(self, y: Record) -> list[Readings]:
+        """Return what each latent column takes from the thresholds, if `scores` gives its cells."""
+        return []
+
+    def scores(self, mean: Floats, hidden: Floats, local: Floats, fixed: Floats) -> Floats:
+        """Return the normal scores of each cell's ends, given its `readings`, with their slopes.
+
+        The shape is (n, 2, 3 + L): a score, and its slopes in the mean, the variance that absent
+        predictors add, and the readings. Any third row is added to the log-likelihood.
+        """
+        raise NotImplementedError
+
+    def start(self, y: Record, weight: Floats) -> Start:
+        """Return the marginal intercepts, for a latent variance of one, and the thresholds."""
         return Start(0.0, np.empty(0), True)
 
     def stand_ins(self, y: Record, weight: Floats) -> Floats:
         """Return a number for each latent cell, for the predictors' model and a first fit."""
         return np.clip(y.value, *self.limits)[:, None]
 
-    def strata(self, y: Record) -> Floats:
+    def balance(self, y: Record) -> Floats:
         """Return what the folds should spread evenly in each row, or NaN."""
         return np.full(len(y.value), np.nan)
 
@@ -225,6 +351,10 @@ class Family:
     def curve(self, law: Law, times: Floats) -> Floats:
         """Return each row's chance of no event by each time, if it is `timed`."""
         raise NotImplementedError
+
+    def incidence(self, law: Law, times: Floats, cause: int) -> Floats:
+        """Return each row's chance of a first event by each time, of one of its `causes`."""
+        return 1 - self.curve(law, times)
 
     def forecast(self, law: Law) -> Floats:
         """Return all that `measures` needs, with a row per subject: with levels, their chances."""
@@ -270,6 +400,20 @@ class Family:
         """Return sets of rows (k, n), the rarest of which bounds what the response can tell."""
         return ((y.value > self.limits[0]) & (y.value < self.limits[1]))[None]
 
+    def counted(self, y: Record) -> Floats:
+        """Return each row's number of events, for each latent column: of shape (d, n)."""
+        return np.full((1, y.value.size), np.nan)
+
     def events(self, y: Record, weight: Floats, horizon: Any, response: str) -> list[Event]:
         """Return an event for each latent column, or none if effects are on its mean."""
         return []
+
+    def restricted(
+        self, y: Record, cohort: Cohort, events: list[Event]
+    ) -> tuple[Self, Record, list[Event]]:
+        """Return it with the thresholds that some rows can tell, their record, and such events."""
+        return self, y, events
+
+    def drift(self, local: Floats) -> Floats | None:
+        """Return how some readings would move if an effect were not constant, for a check."""
+        return None

@@ -1,4 +1,4 @@
-"""Two levels, on either side of one threshold: the probit."""
+"""Two levels, on either side of one threshold: logistic regression, or the probit."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,13 +10,23 @@ from multidiscom.families.ordinal import Ordinal
 
 @dataclass(frozen=True)
 class Binary(Ordinal):
-    """A diagnosis. The expected position of its level is the chance of the second."""
+    """A diagnosis. A positive coefficient goes with the second level, whose chance is predicted.
+
+    Parameters
+    ----------
+    link : "logit" or "probit", default="logit"
+        "logit" is logistic regression, as `"binary"` is.
+
+    Examples
+    --------
+    >>> from multidiscom import Binary, MultiDISCOMCV
+    >>> model = MultiDISCOMCV(families={"dementia": Binary(link="probit")})
+    """
 
     name = "binary"
     ordered, most_levels = False, 2
     has_intercept = True
     has_interval = False  # bounds of 0 and 1 would be taken for an interval of the chance
-    scale = "probit"
     measure = "auc"
     reported = ("auc", "brier", "log_loss")
 
@@ -24,4 +34,5 @@ class Binary(Ordinal):
         return super().frame(law, bounds) | {"": self.predict(law)}
 
     def describe(self) -> str:
-        return f"binary, with probit coefficients for {self.levels[1]} against {self.levels[0]}"
+        model = "logistic coefficients (log odds ratios)" if self.ratio else "probit coefficients"
+        return f"binary, with {model} for {self.levels[1]} against {self.levels[0]}"

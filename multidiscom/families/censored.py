@@ -31,7 +31,6 @@ class Censored(Family):
     upper: float | None = None
 
     name = "censored"
-    scale = "own units, before censoring"
 
     def __post_init__(self) -> None:
         given = [limit for limit in (self.lower, self.upper) if limit is not None]
@@ -43,13 +42,17 @@ class Censored(Family):
             )
 
     @property
+    def scale(self) -> str:
+        return "own units, before censoring"
+
+    @property
     def limits(self) -> tuple[float, float]:
         return (
             -np.inf if self.lower is None else float(self.lower),
             np.inf if self.upper is None else float(self.upper),
         )
 
-    def learn(self, column: Column) -> Self:
+    def learn(self, column: Column, **others: Column) -> Self:
         y = self.read(column)
         if np.unique(y.value[self.sides(y)[0]]).size < 2:
             raise InputError(

@@ -9,7 +9,7 @@ from scipy.special import ndtri, softmax
 from multidiscom._guards import ROUNDING
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.families.base import Cells, Cohort, Event, Law, Record, Start
-from multidiscom.families.intervals import log_probability
+from multidiscom.families.copula import log_probability
 from multidiscom.families.levels import Labelled, share
 
 
@@ -24,9 +24,12 @@ class Classes(Labelled):
 
     name = "classes"
     has_interval = False
-    scale = "multinomial probit"
     measure = "log_loss"
     reported = ("accuracy", "brier", "log_loss")
+
+    @property
+    def scale(self) -> str:
+        return "multinomial probit"
 
     @property
     def contrasted(self) -> Ints:
@@ -53,7 +56,8 @@ class Classes(Labelled):
         rival = np.where(beaten, winner[:, None], -1)
         return Cells(np.where(own, 0.0, -np.inf), np.where(beaten, 0.0, np.inf), rival)
 
-    def start(self, cells: Cells, weight: Floats) -> Start:
+    def start(self, y: Record, weight: Floats) -> Start:
+        cells = self.cells(y)
         won, reference = weight @ (cells.lower == 0), weight @ (cells.upper == 0).all(axis=1)
         return Start(ndtri(share(won, reference)), np.empty(0), bool(won.all() and reference > 0))
 
@@ -83,8 +87,11 @@ class Classes(Labelled):
     def sides(self, y: Record) -> Mask:
         return self.observed(y).T == 1
 
+    def counted(self, y: Record) -> Floats:
+        return 1.0 * self.sides(y)[self.contrasted]
+
     def events(self, y: Record, weight: Floats, horizon: Any, response: str) -> list[Event]:
         return [
-            Event(str(self.levels[j]), self.cells(Record(np.full(1, float(j)))), np.empty(0))
+            Event(f"risk of {self.levels[j]}", [Record(np.full(weight.size, float(j)))])
             for j in self.contrasted
         ]

@@ -11,9 +11,8 @@ import numpy as np
 
 from multidiscom._jit import kernel, subroutine
 from multidiscom._typing import Floats, Ints
-from multidiscom.families.base import Cells
 from multidiscom.families.propagation import propagate
-from multidiscom.families.truncation import LANES, LOG_ROOT, NO_END, SITE, TINY, add_end_slopes
+from multidiscom.families.truncation import LANES, LOG_ROOT, NO_END, SITE, TINY, write_end_slopes
 from multidiscom.solver.inverse import sweep
 
 
@@ -24,32 +23,13 @@ class Derivatives(NamedTuple):
     score: Floats  # (n, q): ∂ℓ/∂mean
     excess: Floats  # (laws, q, q): the sum of 2 ∂ℓ/∂covariance
     information: Floats  # (q, q): the sum of -∂²ℓ/∂mean²
-    edges: Floats  # (3, edges): the sums of ∂ℓ/∂edge, -∂²ℓ/∂edge², and -∂²ℓ/∂edge ∂(the next)
+    ends: Floats  # (n, q, 5): ∂ℓ/∂lower, ∂ℓ/∂upper, and minus the three second derivatives
 
     @classmethod
-    def zeros(cls, n: int, q: int, n_laws: int, n_edges: int) -> "Derivatives":
+    def zeros(cls, n: int, q: int, n_laws: int) -> "Derivatives":
         """Make room for n rows of q latent responses."""
-        sums = np.zeros((n_laws, q, q)), np.zeros((q, q)), np.zeros((3, n_edges))
-        return cls(np.empty(n), np.empty((n, q)), *sums)
-
-
-def log_probability(cells: Cells, mean: Floats, covariance: Floats) -> Floats:
-    """Return each row's log-likelihood, given its own mean and covariance."""
-    n, q = mean.shape
-    found = Derivatives.zeros(n, q, n, 1)
-    condition(
-        np.ascontiguousarray(mean),
-        np.ascontiguousarray(covariance),
-        np.arange(n),
-        *(np.ascontiguousarray(part) for part in cells),
-        np.zeros((n, q, 2), np.intp),
-        np.ones(q),
-        np.ones(n),
-        np.zeros((n, q, 2)),
-        1e-7,
-        *found,
-    )
-    return found.log_likelihood
+        sums = np.zeros((n_laws, q, q)), np.zeros((q, q))
+        return cls(np.empty(n), np.empty((n, q)), *sums, np.zeros((n, q, 5)))
 
 
 @subroutine
@@ -89,8 +69,6 @@ def condition(
     lower: Floats,
     upper: Floats,
     rival: Ints,
-    edge: Ints,
-    unit: Floats,
     weight: Floats,
     sites: Floats,
     tol: float,
@@ -98,14 +76,13 @@ def condition(
     score: Floats,
     excess: Floats,
     information: Floats,
-    edges: Floats,
+    ends: Floats,
 ) -> None:
     """Write the `Derivatives` of rows whose latent responses are N(mean[i], covariance[law[i]]).
 
-    The ends of an interval are multiplied by `unit`, and `edge` says where their derivatives are
-    summed. `sites` holds each cell's τ and ν from call to call, and they are updated until no mean
-    moves by `tol` standard deviations. It is quickest if rows of one law and one set of points
-    are together.
+    `sites` holds each cell's τ and ν from call to call, and they are updated until no mean moves
+    by `tol` standard deviations. It is quickest if rows of one law and one set of points are
+    together.
     """
     n, q = mean.shape
     found, spread, growth = np.empty(q, SITE), np.empty((q, q, LANES)), np.empty(LANES)
@@ -150,8 +127,8 @@ def condition(
                 site, k = found[a], place[lane, a]
                 r = rival[i, k]
                 origin = start[lane, a] = centre[k] - (centre[r] if r >= 0 else 0.0)
-                site.lower[lane] = max(lower[i, k] * unit[k] - origin, -NO_END)
-                site.upper[lane] = min(upper[i, k] * unit[k] - origin, NO_END)
+                site.lower[lane] = max(lower[i, k] - origin, -NO_END)
+                site.upper[lane] = min(upper[i, k] - origin, NO_END)
                 site.tau[lane] = sites[i, k, 0]
                 site.nu[lane] = sites[i, k, 1] - sites[i, k, 0] * origin
                 for b in range(a + 1):
@@ -195,7 +172,7 @@ def condition(
                     j = place[lane, b]
                     s = rival[i, j]
                     entry = -w * tau * spread[a, b, lane] * found[b].tau[lane]
-                    entry = 0.5 * (entry + w * tau) if a == b else entry
+                    entry = 0.5 * w * (1.0 - kept) * per * per if a == b else entry
                     pending[k, j] += entry
                     if r >= 0:
                         pending[r, j] -= entry
@@ -203,8 +180,7 @@ def condition(
                         pending[k, s] -= entry
                     if r >= 0 and s >= 0:
                         pending[r, s] += entry
-                below, above = np.uintp(edge[i, k, 0]), np.uintp(edge[i, k, 1])
-                add_end_slopes(site, lane, w, below, above, edges)
+                write_end_slopes(site, lane, ends[i, k])
             log_likelihood[i] += total + math.log(product)
             for c in range(n_points[own]):
                 j = order[own, c]

@@ -6,7 +6,8 @@ import numpy as np
 
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Mask
-from multidiscom.families.base import Cells, Family, Law, Record
+from multidiscom.families.base import Cells, Family, Law, Plan, Readings, Record
+from multidiscom.families.copula import Tie
 
 
 class Layout:
@@ -34,11 +35,26 @@ class Layout:
         self.has_unit = np.array([family.has_unit for family in families])[self.owner]
         self.has_intercept = np.array([family.has_intercept for family in families])[self.owner]
         self.is_continuous = np.array([family.exact for family in families])[self.owner]
+        self.stretches = np.array([family.stretches for family in families])[self.owner]
+
+    @lazy
+    def plans(self) -> list[Plan]:
+        """What each response's thresholds are."""
+        return [family.plan for family in self.families]
 
     @lazy
     def together(self) -> Mask:
         """Whether each two latent columns belong to one response."""
         return self.owner[:, None] == self.owner
+
+    @lazy
+    def correlation(self) -> Floats:
+        """That of the errors within a response that has no unit.
+
+        Causes are independent, and contrasts of independent errors have a correlation of a half.
+        """
+        contrasts = np.array([not family.places for family in self.families])[self.owner]
+        return np.maximum(self.together * contrasts / 2, np.eye(contrasts.size)) * ~self.has_unit
 
     def split(self, records: Floats) -> list[tuple[Family, Record]]:
         """Return each response's family and record."""
@@ -53,26 +69,37 @@ class Layout:
         return ~np.isnan(records[:, : len(self.families)])
 
     def cells(self, records: Floats) -> Cells:
-        """Return every response's cells, with positions still standing for thresholds."""
+        """Return every response's cells."""
         each = [family.cells(y) for family, y in self.split(records)]
         lower, upper, rival = (np.hstack(part) for part in zip(*each, strict=True))
         first = np.array([part.start for part in self.columns])[self.owner]
         return Cells(lower, upper, np.where(rival < 0, -1, rival + first))
 
-    def intervals(self, cells: Cells, thresholds: Sequence[Floats]) -> Cells:
-        """Put each response's thresholds in the place of their positions."""
-        lower, upper = cells.lower.copy(), cells.upper.copy()
-        for part, cuts in zip(self.columns, thresholds, strict=True):
-            if cuts.size:
-                edges = np.concatenate(([-np.inf], cuts, [np.inf]))
-                for ends in (lower, upper):
-                    ends[:, part] = edges[ends[:, part].astype(np.intp)]
-        return Cells(lower, upper, cells.rival)
+    def readings(self, records: Floats) -> list[tuple[int, Readings]]:
+        """Return each linked latent column, with what its cells take from the thresholds."""
+        pairs = zip(self.split(records), self.columns, strict=True)
+        return [each for (f, y), part in pairs for each in enumerate(f.readings(y), part.start)]
 
-    def laws(self, mean: Floats, covariance: Floats, thresholds: Sequence[Floats]) -> list[Law]:
+    def ties(
+        self, readings: Sequence[tuple[int, Readings]], thresholds: Sequence[Floats]
+    ) -> list[Tie]:
+        """Read some thresholds."""
+        each = ((k, self.owner[k], own) for k, own in readings)
+        return [Tie(k, self.families[r], own.at(thresholds[r]), own.fixed) for k, r, own in each]
+
+    def error_unit(self, covariance: Floats) -> Floats:
+        """Return what each latent column is divided by, so that its error has its `spread`."""
+        shared = self.correlation > 0
+        variance = shared @ covariance.diagonal() / np.maximum(shared.sum(axis=1), 1)
+        spread = np.array([family.spread for family in self.families])[self.owner]
+        return np.where(self.has_unit, 1.0, np.sqrt(variance) / spread)
+
+    def laws(
+        self, mean: Floats, hidden: Floats, errors: Floats, thresholds: Sequence[Floats]
+    ) -> list[Law]:
         """Split the rows' joint law by response."""
         return [
-            Law(mean[:, part], covariance[:, part, part], cuts)
+            Law(mean[:, part], hidden[:, part, part], errors[part, part], cuts)
             for part, cuts in zip(self.columns, thresholds, strict=True)
         ]
 

@@ -27,15 +27,20 @@ def level_measures(y: Floats, chances: Floats, weight: Floats) -> dict[str, floa
 
 
 def concordance(y: Floats, exact: Mask, predicted: Floats, weight: Floats) -> float:
-    """Return Harrell's C: the share of the pairs of known order that the predictions agree with.
+    """Return Harrell's C: the share of the pairs of known order that the predictions agree with."""
+    agreed, pairs = ordered_pairs(y, exact, predicted, weight)
+    return agreed / pairs if pairs else np.nan
 
-    A value that is not `exact` is a lower bound. Tied predictions count half.
+
+def ordered_pairs(y: Floats, exact: Mask, predicted: Floats, weight: Floats) -> tuple[float, float]:
+    """Return the weight of the pairs that agree, and of all. Tied predictions count half.
+
+    A value that is not `exact` is a lower bound.
     """
     step = 2 * np.unique(y, return_inverse=True)[1] + ~exact
     order = np.argsort(-step, kind="stable")
     rank = np.unique(predicted, return_inverse=True)[1]
-    agreed, pairs = _ordered_pairs(step[order], rank[order], weight[order].astype(float))
-    return agreed / pairs if pairs else np.nan
+    return _ordered_pairs(step[order], rank[order], weight[order].astype(float))
 
 
 @kernel

@@ -27,7 +27,7 @@ def _absorb(sites: np.ndarray, spread: Floats, d: int, a: int, growth: Floats) -
         factor = 1.0 + site.more_tau[i] * site.column[i]
         growth[i] *= factor
         site.more_nu[i] = (site.more_nu[i] - site.more_tau[i] * site.shift[i]) / factor
-        site.more_tau[i] /= factor
+        site.more_tau[i], site.fall[i] = site.more_tau[i] / factor, 1.0 / factor
     for b in range(d):
         other = sites[b]
         for i in range(LANES):
@@ -36,6 +36,11 @@ def _absorb(sites: np.ndarray, spread: Floats, d: int, a: int, growth: Floats) -
             third = sites[c]
             for i in range(LANES):
                 spread[b, c, i] -= site.more_tau[i] * other.column[i] * third.column[i]
+    # A narrow interval leaves so little of its own row that the subtraction would lose it.
+    for b in range(d):
+        other, row, column = sites[b], max(a, b), min(a, b)
+        for i in range(LANES):
+            spread[row, column, i] = other.column[i] * site.fall[i]
 
 
 @subroutine

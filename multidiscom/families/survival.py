@@ -1,221 +1,470 @@
-"""A time to an event, right-censored: a latent response is a rising function h of the time.
+"""A time to an event: proportional hazards, or a probit, with a baseline of no set shape.
 
-The thresholds are h at some knots. Between them h is linear in log time, so no distribution is
-assumed; past them it goes on straight, which gives a log-normal tail.
+Each cause has a latent column, and each cause and stratum a baseline, whose thresholds lie at the
+knots of a `Clock`. Under proportional hazards a threshold is minus the log of a cumulative hazard.
 """
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, field, replace
+from itertools import pairwise, product
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
-from multidiscom._guards import ROUNDING
-from multidiscom._typing import Floats, Mask
-from multidiscom.exceptions import InputError
-from multidiscom.families.base import SIX_DIGITS, Cells, Cohort, Column, Event, Law, Record
-from multidiscom.families.levels import Cut
-from multidiscom.families.measures import concordance
+from multidiscom._guards import ROUNDING, TINY
+from multidiscom._typing import Floats, Ints, Mask
+from multidiscom.exceptions import InputError, warn
+from multidiscom.families import incidence
+from multidiscom.families.base import (
+    SIX_DIGITS,
+    Cohort,
+    Column,
+    Event,
+    Law,
+    Level,
+    Plan,
+    Readings,
+    Record,
+    Start,
+)
+from multidiscom.families.clock import MIN_EVENTS, Clock, subjects
+from multidiscom.families.hazards import hazard_ends, spans
+from multidiscom.families.linked import Linked
+from multidiscom.families.links import normal_scores
+from multidiscom.families.measures import ordered_pairs
+from multidiscom.families.status import require_both
 
-_MAX_KNOTS = 16  # grouping a normal variable so finely loses about 2% of its information
-_EVENTS_PER_KNOT = 5  # so that no knot is one subject's time
-_MIN_EVENTS = 6  # three for each of two knots
-_CHANCE, _MATERIAL = 1e-3, 0.05  # a p-value, and a difference between two shares
-_LONGEST = np.log(np.finfo(float).max) / 2  # a log time whose square is still a number
+_STEPS, _RISK_STEPS = 64, 8  # of the integral of a cumulative incidence: predicted, and in `infer`
 
 
 @dataclass(frozen=True)
-class Survival(Cut):
-    """A time to an event, or to the end of follow-up.
+class Survival(Linked):
+    """A time to an event, or to the end of follow-up. A positive coefficient raises the hazard.
+
+    `event`, `entry` and `strata` are columns of Y, by name or position. They are not responses.
 
     Parameters
     ----------
     event : str or int
-        The column of Y, by name or position, that is 1 or True for an event and 0 or False for a
-        censored time. It is not a response.
-    knots : list of float, default=[]
-        The times at which the transformation is estimated. A fit learns them.
+        The status: 1 or True for an event and 0 or False for a censored time, unless `censored`
+        says otherwise.
+    censored : a value, a list of values or None, default=None
+        The statuses that mean no event. Every other is a cause, and several causes compete.
+    entry : str, int or None, default=None
+        The time at which each subject came under observation, if that was after time zero.
+    strata : str, int or None, default=None
+        Groups that each have their own baseline. A prediction reads this column of the new rows.
+    link : "cloglog" or "probit", default="cloglog"
+        "cloglog" is proportional hazards. A probit's coefficients are positive for longer times,
+        and it takes neither `entry` nor several causes.
 
     Examples
     --------
     >>> from multidiscom import MultiDISCOMCV, Survival
-    >>> model = MultiDISCOMCV(families={"days": Survival(event="died")})
+    >>> model = MultiDISCOMCV(families={"days": Survival(event="status", censored="alive")})
     """
 
     event: str | int
-    knots: list[float] = field(default_factory=list)
+    _: KW_ONLY
+    censored: Any = None
+    entry: str | int | None = None
+    strata: str | int | None = None
+    link: str = "cloglog"
+    # What a fit learns. The clocks are by cause and then by baseline.
+    endings: list[Level] = field(default_factory=list, repr=False)
+    stratum_levels: list[Level] = field(default_factory=list, repr=False)
+    stratum_shares: list[float] = field(default_factory=list, repr=False)
+    baseline_of: list[int] = field(default_factory=list, repr=False)  # each stratum
+    clocks: list[list[Clock]] = field(default_factory=list, repr=False, compare=False)
 
     name = "survival"
-    roles = ("event",)
+    roles, given, links = ("event", "entry", "strata"), ("strata",), ("cloglog", "probit")
     timed = True
-    scale = "probit, positive for longer times"
     assumes = "Censoring was assumed to be uninformative."
     measure = "concordance"
     reported = ("concordance",)
 
     @property
-    def places(self) -> list[float]:
-        return self.knots
+    def declared(self) -> "Survival":
+        return Survival(**self.columns, censored=self.censored, link=self.link)
+
+    @property
+    def causes(self) -> list[Level]:
+        return self.endings or [self.event]
+
+    @property
+    def flag(self) -> str:
+        return str(self.event) * (self.censored is None)
+
+    @property
+    def ratio(self) -> str:
+        return "hazard ratio" * (self.link == "cloglog")
+
+    @property
+    def scale(self) -> str:
+        return "log hazard ratio" if self.ratio else "probit, positive for longer times"
+
+    @property
+    def knots(self) -> list[float]:
+        """The time of each threshold."""
+        return [time for own in self.clocks for clock in own for time in clock.knots.tolist()]
+
+    places = knots
+
+    @property
+    def plan(self) -> Plan:
+        run = np.arange(np.size(self.clocks)).repeat(
+            [c.heights.size for c in np.ravel(self.clocks)]
+        )
+        return Plan(run // len(self.clocks[0]), run)
+
+    @property
+    def ends(self) -> Floats:
+        """The end of follow-up, by baseline."""
+        return np.array([clock.times[-1] for clock in self.clocks[0]])
+
+    @property
+    def _sign(self) -> int:
+        """1 if the thresholds rise with time."""
+        return -1 if self.ratio else 1
+
+    # Reading
+
+    def learn(self, column: Column, **others: Column) -> Self:
+        status, causes = others["event"], []
+        if self.censored is not None:
+            values = status.values()
+            none = status.among(values, self._censored)
+            if self._censored and not none and len(values) > 1:
+                raise InputError(
+                    f"Response {column.name!r} has censored={self.censored!r}, but {status.name!r} "
+                    f"holds only {values[:10]}. If no time is censored, pass censored=[]."
+                )
+            causes = [value for value in values if value not in none]
+        if len(causes) > incidence.MAX_CAUSES:
+            raise InputError(
+                f"Response {column.name!r} has {len(causes)} causes in {status.name!r}, and the "
+                f"limit is {incidence.MAX_CAUSES}. Merge them."
+            )
+        if not self.ratio and (len(causes) > 1 or "entry" in others):
+            raise InputError(f"Response {column.name!r}: a probit has no entry or competing risks.")
+        levels = others["strata"].values() if "strata" in others else []
+        return replace(self, endings=causes, stratum_levels=levels)
+
+    @property
+    def _censored(self) -> list[Any]:
+        return [self.censored] if np.isscalar(self.censored) else list(self.censored)
+
+    def read_given(self, response: str, **others: Column) -> dict[str, Floats]:
+        if "strata" in others:
+            return {"strata": others["strata"].positions(self.stratum_levels, response)}
+        if self.strata is not None:
+            warn(f"X has no column {self.strata!r}, so {response!r} is averaged over its strata.")
+        return {}
 
     def read(self, column: Column, **others: Column) -> Record:
-        """A time that is censored at zero, or has no status, says nothing."""
-        status = others["event"]
-        time, event = column.numbers(), status.numbers()
-        if (wrong := (time < 0) | np.isinf(time)).any():
-            raise InputError(
-                f"Response {column.name!r} has a negative or infinite time, {time[wrong][0]:g}, in "
-                f"row {column.row(wrong)}. Correct it, or declare it with missing=."
-            )
-        if (wrong := ~(np.isin(event, (0, 1)) | np.isnan(event))).any():
-            raise InputError(
-                f"Column {status.name!r} marks the events of {column.name!r}, so it must be 1 for "
-                f"an event and 0 for a censored time; row {column.row(wrong)} has "
-                f"{event[wrong][0]:g}. Recode it."
-            )
-        _require_both(time, event, column.name, status.name)
-        return Record(np.where(time + event > 0, time, np.nan), {"event": event})
+        """The mark `event` counts causes from 1. A row that was never at risk says nothing."""
+        name, status, time = column.name, others["event"], column.numbers()
+        column.refuse(name, (time < 0) | np.isinf(time), "a negative or infinite time")
+        if self.censored is None:
+            event = status.positions([0, 1], name, hint=_HINT)
+        else:
+            event = status.positions([*self.endings, *self._censored], name) + 1
+            event[event > len(self.endings)] = 0
+        require_both(time, event, name, status.name)
+        marks = {"event": event} | self.read_given(name, **others)
+        known = (time + event > 0) & ~np.isnan(marks.get("strata", time))
+        if "entry" in others:
+            entry = marks["entry"] = others["entry"].numbers()
+            what = f"an entry in {others['entry'].name!r} that is blank, negative or after its exit"
+            others["entry"].refuse(name, known & ~((entry >= 0) & (entry <= time)), what)
+            if (instant := known & (entry == time) & (entry > 0)).any():
+                warn(
+                    f"{instant.sum():,} rows of {name!r} exit as they enter, so they are left out."
+                )
+                known &= ~instant
+        return Record(np.where(known, time, np.nan), marks)
 
     def settle(self, y: Record, cohort: Cohort, response: str) -> Self:
-        """Put a knot at the mean of each equal share of the event times, or at a common one.
-
-        A subject counts once at each of its times, however many rows say so.
-        """
-        time, copies, subject = y.value, cohort.copies, cohort.subject
-        events = np.flatnonzero(_happened(y) & (copies > 0))
-        if subject is not None:
-            events = events[np.unique(np.c_[time, subject][events], axis=0, return_index=True)[1]]
-        times, place = np.unique(time[events], return_inverse=True)
-        mass = np.bincount(place, copies[events] if subject is None else None, times.size)
-        if (count := events.size) < _MIN_EVENTS:
-            raise InputError(
-                f"Response {response!r} has {count or 'no'} event{'s' * (count != 1)} in "
-                f"{self.event!r}, and a survival curve needs at least {_MIN_EVENTS}. Remove it."
-            )
-        size = int(np.clip(mass.sum() // _EVENTS_PER_KNOT, 2, _MAX_KNOTS))
-        ends, passed = np.linspace(0, mass.sum(), size + 1), np.r_[0, np.cumsum(mass)]
-        means = np.diff(np.interp(ends, passed, np.r_[0, np.cumsum(mass * times)])) / ends[1]
-        middle = np.searchsorted(passed[1:], (ends[:-1] + ends[1:]) / 2 * (1 - ROUNDING))
-        knots = np.where(mass[middle] >= _EVENTS_PER_KNOT, times[middle], means * (1 + ROUNDING))
-        if subject is not None:
-            # A share that one subject's several times fill would be that subject's alone.
-            first, last = np.searchsorted(passed[1:], [ends[:-1] + 0.5, ends[1:] - 0.5])
-            shares = ((a <= place) & (place <= b) for a, b in zip(first, last, strict=True))
-            knots = knots[[np.ptp(subject[events[share]]) > 0 for share in shares]]
-        # Each knot needs an event since the last, and the last needs someone who outlived it.
-        outlived = np.where(_happened(y), time > knots[:, None], time >= knots[:, None])
-        knots = knots[(knots > 0) & (outlived @ copies > 0)]
-        knots = knots[np.unique(np.searchsorted(times, knots, "right"), return_index=True)[1]]
-        if knots.size < 2:
+        """Give each stratum a baseline, or one to share if it has too few events for its own."""
+        rows = y.seen & (cohort.copies > 0)
+        y, cohort, size = y.take(rows), cohort.take(rows), len(self.stratum_levels) or 1
+        stratum, ended = self._stratum(y), self.sides(y)
+        counts = np.array(
+            [np.bincount(stratum, subjects(cohort, y.value, own), size) for own in ended]
+        )
+        for cause, count in zip(self.causes, counts.sum(axis=1).round(), strict=True):
+            if count < MIN_EVENTS:
+                kind = f" of the cause {cause!r}" * (len(self.causes) > 1)
+                raise InputError(
+                    f"Response {response!r} has {int(count) or 'no'} event{'s' * int(count != 1)}{kind} in "
+                    f"{self.event!r}, and a curve needs at least {MIN_EVENTS}. "
+                    + ("Merge it with another." if kind else "Remove it.")
+                )
+        order = np.lexsort((np.bincount(stratum, y.value, size), counts.min(axis=0)))
+        enough = (counts[:, order].cumsum(axis=1) >= MIN_EVENTS - ROUNDING).all(axis=0)
+        shared = order[: max(enough.argmax() + 1, (counts.min(axis=0) < MIN_EVENTS).sum())]
+        own = np.where(np.isin(np.arange(size), shared), shared.min(), np.arange(size))
+        own = np.unique(own, return_inverse=True)[1]
+        entry, groups = y.marks.get("entry", 0 * y.value), own[stratum] == np.unique(own)[:, None]
+        clocks = [
+            [Clock.of(y.value[g], entry[g], event[g], cohort.take(g)) for g in groups]
+            for event in ended
+        ]
+        if min(clock.heights.size for clock in np.ravel(clocks)) < 2:
             raise InputError(
                 f"The events of response {response!r} fall at too few different times for a "
-                "survival curve. Fit whether the event happened, as a binary response."
+                f"survival curve{' in every stratum and cause' * (np.size(clocks) > 1)}. Fit "
+                "whether the event happened, as a binary response."
             )
-        return replace(self, knots=knots.tolist())
+        shares = np.bincount(stratum, cohort.weight, size) / cohort.weight.sum()
+        return replace(
+            self, baseline_of=own.tolist(), stratum_shares=shares.tolist(), clocks=clocks
+        )
+
+    def public(self) -> Self:
+        return replace(self, clocks=[[each.public or each for each in own] for own in self.clocks])
+
+    def cautions(self, response: str) -> list[str]:
+        pairs = zip(self.stratum_levels, self.baseline_of, strict=False)
+        shared = [repr(level) for level, own in pairs if self.baseline_of.count(own) > 1]
+        return [
+            f"The strata {', '.join(shared)} of {response!r} share one baseline, since a stratum "
+            f"needs {MIN_EVENTS} events of each cause for its own."
+        ] * bool(shared)
+
+    def _stratum(self, y: Record) -> Ints:
+        """Return each row's stratum, or the commonest where there is none."""
+        commonest = np.argmax(self.stratum_shares or [1])
+        found = y.marks.get("strata", np.zeros(y.value.size))
+        return np.where(np.isnan(found), commonest, found).astype(np.intp)
 
     def sort_keys(self, y: Record) -> Floats:
-        return np.where(_happened(y), y.value, -y.value)[:, None]
+        return np.where(y.marks["event"] > 0, y.value, -y.value)[:, None]
 
-    def cells(self, y: Record) -> Cells:
-        """An event lies between two knots. A censored time counts as the nearest knot, or zero."""
-        knots, time, happened = np.array(self.knots), np.nan_to_num(y.value), _happened(y)
-        before = np.searchsorted(knots, time)
-        outlived = np.searchsorted((np.r_[0, knots[:-1]] + knots) / 2, time)
-        lower = np.where(happened, before, outlived).astype(float)
-        return Cells.between(lower, np.where(happened, before, knots.size) + 1.0)
+    # Fitting
 
-    def strata(self, y: Record) -> Floats:
-        return np.where(y.seen, y.marks["event"], np.nan)
+    def latent_names(self, response: str) -> list[str]:
+        several = len(self.causes) > 1
+        return [f"{response}[{cause}]" for cause in self.causes] if several else [response]
+
+    def readings(self, y: Record) -> list[Readings]:
+        """Each row reads the baseline at its `spans`. A probit takes the whole of a span."""
+        own, run, found = np.take(self.baseline_of, self._stratum(y)), self.plan.run, []
+        n, size = y.value.size, 2 + ("entry" in y.marks)
+        for cause, ended in enumerate(self.sides(y)):
+            hazard, parts = np.tile([0, np.inf, 0], (n, 1)), np.tile([0, np.inf], (n, 1))
+            index, weight = np.zeros((n, size, 2), np.intp), np.zeros((n, size, 2))
+            for b, clock in enumerate(self.clocks[cause]):
+                rows = y.seen & (own == b)
+                hazard[rows], parts[rows] = spans(clock, y.take(rows), ended[rows])
+                index[rows], weight[rows] = clock.basis(hazard[rows, :size])
+                index[rows] += run.searchsorted(cause * len(self.ends) + b)
+            offset = np.select([hazard == 0, hazard == np.inf], [-np.inf, np.inf])[:, :size]
+            found.append(Readings(self._sign * offset, index, weight, parts))
+        return found
+
+    def scores(self, mean: Floats, hidden: Floats, local: Floats, fixed: Floats) -> Floats:
+        if not self.ratio:
+            return super().scores(mean, hidden, local, fixed)
+        ends, slopes = np.empty(fixed.shape), np.zeros((*fixed.shape, local.shape[1]))
+        hazard_ends(np.ascontiguousarray(local), fixed, ends, slopes)
+        found = super().scores(mean, hidden, ends, fixed)
+        return np.concatenate((found[..., :3], -found[..., 1:2] * slopes), axis=2)
+
+    def start(self, y: Record, weight: Floats) -> Start:
+        logs = np.concatenate([clock.heights for clock in np.ravel(self.clocks)])
+        cuts = -logs if self.ratio else ndtri(-np.expm1(-np.exp(logs)))
+        # Without an event between them, as in a fold, two thresholds would meet.
+        told, run = np.zeros(logs.size, bool), self.plan.run
+        reached = np.r_[False, run[1:] == run[:-1]]
+        for own, ended in zip(self.readings(y), self.sides(y), strict=True):
+            early = ended & (weight > 0) & (own.weight[:, 1, 0] >= 1 - ROUNDING)
+            reached[own.index[early, 1, 0]] = True
+            first, last = own.index[:, 0, 1] + (own.weight[:, 0, 1] == 1), own.index[:, 1, 1]
+            told[last[ended & (weight > 0) & (first == last)]] = True
+        free = bool(np.bincount(run, told).all())
+        # Without an event by the first knot, its hazard would fall to zero.
+        told[1:] &= reached[:-1]
+        return Start(0.0, cuts, free, np.flatnonzero(~told[1:] & (run[1:] == run[:-1])))
+
+    def balance(self, y: Record) -> Floats:
+        return np.where(y.seen, y.marks["event"] * len(self.baseline_of) + self._stratum(y), np.nan)
+
+    # Predicting
 
     def predict(self, law: Law) -> Floats:
-        """Return the median time."""
+        """Return the median time to any event."""
         return self.quantile(law, 0.5)
 
     def quantile(self, law: Law, share: float) -> Floats:
-        logs = _extended(law.quantile(share), law.thresholds, np.log(self.knots))
-        return np.exp(np.minimum(logs, _LONGEST))
+        """Bisect the curve. What is not reached in the follow-up is infinite, as a bound may be."""
+        end = np.where(self._shares(law) > 0, self.ends, np.inf).min(axis=1, keepdims=True)
+        low, high = np.zeros(end.shape, np.int64), end.view(np.int64)  # which rise with the floats
+        for _ in range(np.iinfo(np.int64).bits):
+            passed = self.curve(law, (middle := low + (high - low) // 2).view(float)) <= 1 - share
+            low, high = np.where(passed, low, middle), np.where(passed, middle, high)
+        unknown = end if share < 0.5 else np.inf
+        return np.where(self.curve(law, end) <= 1 - share, high.view(float), unknown)[:, 0]
 
     def curve(self, law: Law, times: Floats) -> Floats:
-        with np.errstate(divide="ignore"):
-            latent = _extended(np.log(times), np.log(self.knots), law.thresholds)
-        return ndtr((law.mean - latent) / law.deviation)
+        """`times` may have a row for each subject."""
 
-    def baseline(self, y: Record, weight: Floats) -> Floats:
-        return np.ones(())  # only the order of times is scored
+        def chances(law: Law, times: Floats, b: int) -> Floats:
+            cuts = self._baselines(law, times, b)
+            if len(self.causes) > 1:
+                return incidence.event_free(law, np.exp(-cuts))
+            given = (each.repeat(times.shape[1]) for each in (law.mean, law.hidden))
+            scores = normal_scores(self.link, *given, cuts.reshape(-1, 1))[:, 0, 0]
+            return ndtr(-self._sign * scores).reshape(times.shape)
 
-    def residuals(self, y: Record, law: Law) -> Floats:
-        """Return the martingale residuals."""
-        with np.errstate(divide="ignore"):
-            return np.log(self.curve(law, y.value[:, None])[:, 0]) + y.marks["event"]
+        return self._by_stratum(law, times, chances)
 
-    def measures(self, y: Record, forecast: Floats, weight: Floats) -> dict[str, float]:
-        found = concordance(y.value, _happened(y), forecast, weight)
-        return {"score": 2 * found - 1, "concordance": found, "events": float(_happened(y).sum())}
+    def incidence(self, law: Law, times: Floats, cause: int) -> Floats:
+        def chances(law: Law, _: Floats, b: int) -> Floats:
+            grid = np.r_[-1, self._grid(b, _STEPS)]
+            hazards = (np.exp(-self._baselines(law, each, b)) for each in (grid, times))
+            return incidence.incidence(law, *hazards, grid.searchsorted(times, "right") - 1, cause)
 
-    def tally(self, y: Record) -> dict[str, float]:
-        events = int(_happened(y).sum())
-        return {"events": events, "censored": len(y.value) - events, "follow_up": y.value.sum()}
+        if len(self.causes) == 1:
+            return super().incidence(law, times, cause)
+        return self._by_stratum(law, times, chances)
 
-    def describe(self) -> str:
-        return (
-            f"a right-censored time to {self.event}, normal after a monotone transformation "
-            f"estimated at {len(self.knots)} times, with probit coefficients, positive for "
-            "longer times"
+    def _grid(self, b: int, size: int, end: float = np.inf) -> Floats:
+        """Return some times up to `end`, at about equal steps among the events."""
+        times = np.unique(np.hstack([np.r_[own[b].times, own[b].ties] for own in self.clocks]))
+        times = np.r_[times[(times > 0) & (times < end)], min(end, times[-1])]
+        return np.unique(
+            times[np.linspace(times.size - 1, 0, size, endpoint=False).astype(np.intp)]
         )
 
+    def _baselines(self, law: Law, times: Floats, b: int) -> Floats:
+        """Return each cause's threshold at some times, on a last axis."""
+        runs = enumerate(
+            self.plan.run == np.arange(b, np.size(self.clocks), self.ends.size)[:, None]
+        )
+        each = [
+            self.clocks[k][b].baseline(times, law.thresholds[own], self._sign) for k, own in runs
+        ]
+        return np.stack(each, axis=-1)
+
+    def _shares(self, law: Law) -> Floats:
+        """Return each row's chance of each baseline. Without a stratum, it is the sample's."""
+        stratum = law.marks.get("strata", np.full(len(law.mean), np.nan))[:, None]
+        own = np.where(
+            np.isnan(stratum), self.stratum_shares, stratum == range(len(self.baseline_of))
+        )
+        return own @ np.eye(self.ends.size)[self.baseline_of]
+
+    def _by_stratum(
+        self, law: Law, times: Floats, chances: Callable[[Law, Floats, int], Floats]
+    ) -> Floats:
+        """Past the end of follow-up nothing is known."""
+        times = np.broadcast_to(times, (len(law.mean), times.shape[-1]))
+        found = np.zeros(times.shape)
+        for b, share in enumerate(self._shares(law).T):
+            own = chances(law.take(rows := share > 0), times[rows], b)
+            found[rows] += share[rows, None] * np.where(times[rows] > self.ends[b], np.nan, own)
+        return found
+
+    # Judging
+
+    def forecast(self, law: Law) -> Floats:
+        """Return a score for each cause, which is higher for later events."""
+        return self._sign * law.mean
+
+    def baseline(self, y: Record, weight: Floats) -> Floats:
+        return np.zeros(len(self.causes))
+
+    def residuals(self, y: Record, law: Law) -> Floats:
+        """Return the martingale residuals, of any event."""
+        law, entry = law._replace(marks=y.marks), y.marks.get("entry", 0 * y.value)
+        end = self.ends[np.take(self.baseline_of, self._stratum(y))]
+        exit, start = self.curve(law, np.minimum([y.value, entry], end).T).T
+        with np.errstate(divide="ignore"):
+            return np.log(exit / np.where(entry > 0, start, 1)) + np.sign(y.marks["event"])
+
+    def measures(self, y: Record, forecast: Floats, weight: Floats) -> dict[str, float]:
+        """Pairs are within a stratum, at risk together, and judged by the score of their cause."""
+        entry, stratum, totals = y.marks.get("entry", 0 * y.value), self._stratum(y), np.zeros(2)
+        for (k, ended), s in product(enumerate(self.sides(y)), np.unique(stratum)):
+            # A copy of negative weight takes a subject out of the pairs before its entry.
+            own, late = np.flatnonzero(stratum == s), np.flatnonzero((stratum == s) & (entry > 0))
+            times, exact = np.r_[y.value[own], entry[late]], np.r_[ended[own], late < 0]
+            scores = forecast[np.r_[own, late], k]
+            totals += ordered_pairs(times, exact, scores, np.r_[weight[own], -weight[late]])
+        found = totals[0] / totals[1] if totals[1] > 0 else np.nan
+        return {"score": 2 * found - 1, "concordance": found, "events": float(self.sides(y).sum())}
+
+    def tally(self, y: Record) -> dict[str, float]:
+        events = self.sides(y).sum(axis=1).tolist()
+        each = {f"ended by {cause}": n for cause, n in zip(self.causes, events, strict=True)}
+        return (
+            {"events": sum(events)}
+            | (each if len(each) > 1 else {})
+            | {"censored": len(y.value) - sum(events)}
+            | {"follow_up": np.sum(y.value - y.marks.get("entry", 0))}
+        )
+
+    def describe(self) -> str:
+        causes, several = " or ".join(map(str, self.causes)), len(self.causes) > 1
+        model = f"proportional {'cause-specific ' * several}hazards and log hazard ratios"
+        model = model if self.ratio else "probit slopes, positive for longer times,"
+        return (
+            f"a right-censored time to {causes}"
+            + f", with delayed entry at {self.entry}" * (self.entry is not None)
+            + f", with {model} as coefficients, and a baseline of no set shape"
+            + f" for each {self.strata}" * (self.strata is not None)
+        )
+
+    # Inferring
+
     def sides(self, y: Record) -> Mask:
-        return _happened(y)[None]
+        return y.seen & (y.marks["event"] == 1 + np.arange(len(self.causes))[:, None])
+
+    def counted(self, y: Record) -> Floats:
+        return 1.0 * self.sides(y)
 
     def events(self, y: Record, weight: Floats, horizon: Any, response: str) -> list[Event]:
-        """Return the event by the horizon, or else by about the middle knot."""
-        first, last = self.knots[0], self.knots[-1]
+        """Return each cause as the first event, by the horizon or about the median event time."""
+        ended, last = self.sides(y).any(axis=0), self.ends.min()
+        first = y.value[ended].min(initial=last)
         if horizon is None:
-            horizon = np.clip(float(f"{self.knots[len(self.knots) // 2]:.3g}"), first, last)
+            times, shares = np.r_[y.value[ended], last], np.r_[weight[ended], TINY]
+            middle = np.quantile(times, 0.5, weights=shares, method="inverted_cdf")
+            horizon = np.clip(float(f"{middle:.3g}"), first, last)
         time = float(horizon) if isinstance(horizon, Real) else np.nan
         if not first * (1 - SIX_DIGITS) <= time <= last * (1 + SIX_DIGITS):
             raise InputError(
-                f"horizon must lie among the events of {response!r}, between {first:g} and "
-                f"{last:g}; got {horizon!r}."
+                f"horizon must lie within the follow-up of {response!r}, from its first event at "
+                f"{first:g} to {last:g}; got {horizon!r}."
             )
-        logs = np.log(self.knots)
-        threshold = np.array([np.interp(np.log(time), logs, each) for each in np.eye(logs.size)])
-        cells = Cells.between(np.full(1, -np.inf), np.zeros(1))
-        return [Event(f"{self.event} by {time:g}", cells, threshold)]
-
-
-def _happened(y: Record) -> Mask:
-    return y.seen & (y.marks["event"] == 1)
-
-
-def _require_both(time: Floats, event: Floats, name: str, marks: str) -> None:
-    """A row with only a time or only a status is left out, which must not go with the status."""
-    timed, sides = ~np.isnan(time), np.array([event == 1, event == 0])
-    blank, total = (sides & ~timed).sum(axis=1), sides.sum(axis=1)
-    # A few are censored at once, having never come back. If most are, zero stands for a blank.
-    zeros = (sides[1] & (time == 0)).sum()
-    blank[1] += zeros * (2 * zeros > total[1])
-    if blank.any() and total.all() and np.ptp(blank / total) > _MATERIAL:
-        from scipy.stats import fisher_exact  # slow to import
-
-        if fisher_exact([blank, total - blank]).pvalue < _CHANCE:
-            raise InputError(
-                f"Response {name!r} has no time in {blank[0]:,} of the {total[0]:,} rows with an "
-                f"event in {marks!r}, and in {blank[1]:,} of the {total[1]:,} without. Leaving "
-                "those out would bias survival. Give a censored row the time when it was last "
-                "followed. If a time really is unknown, make its status missing too."
+        grid = np.r_[-1, self._grid(0, _RISK_STEPS, time)[: -1 if self.causes[1:] else 0], time]
+        ones, marks = np.ones(weight.size), {"strata": self._stratum(y).astype(float)}
+        return [
+            Event(
+                f"risk of {cause} by {time:g}",
+                [
+                    Record(end * ones, marks | {"event": k * ones, "since": start * ones})
+                    for start, end in pairwise(grid)
+                ],
             )
-    unmarked = (timed & np.isnan(event)).sum()
-    if total[0] and not total[1] and unmarked > _MATERIAL * timed.sum():
-        raise InputError(
-            f"Column {marks!r} is 1 or blank, so the {unmarked:,} rows that have a time in "
-            f"{name!r} and no event would be left out. Write 0 for a censored time. If a status "
-            "really is unknown, make its time missing too."
-        )
+            for k, cause in enumerate(self.causes, 1)
+        ]
+
+    def restricted(
+        self, y: Record, cohort: Cohort, events: list[Event]
+    ) -> tuple[Self, Record, list[Event]]:
+        """The rows make their own clocks. A risk needs a follow-up that reaches its horizon."""
+        family = self.settle(y, cohort, "")
+        known = events[0].parts[-1].value[0] <= family.ends.min() * (1 + SIX_DIGITS)
+        return family, y, events * int(known)
+
+    def drift(self, local: Floats) -> Floats | None:
+        """The log hazard ratio follows the survival curve, as in Grambsch and Therneau's test."""
+        return np.exp(-np.exp(-local)) if self.ratio else None
 
 
-def _extended(at: Floats, x: Floats, y: Floats) -> Floats:
-    """Interpolate, and go on past each end along the chord of that half of the points."""
-    half = len(x) // 2
-    first = (y[half] - y[0]) / (x[half] - x[0])
-    last = (y[-1] - y[-1 - half]) / (x[-1] - x[-1 - half])
-    return np.interp(at, x, y) + first * np.minimum(at - x[0], 0) + last * np.maximum(at - x[-1], 0)
+_HINT = "Name the statuses that mean no event, as in Survival(event, censored='alive')."

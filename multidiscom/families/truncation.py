@@ -8,7 +8,7 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.special import erfcx
+from scipy.special import erfcx, log_ndtr
 
 from multidiscom._jit import subroutine
 from multidiscom._typing import Floats
@@ -16,6 +16,7 @@ from multidiscom._typing import Floats
 LANES = 32
 NO_END = 1e100  # stands for an infinite end, whose density times itself must be zero
 LEAST_KEPT = 1e-10  # of a variance, below which rounding decides it
+NARROW = 0.02  # an interval that stands for a point, to about its square over 24
 LOG_ROOT = 0.5 * math.log(2 * math.pi)
 TINY = math.sqrt(np.finfo(float).tiny)  # a product of two such numbers does not underflow
 _UNDERFLOW = math.log(TINY)  # exp is taken as zero below this
@@ -100,13 +101,16 @@ def truncate(site: Any) -> None:
 
 
 @subroutine
-def add_end_slopes(
-    site: Any, lane: int, weight: float, below: int, above: int, edges: Floats
-) -> None:
-    """Add a cell's derivatives in its two ends to their places in `edges`."""
+def write_end_slopes(site: Any, lane: int, ends: Floats) -> None:
+    """Write a cell's derivatives in its two ends, as `Derivatives.ends` has them."""
     per, at_low, at_high = site.per[lane], site.at_low[lane], site.at_high[lane]
-    edges[0, below] -= weight * per * at_low
-    edges[0, above] += weight * per * at_high
-    edges[1, below] += weight * per * per * at_low * (at_low - site.low[lane])
-    edges[1, above] += weight * per * per * at_high * (at_high + site.high[lane])
-    edges[2, below] -= weight * per * per * at_low * at_high
+    ends[0], ends[1] = -per * at_low, per * at_high
+    ends[2] = per * per * at_low * (at_low - site.low[lane])
+    ends[3] = -per * per * at_low * at_high
+    ends[4] = per * per * at_high * (at_high + site.high[lane])
+
+
+def log_mass(lower: Floats, upper: Floats) -> Floats:
+    """Return the log probability of intervals under a standard normal, outside a kernel."""
+    near, far = log_ndtr(np.minimum(upper, -lower)), log_ndtr(np.minimum(lower, -upper))
+    return near + np.log(np.maximum(-np.expm1(far - near), TINY))

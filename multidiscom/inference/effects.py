@@ -14,12 +14,15 @@ from multidiscom.estimators import parameters
 from multidiscom.exceptions import DataWarning, InputError
 from multidiscom.inference.arguments import aligned, positions, progress_bar
 from multidiscom.inference.moves import Move, moves, readers
+from multidiscom.inference.outcomes import Outcome
 from multidiscom.inference.regression import Regression
 from multidiscom.inference.regressions import Regressions
 from multidiscom.inputs import Dataset, Schema
 from multidiscom.inputs.messages import listing
 from multidiscom.missingness.table import MIN_ROWS, Table
 from multidiscom.tuning.workers import one_blas_thread
+
+_RATIOS = ["events", "ratio", "ratio_lower", "ratio_upper", "ph_p_value"]
 
 
 def infer(
@@ -71,11 +74,13 @@ def infer(
         `reason`, `method` ("least squares", "likelihood", "weighted likelihood" or "subset
         likelihood"), the `n` rows that it uses and that have the response, and who is `left_out`.
         Where the data cannot support a number, they are NaN and `reason` says why.
-        If not all responses are continuous, classes have a row for each contrast, and five columns
+        If not all responses are continuous, classes and causes have a row each, and more columns
         follow: the `scale` of the estimate, and the `measure` that `effect`, `effect_lower` and
         `effect_upper` give, which is the average difference in a risk or a mean per unit, over
         all the subjects. A formula's variable moves in all its terms. A product or basis column
         has no `effect`, and a variable with no column of its own gets a row with only an `effect`.
+        Last come the `events` among the `n`; the odds, hazard or rate `ratio`, with `ratio_lower`
+        and `ratio_upper`; and `ph_p_value`, which is small if a hazard ratio changes over time.
 
     Warns
     -----
@@ -99,17 +104,20 @@ def infer(
     hosted, shape = moves(data, fits.table, wanted) if schema.families else {}, fits.reason.shape
     slopes, (method, left_out), n = _blank(shape), np.full((2, *shape), "", object), np.zeros(shape)
     effects: dict[str, Floats] = {}
+    events, constancy = np.full((2, *shape), np.nan)
     # The matrices are small, and threads would only wait on each other.
     with one_blas_thread(), progress_bar(progress, "effects", n[wanted].size) as bar:
         for fit, some, found in fits:
             j, k = some[:, None], fit.responses
             slopes[:, j, k], method[j, k] = (found.values, found.errors, found.freedom), fit.method
             n[j, k], left_out[j, k] = zip(*_who(fit, schema), strict=True)
+            events[j, k], constancy[j, k] = _events(fit, fits.outcomes, schema), fit.constancy(some)
             for move, numbers in fit.effects([m for host in some for m in hosted.get(host, ())]):
                 effects.setdefault(move.name, _blank(shape[1:]))[:, k] = numbers
             bar.update(found.values.size)
     refused = fits.reason != ""
     slopes[:, refused], n[refused], method[refused], left_out[refused] = np.nan, 0, "", ""
+    events[refused] = constancy[refused] = np.nan
     estimate, std_error, lower, upper = _intervals(slopes, fits.table.units, level)
     p_value = 2 * stdtr(slopes[2], -np.abs(estimate / std_error))
     q_value, printed = p_value.copy(), ~np.isnan(p_value)
@@ -128,6 +136,13 @@ def infer(
         "n": n.round().astype(int),
         "left_out": left_out,
     }
+    families = np.take(np.array(schema.layout.families), schema.layout.owner)
+    if schema.families:
+        with np.errstate(over="ignore"):
+            ratios = np.exp(
+                np.where([bool(f.ratio) for f in families], [estimate, lower, upper], np.nan)
+            )
+        columns |= dict(zip(_RATIOS, (events, *ratios, constancy), strict=True))
     frame = pd.DataFrame({k: np.broadcast_to(v, shape)[wanted].ravel() for k, v in columns.items()})
     if message := _caution(frame, fits.table, schema):
         warnings.warn(message, DataWarning, stacklevel=2)
@@ -171,6 +186,12 @@ def _who(fit: Regression, schema: Schema) -> Iterator[tuple[float, str]]:
         yield table.subjects @ (answered & used), "; ".join(notes)
 
 
+def _events(fit: Regression, outcomes: list[Outcome], schema: Schema) -> Floats | float:
+    """Count each latent column's events, in the rows behind its estimates."""
+    own = outcomes[schema.layout.owner[fit.responses[0]]]
+    return own.family.counted(own.y) @ (fit.table.subjects * fit.split.used)
+
+
 def _with_effects(
     frame: pd.DataFrame,
     data: Dataset,
@@ -196,8 +217,10 @@ def _with_effects(
                 places.append(t * q + k)
     added = ["predictor", "scale", "measure", "effect", "effect_lower", "effect_upper"]
     frame, more = frame.iloc[places].reset_index(drop=True), pd.DataFrame(records, columns=added)
-    frame.loc[frame["predictor"] != more["predictor"], "estimate":"q_value"] = np.nan
-    return frame.assign(**more)
+    slopes = [*frame.loc[:, "estimate":"q_value"], *_RATIOS[1:]]
+    frame.loc[frame["predictor"] != more["predictor"], slopes] = np.nan
+    frame = frame.assign(**more)
+    return frame[[*frame.columns.drop(_RATIOS), *_RATIOS]]
 
 
 def _caution(frame: pd.DataFrame, table: Table, schema: Schema) -> str:

@@ -4,15 +4,17 @@ The regressors' normal model comes from `NormalEquation`. Given that, the respon
 maximised by Newton's method, and its first-order bias is taken off.
 """
 
-import numpy as np
-from scipy.special import ndtri
+from dataclasses import replace
 
-from multidiscom._guards import NEGLIGIBLE
-from multidiscom._typing import Floats, Mask
+import numpy as np
+from scipy.special import chdtrc
+
+from multidiscom._guards import NEGLIGIBLE, TINY
+from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inference import reasons
 from multidiscom.inference.equation import NormalEquation
 from multidiscom.inference.information import MAX_STEPS
-from multidiscom.inference.likelihood import BOTH, NUDGE, STEP, TOLERANCE, Likelihood
+from multidiscom.inference.likelihood import BOTH, NUDGE, STEP, TOLERANCE, Likelihood, gaps
 from multidiscom.inference.outcomes import Outcome
 from multidiscom.missingness.table import Table
 
@@ -28,20 +30,22 @@ class LatentEquation:
     def __init__(
         self, outcome: Outcome, cells: Floats, weight: Floats, table: Table, column: int
     ) -> None:
-        (n, r), has_unit, self.outcome = cells.shape, outcome.family.has_unit, outcome
+        (n, r), self.outcome = cells.shape, outcome.among(weight, table)
         # The bias and the ridge are those of the effective number of subjects.
         self._unit = weight.sum() / (weight**2 / table.subjects).sum()
         self.weight = weight = weight * self._unit
         row_weight = weight.sum() / (table.subjects @ (weight > 0))
         self.normal = NormalEquation(cells, weight, r, 0, row_weight)
         self.regressors, filling = self.normal.regressors, self.normal.filling
-        ends, edges, self.threshold = outcome.intervals(weight)
-        if has_unit:
+        likelihood = Likelihood.of(filling, self.outcome.family, self.outcome.y)
+        if likelihood.has_unit:
+            ends = likelihood.cells
             lower, upper = (np.array(ends[:2]) - table.mean[column]) / table.scale[column]
-            ends = ends._replace(lower=lower, upper=upper)
-        if edges.shape[1] and not edges.shape[2]:
-            raise reasons.NoEstimateError(reasons.FEW_EVENTS)
-        self.likelihood = Likelihood(filling, filling.values, ends, edges, has_unit)
+            likelihood = replace(likelihood, cells=ends._replace(lower=lower, upper=upper))
+        self.likelihood, self._cuts = (
+            likelihood,
+            likelihood.family.start(self.outcome.y, weight).cuts,
+        )
         self._maximise()
         self.diverged = self._separation(cells[weight > 0])
         self._invert()
@@ -54,8 +58,10 @@ class LatentEquation:
     def _move(self, theta: Floats, floor: float = -np.inf) -> bool:
         """Go to some parameters, if they are in order and the objective there passes `floor`."""
         likelihood, weight = self.likelihood, self.weight
-        if (np.diff(theta[theta.size - likelihood.edges.shape[2] :]) < 2 * STEP).any():
+        plan, first = likelihood.family.plan, theta.size - self._cuts.size
+        if not plan.keeps_order(theta[first:], self._cuts, 2 * STEP):
             return False
+        theta = np.r_[theta[:first], np.maximum(theta[first:], plan.lowest)]
         local = likelihood.local(theta)
         logs, gradient = likelihood.evaluate(local.values)
         if not (objective := float(weight @ logs - _RIDGE * theta @ theta / 2)) > floor:
@@ -63,19 +69,20 @@ class LatentEquation:
         self.theta, self._objective, self._local, self._gradient = theta, objective, local, gradient
         self._hessians = likelihood.hessians(local.values, gradient)
         self._information = likelihood.information(theta, local, weight, gradient, self._hessians)
+        self._score = local.total(weight, gradient) - _RIDGE * theta
         self._information += _RIDGE * np.eye(theta.size)
+        plan.bound(theta[first:], self._score, self._information)
         return bool(np.isfinite(self._information).all())
 
     def _maximise(self) -> None:
-        """Start from no effects, and thresholds at about the shares of rows below them."""
+        """Start from no effects, and the marginal thresholds."""
         likelihood = self.likelihood
-        below = self.weight @ likelihood.edges.sum(axis=1)
         start = np.zeros(likelihood.q * likelihood.design.shape[1] + likelihood.has_unit)
-        moved = self._move(np.r_[start, ndtri((below.cumsum() - below / 2) / (below.sum() or 1))])
+        moved = self._move(np.r_[start, self._cuts])
         for _ in range(MAX_STEPS):
             if not moved:
                 break
-            score = self._local.total(self.weight, self._gradient) - _RIDGE * self.theta
+            score = self._score
             # Absent regressors can make the likelihood convex in places.
             spectrum, axes = np.linalg.eigh(self._information)
             step = axes @ (score @ axes / np.maximum(np.abs(spectrum), _RIDGE))
@@ -89,11 +96,12 @@ class LatentEquation:
     def _separation(self, cells: Floats) -> Mask:
         """Return the two-valued regressors that decide the response. Any other ends the fit."""
         places, model = self.likelihood.slopes, self.regressors
+        most = _DIVERGED * max(self.likelihood.family.spread, 1) ** 2
         variance = np.abs(np.linalg.inv(self._information).diagonal())[places]
-        diverged = (variance > _DIVERGED * model.precision.diagonal()).any(axis=0)
+        diverged = (variance > most * model.precision.diagonal()).any(axis=0)
         slopes = self.theta[places] * ~diverged
         signal = (slopes @ model.covariance * slopes).sum(axis=1).max()
-        if signal > _DIVERGED or any(np.unique(x[x == x]).size > 2 for x in cells.T[diverged]):
+        if signal > most or any(np.unique(x[x == x]).size > 2 for x in cells.T[diverged]):
             raise reasons.NoEstimateError(reasons.SEPARATED)
         return diverged
 
@@ -152,3 +160,20 @@ class LatentEquation:
             found[:, :-1] += direct
             influence += self.normal.influence_on(found.swapaxes(0, 1))
         return self._unit * influence.reshape(-1, *gradients.shape[:-1])
+
+    def constancy(self, places: Ints, table: Table) -> Floats:
+        """Return the p-value of a robust score test that each of some slopes does not drift."""
+        likelihood, local, q = self.likelihood, self._local, self.likelihood.q
+        first, found = -likelihood.edges.shape[1], np.full((places.size, q), np.nan)
+        x = likelihood.values[:, places]
+        for k, readings in enumerate(likelihood.readings(local.values)):
+            if (drift := likelihood.family.drift(readings)) is None:
+                break
+            drift, own = gaps(drift), first + k * drift.shape[1] + np.arange(drift.shape[1])
+            scores = x * np.vecdot(self._gradient[:, own], drift)[:, None]
+            bent = np.einsum("il,ilm->im", drift, self._hessians[:, own])
+            shared = np.einsum("im,imp->ip", bent, local.jacobian).T * self.weight @ x
+            scores += self._scores @ (self._inverse @ shared)
+            units = table.total(scores * (self.weight / table.weight)[:, None])
+            found[:, k] = (table.copies @ units) ** 2 / (table.copies @ units**2 + TINY)
+        return chdtrc(1, found)

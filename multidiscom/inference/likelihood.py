@@ -1,7 +1,7 @@
 """The likelihood of one response's intervals, given the regressors that each row has.
 
 A row sees the parameters only through its *local* values: the latent means, their covariances and
-the thresholds on either side. So the rows' derivatives are taken in those few values, and carried
+its readings of the thresholds. So the rows' derivatives are taken in those few values, and carried
 to the parameters by the chain rule.
 """
 
@@ -13,14 +13,19 @@ from scipy.sparse import csc_array
 
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints
-from multidiscom.families import Cells
-from multidiscom.families.intervals import Derivatives, condition
+from multidiscom.families import Cells, Family, Layout, Record
+from multidiscom.families.copula import Tie, joint
 from multidiscom.inference.filling import Filling
 
 STEP = 1e-6  # of a forward difference, in standard deviations
 NUDGE = 0.01  # of a central one
 TOLERANCE = 1e-10  # of a log-likelihood
 BOTH = (0, 1), (0, 1)  # a sum over patterns and latent columns
+
+
+def gaps(readings: Floats) -> Floats:
+    """Return a column's first reading, and the others less it: they may be too close to part."""
+    return np.hstack((readings[:, :1], readings[:, 1:] - readings[:, :1]))
 
 
 class Local(NamedTuple):
@@ -44,11 +49,33 @@ class Likelihood:
 
     filling: Filling
     values: Floats  # the filled regressors
-    cells: Cells  # with 0 for an end that is a threshold
-    edges: Floats  # (n, 2 or 0, thresholds): each end, as a combination of the thresholds
-    has_unit: bool = False
+    family: Family
+    cells: Cells
+    offsets: Floats  # (n, readings): of each latent column in turn
+    edges: Floats  # (n, readings, thresholds): their `gaps`, as combinations of the thresholds
+    fixed: list[Floats]
     # Regressors that were set, and the loadings by which absent cells still reach them.
     set_to: tuple[Ints, Floats] | None = None
+
+    @classmethod
+    def of(cls, filling: Filling, family: Family, y: Record) -> "Likelihood":
+        """Return that of a record, with the regressors as they were filled."""
+        n, size, each = y.value.size, len(family.places), family.readings(y)
+        offsets = np.hstack([np.empty((n, 0)), *(own.offset for own in each)])
+        edges = [(own.index[..., None] == np.arange(size)) * own.weight[..., None] for own in each]
+        whole = np.hstack([np.empty((n, 0, size)), *(gaps(own.sum(axis=2)) for own in edges)])
+        fixed = [own.fixed for own in each]
+        return cls(filling, filling.values, family, family.cells(y), offsets, whole, fixed)
+
+    @property
+    def has_unit(self) -> bool:
+        """Whether the error's deviation is a parameter."""
+        return self.family.has_unit
+
+    @lazy
+    def errors(self) -> Floats:
+        """The errors' covariance, for a deviation of one if that is a parameter."""
+        return Layout([self.family]).correlation * self.family.spread**2 + self.has_unit
 
     @property
     def q(self) -> int:
@@ -90,36 +117,44 @@ class Likelihood:
         pulls[..., columns] = unknown @ loadings.T
         variance = np.exp(2 * rest[0]) if self.has_unit else 1.0
         for place, (k, j) in enumerate(self._pairs, q):
-            values[:, place] = variance * (1 + (k == j)) / 2 + (unknown[:, k] @ slopes[j])[pattern]
+            values[:, place] = variance * self.errors[k, j] + (unknown[:, k] @ slopes[j])[pattern]
             for one, other in ((k, j), (j, k)):
                 jacobian[:, place, one * width : one * width + r] += pulls[pattern, other]
         if self.has_unit:
             jacobian[:, 1, -1] = 2 * variance
         elif rest.size:
-            values[:, first:], jacobian[:, first:, width:] = self.edges @ rest, self.edges
+            values[:, first:] = self.edges @ rest
+            jacobian[:, first:, q * width :] = self.edges
         return Local(values, jacobian, unknown)
+
+    def readings(self, values: Floats, rows: Ints | slice = slice(None)) -> list[Floats]:
+        """Return each latent column's, from the local values of some rows."""
+        if not self.edges.size:
+            return []
+        each = np.split(values[:, -self.edges.shape[1] :], self.q, axis=1)
+        whole = np.hstack([np.c_[own[:, :1], own[:, 1:] + own[:, :1]] for own in each])
+        return np.split(self.offsets[rows] + whole, self.q, axis=1)
 
     def evaluate(self, values: Floats) -> tuple[Floats, Floats]:
         """Return the rows' log-likelihoods and local gradients, at one or more sets of values."""
         q, shape, flat = self.q, values.shape, values.reshape(-1, values.shape[-1])
         n, first = len(flat), q + len(self._pairs)
-        lower, upper, rival = self.cells.take(np.arange(n) % len(self.design))
-        # The contrasts of independent errors have a correlation of a half.
-        covariance = np.tile((1 + np.eye(q)) / 2, (n, 1, 1))
+        rows, covariance = np.arange(n) % len(self.design), np.empty((n, q, q))
+        covariance[:] = self.errors
         for place, (k, j) in enumerate(self._pairs, q):
             covariance[:, k, j] = covariance[:, j, k] = flat[:, place]
-        if self.edges.shape[1]:
-            lower += flat[:, -2:-1]
-            upper += flat[:, -1:]
-        found, edge = Derivatives.zeros(n, q, n, 2 * n * q), np.arange(2 * n * q).reshape(n, q, 2)
+        each = self.readings(flat, rows)
+        ties = [Tie(k, self.family, local, self.fixed[k][rows]) for k, local in enumerate(each)]
+        rest = self.errors.diagonal(), np.ones(n), np.zeros((n, q, 2)), TOLERANCE
         laws = flat[:, :q].copy(), covariance, np.arange(n)
-        rest = np.ones(q), np.ones(n), np.zeros((n, q, 2)), TOLERANCE
-        condition(*laws, lower, upper, rival, edge, *rest, *found)
+        found, _, _, slopes = joint(self.cells.take(rows), ties, laws, *rest)
         gradient = np.empty_like(flat)
         gradient[:, :q] = found.score
         for place, (k, j) in enumerate(self._pairs, q):
             gradient[:, place] = found.excess[:, k, j] / (1 + (k == j))
-        gradient[:, first:] = found.edges[0].reshape(n, -1)[:, : self.edges.shape[1]]
+        gradient[:, first:] = np.hstack(
+            [np.empty((n, 0)), *(np.c_[s.sum(1), s[:, 1:]] for s in slopes)]
+        )
         return found.log_likelihood.reshape(shape[:-1]), gradient.reshape(shape)
 
     def hessians(self, values: Floats, gradient: Floats) -> Floats:
@@ -127,6 +162,10 @@ class Likelihood:
         steps = np.full(values.shape, STEP)
         if self.has_unit:
             steps *= values[:, 1:] ** [0.5, 1]
+        if self.edges.size:  # a gap moves in proportion to its size
+            width, sizes = self.edges.shape[1], np.clip(np.abs(values) / NUDGE, STEP, 1)
+            apart = np.flatnonzero(np.arange(width) % (width // self.q)) - width
+            steps[:, apart] *= sizes[:, apart]
         moved = self.evaluate(values + np.eye(values.shape[1])[:, None] * steps)[1]
         found = (moved - gradient).transpose(1, 0, 2) / steps[..., None]
         return (found + found.swapaxes(1, 2)) / 2

@@ -1,14 +1,17 @@
-"""What `infer` needs of each family: its intervals, its events, and the effect to report."""
+"""What `infer` needs of each family: its record, and the effect to report."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from multidiscom._guards import TINY
-from multidiscom._typing import Floats, Ints
-from multidiscom.families import Cells, Family, Record
-from multidiscom.families.base import Event
+from multidiscom._typing import Floats
+from multidiscom.exceptions import InputError
+from multidiscom.families import Family, Record
+from multidiscom.families.base import Cohort, Event
+from multidiscom.inference import reasons
 from multidiscom.inputs import Dataset
+from multidiscom.missingness.table import Table
 
 
 @dataclass(frozen=True)
@@ -22,46 +25,21 @@ class Outcome:
     @property
     def measures(self) -> list[str]:
         """The words for each latent column's effects."""
-        return [f"difference in risk of {each.words}" for each in self.risks] or [
-            "difference in mean"
-        ]
+        return [f"difference in {each.words}" for each in self.risks] or ["difference in mean"]
 
     def events(self, weight: Floats, subjects: Floats) -> float:
         """Return the effective number of subjects on the rarer side of what the response tells."""
         rows = self.family.sides(self.y)
         return float(((rows @ weight) ** 2 / (rows @ (weight**2 / subjects) + TINY)).min())
 
-    def intervals(self, weight: Floats) -> tuple[Cells, Floats, Floats | None]:
-        """Return the cells of the rows with weight, their edges, and the threshold of the risk.
-
-        Thresholds that these rows cannot tell apart are merged, as in Turnbull's estimator.
-        """
-        cells = self.family.cells(replace(self.y, value=np.where(weight > 0, self.y.value, np.nan)))
-        if not self.family.places:
-            return cells, np.zeros((weight.size, 0, 0)), None
-        ends = np.hstack(cells[:2])
-        tops = np.unique(ends[:, 1])
-        tops = tops[np.unique(np.searchsorted(tops, ends[:, 0], "right"))]
-
-        def merged(positions: Floats | Ints) -> Floats:
-            return np.eye(tops.size + 1)[np.searchsorted(tops, positions, "right"), 1:-1]
-
-        combination = self.risks[0].threshold
-        edges, read = merged(ends), 1 + np.flatnonzero(combination)
-        lower, upper = np.where(edges.any(axis=2), 0.0, [-np.inf, np.inf]).T
-        known = tops[0] <= read[0] and read[-1] <= ends[:, 0].max()
-        threshold = combination[read - 1] @ merged(read) if known else None
-        return Cells.between(lower, upper), edges, threshold
-
-    def event(self, column: int, threshold: Floats | None) -> tuple[Cells, Floats] | None:
-        """Return the cells and edges of a latent column's risk in every row, if it has one."""
-        if not self.risks or (self.family.places and threshold is None):
-            return None
-        n = len(self.y.value)
-        cells = self.risks[column].cells.take(np.zeros(n, np.intp))
-        if threshold is None:
-            return cells, np.zeros((n, 0, 0))
-        return cells, (np.hstack(cells[:2]) == 0)[..., None] * threshold
+    def among(self, weight: Floats, table: Table) -> "Outcome":
+        """Return it as the rows with weight show it. It has no `risks` if they cannot tell them."""
+        y = replace(self.y, value=np.where(weight > 0, self.y.value, np.nan))
+        cohort = Cohort(weight, table.subjects, table.unit if table.grouped else None)
+        try:
+            return Outcome(*self.family.restricted(y, cohort, self.risks))
+        except InputError:
+            raise reasons.NoEstimateError(reasons.FEW_EVENTS) from None
 
 
 def outcomes(data: Dataset, horizon: float | None) -> list[Outcome]:

@@ -78,6 +78,13 @@ class Regression:
         combinations = np.equal.outer(predictors, self.regressors) * 1.0
         return self._by_unit(combinations, *self.equation.influence(combinations))
 
+    def constancy(self, predictors: Ints) -> Floats | float:
+        """Return the p-values of the check of proportional hazards, if there is one."""
+        if not isinstance(self.equation, LatentEquation):
+            return np.nan
+        places = np.equal.outer(predictors, self.regressors).argmax(axis=1)
+        return self.equation.constancy(places, self.table)
+
     def effects(self, moves: list[Move]) -> list[tuple[Move, Floats]]:
         """Return the moves that have an effect, each with its values, errors and freedom.
 

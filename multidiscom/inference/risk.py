@@ -1,13 +1,14 @@
 """The average difference that a move makes to the chance of each latent column's event."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats
 from multidiscom.inference.latent_equation import LatentEquation
-from multidiscom.inference.likelihood import BOTH, NUDGE, Likelihood, Local
+from multidiscom.inference.likelihood import BOTH, NUDGE, Likelihood
 from multidiscom.inference.moves import Ends
 from multidiscom.inference.population import Population
 
@@ -16,14 +17,14 @@ class Risk:
     """The risks of a population. They are not `defined` if nobody was followed long enough."""
 
     def __init__(self, equation: LatentEquation, population: Population) -> None:
-        self.equation, self.population, rows = equation, population, population.rows
-        events = [
-            equation.outcome.event(k, equation.threshold) for k in range(equation.likelihood.q)
-        ]
-        # Each is the likelihood of rows that all have the event.
+        self.equation, self.population, outcome = equation, population, equation.outcome
+        # Each part is the likelihood of rows that all have that part of an event.
         self._events = [
-            Likelihood(population.filling, population.filling.values, cells.take(rows), edges[rows])
-            for cells, edges in filter(None, events)
+            [
+                Likelihood.of(population.filling, outcome.family, y.take(population.rows))
+                for y in e.parts
+            ]
+            for e in outcome.risks
         ]
         self.defined = bool(self._events)
 
@@ -35,15 +36,18 @@ class Risk:
         return each, self.population.weight @ each, influence
 
     def _difference(self, ends: Ends) -> list[Floats]:
-        first, theta, parts = self._events[0], self.equation.theta, []
-        for values, loadings in self.population.settings(ends):
-            moved = replace(first, values=values, set_to=(ends.columns, loadings))
-            parts.append(self._at(moved.local(theta)))
+        parts = [
+            [
+                each[..., 0]
+                for each in self._at([0.0], values=values, set_to=(ends.columns, loadings))
+            ]
+            for values, loadings in self.population.settings(ends)
+        ]
         return [(after - before) / ends.span for before, after in zip(*parts, strict=True)]
 
     def _slope(self, place: int) -> list[Floats]:
         """Return the change per unit of a regressor, which acts only through the latent means."""
-        places = self._events[0].slopes[:, place]
+        places = self.equation.likelihood.slopes[:, place]
         each, gradient, direct = (part @ self.equation.theta[places] for part in self._by_mean)
         gradient[:, places] += np.tensordot(self.population.weight, self._by_mean[0], 1)
         return [each, gradient, direct]
@@ -51,18 +55,30 @@ class Risk:
     @lazy
     def _by_mean(self) -> list[Floats]:
         """The change per unit of each latent mean, on a last axis."""
-        local, q = self._events[0].local(self.equation.theta), self._events[0].q
-        steps = NUDGE * np.eye(q, local.values.shape[1])
-        parts = [self._at(local._replace(values=local.values + s)) for s in (*steps, *-steps)]
-        both = (np.stack(each, axis=-1) for each in zip(*parts, strict=True))
+        q = self.equation.likelihood.q
+        both = self._at(NUDGE * np.r_[np.eye(q), -np.eye(q)])
         return [(each[..., :q] - each[..., q:]) / (2 * NUDGE) for each in both]
 
-    def _at(self, local: Local) -> list[Floats]:
-        """Return each row's risks, and their averages' gradients in θ and the regressors' model."""
-        logs, gradients = zip(*(e.evaluate(local.values) for e in self._events), strict=True)
-        pairs = list(zip(np.exp(logs) * self.population.weight, gradients, strict=True))
-        direct = np.zeros((len(pairs), 1, 1))
-        if not self.equation.likelihood.filling.complete:
-            sums = [self._events[0].sensitivity(*pair, local.unknown) for pair in pairs]
-            direct = np.array([np.tensordot(local.unknown, each, BOTH) for each in sums])
-        return [np.exp(logs).T, np.array([local.total(*pair) for pair in pairs]), direct]
+    def _at(self, shifts: Any, **changes: Any) -> list[Floats]:
+        """Return each row's risks, and their averages' gradients in θ and the regressors' model.
+
+        The last axis is for some shifts of the latent means.
+        """
+        found = []
+        for parts in self._events:
+            each = (self._part(replace(part, **changes), shifts) for part in parts)
+            found.append([sum(same) for same in zip(*each, strict=True)])
+        risks, gradients, direct = map(np.array, zip(*found, strict=True))
+        return [risks.swapaxes(0, 1), gradients, direct]
+
+    def _part(self, event: Likelihood, shifts: Any) -> list[Floats]:
+        local, found = event.local(self.equation.theta), []
+        for shift in shifts:
+            values, direct = local.values.copy(), np.zeros((1, 1))
+            values[:, : event.q] += shift
+            logs, gradient = event.evaluate(values)
+            pair = np.exp(logs) * self.population.weight, gradient
+            if not self.equation.likelihood.filling.complete:
+                direct = np.tensordot(local.unknown, event.sensitivity(*pair, local.unknown), BOTH)
+            found.append((np.exp(logs), local.total(*pair), direct))
+        return [np.stack(same, axis=-1) for same in zip(*found, strict=True)]

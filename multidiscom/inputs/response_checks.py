@@ -36,11 +36,13 @@ def is_code(level: object) -> bool:
 
 def coded_levels(families: Mapping[str, Family], missing: Missing) -> Iterator[Finding]:
     """Name the levels that are words for a gap. Numbers are checked with the other columns."""
-    for name, family in families.items():
-        words = list(compress(family.labels, ~np.isfinite(as_numbers(family.labels))))
+    columns = {name: family.labels for name, family in families.items()}
+    columns |= {f.columns["event"]: f.causes for f in families.values() if f.timed}
+    for name, levels in columns.items():
+        words = list(compress(levels, ~np.isfinite(as_numbers(levels))))
         if (codes := list(filter(is_code, words))) and not has_no_codes(missing, name):
             # As in any column, text among numbers is stray.
-            stray = len(words) == len(codes) < len(family.labels) - 1
+            stray = len(words) == len(codes) < len(levels) - 1
             certain = stray or any(_GAP.fullmatch(str(code)) for code in codes)
             yield Finding(
                 f"Response {name!r} has the level {listing(codes)}, which "
@@ -64,11 +66,11 @@ def as_written(Y: Floats, families: Sequence[Family]) -> Floats:
 
 def reversed_events(families: Mapping[str, Family]) -> Iterator[Finding]:
     """Name the columns that are declared to mark events, and are named for the opposite."""
-    for event in (family.columns.get("event", "") for family in families.values()):
+    for event in (family.flag for family in families.values()):
         if _NO_EVENT.search(event.lower()):
             yield Finding(
                 f"Column {event!r} is taken to be 1 for an event, though its name suggests that 1 "
-                "means no event. If so, reverse it. If not, rename it."
+                "means no event. If so, pass censored=1. If not, pass censored=0."
             )
 
 
@@ -94,16 +96,15 @@ def undeclared_survival(
                 levels = getattr(families.get(status), "levels", [0, 1])
                 plain = [*map(as_number, levels)] == [0, 1] and not flag
                 plain &= "cens" not in status.lower()
-                recode = (
-                    f"replace {status!r} by a column 'event' that is 1 for an event and 0 for a "
-                    "censored time (the reverse of a censoring flag), and "
+                rest = (
+                    ")}, where 1 is an event"
+                    if plain
+                    else ", censored=...)}, with the value that means no event"
                 )
                 yield Finding(
                     f"Responses {time!r} and {status!r} look like a time and its status. If they "
-                    f"are, {'' if plain else recode}pass families={{{time!r}: "
-                    f"Survival(event={status if plain else 'event'!r})}}"
-                    f"{', where 1 is an event' * plain}. If not, declare the family of either, as "
-                    f"in families={{{time!r}: 'continuous'}}.",
+                    f"are, pass families={{{time!r}: Survival(event={status!r}{rest}. If not, "
+                    f"declare the family of either, as in families={{{time!r}: 'continuous'}}.",
                     fatal=all(said) and status in families,
                 )
                 return

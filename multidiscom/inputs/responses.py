@@ -35,7 +35,7 @@ def declared_families(given: Any, names: list[str]) -> dict[str, Family | None]:
     declared = {name: _family(value, name, names) for name, value in asked.items()}
     marks = set(marking_columns(declared))
     if both := [name for name in names if name in marks and declared.get(name)]:
-        raise InputError(f"{listing(both)} marks events, so it cannot have a family of its own.")
+        raise InputError(f"{listing(both)} is read with a response, so it cannot have a family.")
     return {name: declared.get(name) for name in names if name not in marks}
 
 
@@ -47,7 +47,8 @@ def _family(value: Any, name: str, names: list[str]) -> Family | None:
     except (KeyError, TypeError, ValueError):
         raise InputError(
             f"The family of {name!r} must be one of 'auto', 'continuous', 'binary', 'ordinal', "
-            f"'classes', Censored(lower, upper) or Survival(event); got {value!r}."
+            "'classes', 'count', or a Binary, Ordinal, Count, Censored or Survival(event); "
+            f"got {value!r}."
         ) from None
 
 
@@ -65,6 +66,12 @@ def marking_columns(families: Any) -> list[str]:
     """The named columns of Y that are no responses, but are read with one, as its events are."""
     each = families.values() if isinstance(families, Mapping) else [families]
     return [key for family in each for key in _marks(family) if isinstance(key, str)]
+
+
+def given_columns(families: Sequence[Family]) -> list[str]:
+    """Those that a prediction reads from the new rows, as it does an exposure."""
+    keys = (key for each in families for role, key in each.columns.items() if role in each.given)
+    return list(dict.fromkeys(keys))
 
 
 def _column(key: Any, names: list[str]) -> str:
@@ -107,7 +114,8 @@ class Request(NamedTuple):
                 asked or FAMILIES[_automatic(column, name, weight, self.numbers_are_continuous)]()
             )
             if not family.exact:
-                families[name] = family.learn(_Column(column, name))
+                others = {role: _Column(frame[key], key) for role, key in family.columns.items()}
+                families[name] = family.learn(_Column(column, name), **others)
         return declared, families
 
 
@@ -158,10 +166,15 @@ class _Column:
     def numbers(self) -> Floats:
         return parsed_numbers(self.cells, self.name)
 
-    def row(self, rows: Mask) -> str:
-        return show(self.cells.index[np.argmax(rows)])
+    def refuse(self, response: str, rows: Mask, what: str) -> None:
+        if rows.any():
+            first = int(np.argmax(rows))
+            raise InputError(
+                f"Response {response!r} has {what}, {label(self.cells.iloc[first])}, in row "
+                f"{show(self.cells.index[first])}. Correct it, or declare it with missing=."
+            )
 
-    def levels(self, family: str, ordered: bool, most: int | None) -> list[Level]:
+    def values(self, ordered: bool = False) -> list[Level]:
         column, name = self.cells, self.name
         if declared := isinstance(column.dtype, pd.CategoricalDtype):
             values = list(column.cat.remove_unused_categories().cat.categories)
@@ -169,36 +182,46 @@ class _Column:
             values = distinct_values(column, name)[1]
             levels_of(column, name)  # words get the checks of any other column's
         levels = list({label(value): _plain(value) for value in values if label(value)}.values())
-        if len(levels) < 2:
-            held = f"only the level {levels[0]!r}" if levels else "no values"
-            raise InputError(
-                f"Response {name!r} has {held}. With one class there is nothing to fit."
-            )
-        if len(levels) > (most or _MAX_LEVELS):
-            raise InputError(
-                f"Response {name!r} has {len(levels)} levels ({listing(levels)}), too many for the "
-                f"family {family!r}. Merge them, declare codes with missing=, or choose another "
-                "family."
-            )
         if declared and (column.cat.ordered or not ordered):
             return levels
         # Labels such as 1.1 and 1.10 are not numbers.
         if np.isfinite(np.unique(numbers := as_numbers(levels))).sum() == len(levels):
             return [levels[j] for j in np.argsort(numbers)]
-        if ordered:
+        if ordered and len(levels) > 1:
             raise InputError(
-                f"Response {name!r} is {family}, but its labels ({listing(levels)}) have no order. "
+                f"Response {name!r} is ordinal, but its labels ({listing(levels)}) have no order. "
                 "Make it an ordered categorical, and declare any label for a gap with missing=."
             )
         return sorted(levels, key=label)
 
-    def positions(self, levels: Sequence[Level]) -> Floats:
+    def levels(self, family: str, ordered: bool, most: int | None) -> list[Level]:
+        if len(levels := self.values(ordered)) < 2:
+            held = f"only the level {levels[0]!r}" if levels else "no values"
+            raise InputError(
+                f"Response {self.name!r} has {held}. With one class there is nothing to fit."
+            )
+        if len(levels) > (most or _MAX_LEVELS):
+            raise InputError(
+                f"Response {self.name!r} has {len(levels)} levels ({listing(levels)}), too many "
+                f"for the family {family!r}. Merge them, declare codes with missing=, or choose "
+                "another family."
+            )
+        return levels
+
+    def among(self, levels: Sequence[Level], wanted: Sequence[Any]) -> list[Level]:
+        return [level for level in levels if _place(level, wanted) is not None]
+
+    def positions(self, levels: Sequence[Level], response: str = "", hint: str = "") -> Floats:
         codes, values = distinct_values(self.cells, self.name)
         places = [_place(value, levels) for value in values]
         if unseen := [_plain(v) for v, place in zip(values, places, strict=True) if place is None]:
+            whose = f"Column {self.name!r} of response" if response else "Response"
+            what = (
+                f"values other than {listing(levels)}" if hint else "levels that the fit never saw"
+            )
+            hint = hint or f"Use one of {listing(levels)}, or a missing value."
             raise InputError(
-                f"Response {self.name!r} has levels that the fit never saw: {listing(unseen)}. "
-                f"Use one of {listing(levels)}, or a missing value."
+                f"{whose} {response or self.name!r} has {what}: {listing(unseen)}. {hint}"
             )
         return np.array([*places, np.nan], float)[codes]
 
@@ -225,5 +248,12 @@ def read_records(
         others = {role: _Column(frame[key], key) for role, key in family.columns.items()}
         y = family.read(_Column(frame[name], name), **others)
         values.append(y.value)
-        marks += [np.where(y.seen, y.marks[role], np.nan) for role in others]
+        marks += [np.where(y.seen | (r in family.given), y.marks[r], np.nan) for r in others]
     return np.column_stack((*values, *marks))
+
+
+def read_given(table: pd.DataFrame, response: str, family: Family) -> dict[str, Floats]:
+    """What new rows say of a response besides its value, such as an exposure."""
+    keys = {role: key for role, key in family.columns.items() if role in family.given}
+    others = {role: _Column(table[key], key) for role, key in keys.items() if key in table}
+    return family.read_given(response, **others)

@@ -16,7 +16,7 @@ from multidiscom.inputs.codes import Missing, codes_in_new_data, without_codes
 from multidiscom.inputs.columns import design_columns, require_finite, to_floats
 from multidiscom.inputs.ids import few_subjects, id_findings, repeated_subjects
 from multidiscom.inputs.messages import Finding, listing, report
-from multidiscom.inputs.responses import read_records
+from multidiscom.inputs.responses import read_given, read_records
 from multidiscom.inputs.rows import Rows
 from multidiscom.inputs.tables import (
     Table,
@@ -138,10 +138,28 @@ class Schema:
         mask[self.input_covariates] = True
         return mask[self.source]
 
+    def public(self) -> "Schema":
+        """Return it as a model keeps it, without what only a fit may know of its subjects."""
+        families = self.families and {name: each.public() for name, each in self.families.items()}
+        return replace(self, families=families)
+
     def encode(self, X: Any) -> tuple[Floats, pd.Index | None]:
         """New predictors as an (m, p) array, and their rows' ids if they have any."""
         table = self._rows(X, None).X
         return self._design(table), row_index(table)
+
+    def given(self, X: Any) -> list[dict[str, Floats]] | None:
+        """For each response, any exposure or stratum that new rows have among their columns."""
+        families = self.layout.families
+        if not any(set(family.given) & set(family.columns) for family in families):
+            return None
+        table = as_frame(Rows.of(X, None, self.id_column, set(self._known)).X).rename(columns=str)
+        pairs = zip(self.response_names, families, strict=True)
+        return [read_given(without_codes(table, self.missing), *pair) for pair in pairs]
+
+    @property
+    def _known(self) -> list[str]:
+        return self.terms.columns if self.terms else self.input_labels
 
     def align(self, X: Any, Y: Any, sample_weight: Any = None, groups: Any = None) -> "Dataset":
         """New predictors and responses, with the columns of the training data."""
@@ -163,8 +181,7 @@ class Schema:
     def _rows(self, X: Any, Y: Any) -> Rows:
         if self.input_names is None and joining.is_dict_of_tables(X):
             raise InputError("The model was fitted on one array, so pass X as one array too.")
-        known = self.terms.columns if self.terms else self.input_labels
-        rows = Rows.of(X, Y, self.id_column, set(known))
+        rows = Rows.of(X, Y, self.id_column, set(self._known))
         report(id_findings(rows.ids, training=False), stacklevel=5)
         return rows
 

@@ -9,6 +9,7 @@ import pandas as pd
 from multidiscom.exceptions import InputError
 from multidiscom.families import Family
 from multidiscom.families.base import Cohort
+from multidiscom.families.status import require_apart
 from multidiscom.inputs import checks, joining
 from multidiscom.inputs.blocks import infer_modalities
 from multidiscom.inputs.codes import declared_codes, without_codes
@@ -22,7 +23,7 @@ from multidiscom.inputs.columns import (
 )
 from multidiscom.inputs.extremes import coarse_bounds, code_findings
 from multidiscom.inputs.ids import id_findings
-from multidiscom.inputs.messages import refuse, report
+from multidiscom.inputs.messages import Finding, refuse, report
 from multidiscom.inputs.modalities import declared_modalities, positions
 from multidiscom.inputs.order import sorted_rows
 from multidiscom.inputs.patterns import unique_rows
@@ -199,6 +200,9 @@ def _settled(data: Dataset, frequencies: bool) -> Dataset:
         for name, (family, y) in zip(schema.response_names, data.responses, strict=True)
         if not family.exact
     }
+    pairs = zip(schema.response_names, data.responses, strict=True)
+    require_apart([(name, y) for name, (family, y) in pairs if family.timed])
+    data.findings.extend(Finding(each) for name, f in families.items() for each in f.cautions(name))
     return replace(data, schema=replace(data.schema, families=families))
 
 

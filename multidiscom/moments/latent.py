@@ -3,7 +3,7 @@
 As in `likelihood.py`, a row's latent responses are N(a + B' E[x], C⁻¹ + B_M' V B_M), and the
 solver reads only the gradient of the log-likelihood, as `Fit.cross` and `Fit.residual`.
 
-A binary, ordinal, class or survival response has no unit, so the likelihood is flat in its scale.
+A response such as a binary one has no unit, so the likelihood is flat in its scale.
 The deviance gains log det Σ_k + tr(Σ_k⁻¹ T_k), which is least where the covariance Σ_k of its
 errors is T_k.
 """
@@ -17,12 +17,12 @@ import numpy as np
 from multidiscom._guards import TINY
 from multidiscom._jit import kernel
 from multidiscom._typing import Floats, Ints, Mask
-from multidiscom.families import Cells, Layout
-from multidiscom.families.intervals import Derivatives, condition
+from multidiscom.families import Layout
+from multidiscom.families.copula import Joint, Tie, joint
 from multidiscom.moments.conditional import Normal, Spread
 from multidiscom.moments.likelihood import Conditioned, LikelihoodMoments
 from multidiscom.moments.sample import Sample, Standardized, Subjects
-from multidiscom.moments.thresholds import Slopes, Thresholds, marginal_thresholds
+from multidiscom.moments.thresholds import Slopes, Thresholds, add_slopes, marginal_thresholds
 from multidiscom.solver import Solution
 from multidiscom.solver.inverse import invert_in_place
 from multidiscom.solver.problem import Evaluator, Fit
@@ -54,35 +54,22 @@ class LatentRows:
         self.part = np.repeat(np.arange(len(parts)), [len(each.X) for each in parts])[order]
         self.share = self.weight / self.weight.sum()
         self.law_share = np.bincount(self.law, self.share, filled.x_pattern.max() + 1)
-        # All the thresholds' derivatives are summed in one array, whose first place is for none.
-        counts = np.array([len(family.places) for family in layout.families])
-        first = np.cumsum(counts) - counts
-        self.places = [slice(1 + a, 1 + a + n) for a, n in zip(first, counts, strict=True)]
-        position = np.stack(self.cells[:2], axis=2)
-        inner = (position >= 1) & (position <= counts[layout.owner, None])
-        self.edge = np.where(inner, position + first[layout.owner, None], 0).astype(np.intp)
+        self.readings = layout.readings(self.Y)
 
-    def derivatives(
-        self,
-        intervals: Cells,
-        mean: Floats,
-        covariance: Floats,
-        unit: Floats,
-        sites: Floats,
-        tol: float,
-    ) -> Derivatives:
+    def joint(
+        self, ties: list[Tie], mean: Floats, laws: Floats, errors: Floats, sites: Floats, tol: float
+    ) -> Joint:
         """Return the rows' log-likelihoods, and the derivatives of their mean."""
-        found = Derivatives.zeros(len(mean), unit.size, len(covariance), self.places[-1].stop)
-        given = self.law, *intervals, self.edge, unit, self.share
-        condition(mean, covariance, *given, sites, tol, *found)
-        return found
+        given = errors.diagonal(), self.share, sites, tol
+        return joint(self.cells, ties, (mean, laws, self.law), *given)
 
 
 class LatentFit(Fit):
     """A `Fit` that also keeps what the thresholds need."""
 
     unit: Floats  # of the thresholds
-    found: Derivatives
+    joint: Joint
+    ratio: Floats  # of the thresholds on the link's scale to those that are held
     plain_deviance: float  # without the terms that fix the scales
 
 
@@ -97,9 +84,8 @@ class LatentMoments:
         self.block: Callable[[Ints, Ints], Floats] = stand_in.block
         self.unitless = ~layout.has_unit
         self.held: Mask = layout.together & self.unitless
-        # Contrasts of independent errors have a correlation of a half.
-        self.target = ERROR_VARIANCE * self.held * (1 + np.eye(self.unitless.size)) / 2
-        self.marginal, self.free = marginal_thresholds(layout, rows.cells, size * rows.share)
+        self.target = ERROR_VARIANCE * layout.correlation
+        self.marginal, self.directions = marginal_thresholds(layout, rows.Y, size * rows.share)
         self.tol = 1e-6  # of expectation propagation
         self._sites = np.zeros((*rows.cells.lower.shape, 2))
         self.hold(self.marginal)
@@ -113,11 +99,8 @@ class LatentMoments:
     def hold(self, thresholds: Thresholds) -> None:
         """Take other thresholds."""
         self.thresholds = thresholds
-        rows = self.rows
-        self._intervals = rows.layout.intervals(rows.cells, thresholds.cuts)
-        self._cuts = np.zeros((self.unitless.size, rows.places[-1].stop))
-        for place, part, own in zip(rows.places, rows.layout.columns, thresholds.cuts, strict=True):
-            self._cuts[part, place] = own
+        cuts, owner = thresholds.cuts, self.rows.layout.owner
+        self._varying = [own.varying(cuts[owner[k]]) for k, own in self.rows.readings]
 
     def evaluator(self, index: Ints, gram: Floats) -> Evaluator:
         """Restrict to the predictors in `index`."""
@@ -143,18 +126,24 @@ class LatentMoments:
 
     def slopes(self, fit: LatentFit) -> Slopes:
         """Return the derivatives in the thresholds, at a fit."""
-        rows, unit, found = self.rows, fit.unit, fit.found
-        cuts = [
-            found.edges[:, place] * unit[part.start] ** np.array([[1], [2], [2]])
-            for place, part in zip(rows.places, rows.layout.columns, strict=True)
-        ]
-        information = found.information * np.outer(unit, unit)
-        return Slopes(unit * (rows.share @ found.score), information, cuts)
+        rows, layout, unit, (found, _, *parts) = self.rows, self.rows.layout, fit.unit, fit.joint
+        cuts = self.thresholds.cuts
+        slopes = [np.zeros(own.size) for own in cuts]
+        informations = [np.zeros((own.size, own.size)) for own in cuts]
+        for (k, own), scores, local in zip(rows.readings, *parts, strict=True):
+            if cuts[r := layout.owner[k]].size > 1:  # or else the intercept does its work
+                given = own.index, own.weight * fit.ratio[k], rows.share, local, scores
+                add_slopes(*given, found.ends[:, k], slopes[r], informations[r])
+        for own, plan, *each in zip(cuts, layout.plans, slopes, informations, strict=True):
+            plan.bound(own, *each)
+        slopes.insert(0, unit * (rows.share @ found.score))
+        informations.insert(0, found.information * np.outer(unit, unit))
+        return Slopes(slopes, informations, self.directions)
 
     def information(self) -> Floats:
         """Return what a cell of each latent column tells, as a share of what its value would."""
         rows, covariance = self.rows, self.target + np.diag(1.0 * ~self.unitless)
-        found = self.evaluate(np.zeros(self.shape), covariance).found
+        found = self.evaluate(np.zeros(self.shape), covariance).joint.found
         seen = (rows.share @ rows.layout.seen(rows.Y))[rows.layout.owner]
         whole = np.maximum(seen, TINY) * np.linalg.inv(covariance).diagonal()
         return np.clip(found.information.diagonal() / whole, _LEAST_INFORMATION, 1.0)
@@ -178,13 +167,25 @@ class LatentMoments:
         forms, combine = spread.through(coef)
         laws, mean = forms + covariance, np.empty(fitted.shape[::-1])
         unit = _place(fitted, laws, rows.share, rows.law_share, self.unitless, intercept, mean)
-        found = rows.derivatives(self._intervals, mean, laws, unit, self._sites, self.tol)
+        layout, errors = rows.layout, covariance.diagonal()
+        ratio = np.where(layout.stretches, unit / np.sqrt(errors), 1.0)
+        ties = [
+            Tie(k, layout.families[layout.owner[k]], own.offset + ratio[k] * varying, own.fixed)
+            for (k, own), varying in zip(rows.readings, self._varying, strict=True)
+        ]
+        found, own, _, gradients = whole = rows.joint(
+            ties, mean, laws, covariance, self._sites, self.tol
+        )
         # The thresholds stretch with the total variance, and so with B and C.
-        stretch = self._cuts @ found.edges[0]
+        stretch = np.zeros(unit.size)
+        for (k, *_), varying, gradient in zip(ties, self._varying, gradients, strict=True):
+            stretch[k] = (rows.share @ (gradient * varying)).sum()
+        stretch *= layout.stretches * ratio / unit
         excess, slope = found.excess.copy(), np.empty(covariance.shape)
         given = found.score, rows.share, rows.law_share, self.unitless, intercept, unit
         _stretch(*given, stretch, fitted, excess)
         cost = _hold_scales(covariance, self.held, self.target, excess, slope)
+        slope += np.diag(own - stretch * unit / errors)
         deviance = -2 * float(rows.share @ found.log_likelihood)
         if not abs(deviance) < np.inf:  # a wild trial step, whose sites must not start the next
             self._sites[:] = 0.0
@@ -193,7 +194,7 @@ class LatentMoments:
             covariance + covariance @ slope @ covariance,
             deviance + cost,
         )
-        fit.unit, fit.found, fit.plain_deviance = unit, found, deviance
+        fit.unit, fit.ratio, fit.joint, fit.plain_deviance = unit, ratio, whole, deviance
         return fit
 
 

@@ -1,17 +1,17 @@
 """The intercepts and thresholds of latent responses: where they start, and how they improve.
 
-Those of a response with no unit are held in units of its latent total standard deviation. There
-they are close to the normal quantiles of its marginal distribution, whatever the coefficients.
+Those of a response with no unit are held in proportion to its latent total standard deviation.
+There they are close to those of its marginal distribution, whatever the coefficients.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_banded
 
 from multidiscom._guards import ROUNDING
-from multidiscom._typing import Floats, Mask
-from multidiscom.families import Cells, Layout
+from multidiscom._jit import kernel
+from multidiscom._typing import Floats, Ints
+from multidiscom.families import Layout
 
 
 class Thresholds(NamedTuple):
@@ -21,80 +21,99 @@ class Thresholds(NamedTuple):
     cuts: list[Floats]
     unit: Floats | None = None  # of each latent column, once they go with a solution
 
-    def in_latent_units(self, layout: Layout) -> tuple[Floats, list[Floats]]:
-        """Return the intercepts and thresholds on the scale of the solution's coefficients."""
+    def of_solution(self, layout: Layout, covariance: Floats) -> tuple[Floats, list[Floats]]:
+        """Return the intercepts on the coefficients' scale, and the thresholds on the link's."""
         assert self.unit is not None
-        cuts = [
-            own * self.unit[part.start] for own, part in zip(self.cuts, layout.columns, strict=True)
-        ]
-        return self.intercept * self.unit, cuts
-
-    def moved(self, step: "Thresholds", length: float) -> "Thresholds":
-        """Go some way along a step."""
-        cuts = [cut + length * change for cut, change in zip(self.cuts, step.cuts, strict=True)]
-        return Thresholds(self.intercept + length * step.intercept, cuts)
+        ratio = np.where(layout.stretches, self.unit / np.sqrt(covariance.diagonal()), 1.0)
+        each = zip(self.cuts, layout.plans, layout.columns, strict=True)
+        return self.intercept * self.unit, [cuts * ratio[k][plan.column] for cuts, plan, k in each]
 
     @property
     def flat(self) -> Floats:
         """All of them as one vector."""
         return np.concatenate((self.intercept, *self.cuts))
 
-    def like(self, flat: Floats) -> "Thresholds":
-        """Return the thresholds, of these sizes, that a vector holds."""
+    def like(self, flat: Floats, layout: Layout) -> "Thresholds | None":
+        """Return the thresholds that a vector holds, within their bounds, if they keep order."""
         ends = np.cumsum([part.size for part in (self.intercept, *self.cuts[:-1])])
         intercept, *cuts = np.split(flat, ends)
-        return Thresholds(intercept, cuts)
-
-    @property
-    def rising(self) -> bool:
-        """Whether every response's thresholds are in order."""
-        return all((cuts[1:] > cuts[:-1]).all() for cuts in self.cuts)
+        each = list(zip(layout.plans, cuts, self.cuts, strict=True))
+        if not all(plan.keeps_order(new, old) for plan, new, old in each if new.size > 1):
+            return None
+        return Thresholds(intercept, [np.maximum(new, plan.lowest) for plan, new, _ in each])
 
 
-def marginal_thresholds(layout: Layout, cells: Cells, weight: Floats) -> tuple[Thresholds, Mask]:
-    """Return those that suit no predictors, and whether each latent column's can be estimated.
+def marginal_thresholds(
+    layout: Layout, records: Floats, weight: Floats
+) -> tuple[Thresholds, list[Floats]]:
+    """Return those that suit no predictors, and the directions in which they can be estimated.
 
-    They cannot if a level has no rows, as may happen in a fold.
+    Those are for the intercepts, and then for each response. A fold may lack a level, which leaves
+    none, or the events between two thresholds, which then move together.
     """
-    intercept, cuts, free = np.zeros(layout.owner.size), [], np.ones(layout.owner.size, bool)
-    for family, part in zip(layout.families, layout.columns, strict=True):
-        start = family.start(
-            Cells(cells.lower[:, part], cells.upper[:, part], cells.rival[:, part]), weight
-        )
-        intercept[part], free[part] = start.intercept, start.free
-        cuts.append(start.cuts)
-    return Thresholds(intercept, cuts), free
+    intercept, free = np.zeros(layout.owner.size), np.ones(layout.owner.size, bool)
+    cuts, directions = [], []
+    for (family, y), part in zip(layout.split(records), layout.columns, strict=True):
+        intercept[part], own, free[part], empty = family.start(y, weight)
+        group = np.cumsum(~np.isin(np.arange(own.size) - 1, empty))
+        cuts.append(own)
+        directions.append(1.0 * (group[:, None] == np.unique(group)[: own.size * free[part][0]]))
+    return Thresholds(intercept, cuts), [np.eye(free.size)[:, free], *directions]
 
 
 class Slopes(NamedTuple):
-    """The mean log-likelihood's derivatives in the `Thresholds`."""
+    """The mean log-likelihood's derivatives in the intercepts, and in each response's thresholds."""
 
-    intercept: Floats
-    information: Floats
-    cuts: list[Floats]  # for each response: the gradient, and the information's two diagonals
+    gradients: list[Floats]
+    informations: list[Floats]
+    directions: list[Floats]
 
-    def violation(self, free: Mask, layout: Layout) -> float:
-        """Return the largest gradient, over the root of its information."""
-        pairs = [(self.intercept[free], self.information.diagonal()[free])]
-        pairs += [
-            (cuts[0], cuts[1])
-            for cuts, part in zip(self.cuts, layout.columns, strict=True)
-            if free[part.start]
-        ]
-        slope, curvature = np.hstack(pairs)
-        return float(np.sqrt(np.max(slope**2 / np.maximum(curvature, ROUNDING), initial=0.0)))
+    def _along(self) -> list[tuple[Floats, Floats]]:
+        each = zip(*self, strict=True)
+        return [(g @ d, d.T @ h @ d + ROUNDING * np.eye(d.shape[1])) for g, h, d in each]
 
-    def newton(self, free: Mask, layout: Layout) -> Thresholds:
-        """Return a step: of the intercepts together, and of each response's gaps."""
-        shift, steps = np.zeros(free.size), []
-        information = self.information[np.ix_(free, free)]
-        shift[free] = np.linalg.solve(
-            information + ROUNDING * np.eye(free.sum()), self.intercept[free]
-        )
-        for (slope, own, beside), part in zip(self.cuts, layout.columns, strict=True):
-            steps.append(np.zeros(slope.size))
-            if slope.size > 1 and free[part.start]:
-                bands = np.array([np.roll(beside, 1), own + ROUNDING, beside])
-                common = slope.sum() / max(own.sum() + 2 * beside[:-1].sum(), ROUNDING)
-                steps[-1] = solve_banded((1, 1), bands, slope, check_finite=False) - common
-        return Thresholds(shift, steps)
+    @property
+    def violation(self) -> float:
+        """The largest gradient, over the root of its information."""
+        ratios = [slope / np.sqrt(information.diagonal()) for slope, information in self._along()]
+        return float(np.abs(np.concatenate(ratios)).max(initial=0))
+
+    def newton(self, layout: Layout) -> Floats:
+        """Return a flat step: of the intercepts together, and of each response's gaps."""
+        each = zip(self.directions, self._along(), strict=True)
+        steps = [d @ np.linalg.solve(h, g) if g.any() else 0 * d.sum(axis=1) for d, (g, h) in each]
+        for plan, step, slope, information in zip(
+            layout.plans, steps[1:], self.gradients[1:], self.informations[1:], strict=True
+        ):
+            # A shift of all a column's thresholds is its intercept's work.
+            for column in range(plan.column[-1] + 1 if step.any() else 0):
+                own = 1.0 * ((plan.column == column) & (plan.run >= 0))
+                step -= own * (own @ slope) / (own @ information @ own)
+        return np.concatenate(steps)
+
+
+@kernel
+def add_slopes(
+    index: Ints,
+    weight: Floats,
+    share: Floats,
+    local: Floats,
+    scores: Floats,
+    ends: Floats,
+    gradient: Floats,
+    information: Floats,
+) -> None:
+    """Add a column's part, from the `local` gradients. The scores are taken to be straight."""
+    n, size, few = index.shape
+    for i in range(n):
+        for a in range(size):
+            low, high = scores[i, 0, 3 + a], scores[i, 1, 3 + a]
+            low, high = ends[i, 2] * low + ends[i, 3] * high, ends[i, 3] * low + ends[i, 4] * high
+            for u in range(few):
+                gradient[index[i, a, u]] += share[i] * weight[i, a, u] * local[i, a]
+            for b in range(size):
+                entry = share[i] * (low * scores[i, 0, 3 + b] + high * scores[i, 1, 3 + b])
+                for u in range(few):
+                    for v in range(few):
+                        both = weight[i, a, u] * weight[i, b, v]
+                        information[index[i, a, u], index[i, b, v]] += entry * both

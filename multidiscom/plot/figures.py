@@ -269,6 +269,9 @@ def forest(
 ) -> Axes:
     """Draw estimates with their confidence intervals, grouped by response.
 
+    Each scale has its own panel. Odds, hazard and rate ratios are on a log axis with a line at 1,
+    and a star marks a hazard ratio that changes over time.
+
     Parameters
     ----------
     inference : DataFrame
@@ -291,21 +294,31 @@ def forest(
     Returns
     -------
     matplotlib.axes.Axes
-        The axes drawn on.
+        The axes drawn on. If there are several panels, which share its place, it is the first.
     """
-    rows, title, units = tables.forest(inference, model, responses, predictors, max_rows, fdr)
-    ax = style.prepare_axes(ax, title, 7.5, 1.8 + ROW_INCHES * len(rows))
+    rows, title, mark = tables.forest(inference, model, responses, predictors, max_rows, fdr)
+    panels = [panel for _, panel in rows.groupby("axis", sort=False)]
+    height = 1.2 + 0.6 * max(len(panels), 1) + ROW_INCHES * len(rows)
+    ax = style.prepare_axes(ax, title, 7.5, height)
     if rows.empty:
         return style.say_empty(ax, "The data supports no interval.")
-    colour = style.PALETTE[0]
-    ax.axvline(0, color="0.4", linestyle="--", linewidth=0.8)
-    ax.hlines(rows.index, rows["lower"], rows["upper"], color=colour)
-    fills = [colour if significant else "white" for significant in rows["significant"]]
-    ax.scatter(rows["estimate"], rows.index, s=22, c=fills, edgecolors=colour, zorder=3)
-    style.name_rows(ax, rows["predictor"])
-    style.name_groups(ax, rows["response"])
-    ax.set_xlabel(f"{units}\n(filled: q ≤ {fdr:g})")
+    for own, panel in zip(style.stacked(ax, [*map(len, panels)]), panels, strict=True):
+        _intervals(own, panel)
+    own.set_xlabel(f"{own.get_xlabel()}\n(filled: q ≤ {fdr:g}{mark})")
     return ax
+
+
+def _intervals(ax: Axes, rows: pd.DataFrame) -> None:
+    colour, at, is_ratio = style.PALETTE[0], np.arange(len(rows)), rows["is_ratio"].iloc[0]
+    ax.axvline(float(is_ratio), color="0.4", linestyle="--", linewidth=0.8)
+    ax.hlines(at, rows["lower"], rows["upper"], color=colour)
+    fills = [colour if significant else "white" for significant in rows["significant"]]
+    ax.scatter(rows["estimate"], at, s=22, c=fills, edgecolors=colour, zorder=3)
+    if is_ratio:
+        _log_axis(ax, max(rows["upper"].max(), 1) / min(rows["lower"].min(), 1))
+    style.name_rows(ax, rows["label"])
+    style.name_groups(ax, rows["response"])
+    ax.set_xlabel(style.literal(rows["axis"].iloc[0]))
 
 
 def _cells(ax: Axes, values: np.ndarray, **colours: Any) -> Any:
@@ -317,17 +330,21 @@ def _cells(ax: Axes, values: np.ndarray, **colours: Any) -> Any:
 
 def _penalty_axis(ax: Axes, lambdas: pd.Series) -> None:
     """λ_B falls from left to right, so the model grows as one reads."""
-    from matplotlib.ticker import LogLocator, NullFormatter
-
     if lambdas.min() > 0:
-        ax.set_xscale("log")
-        # On a short range matplotlib labels the minor ticks, and the labels collide.
-        if lambdas.max() < 300 * lambdas.min():
-            ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-            ax.xaxis.set_major_formatter("{x:g}")
-            ax.xaxis.set_minor_formatter(NullFormatter())
+        _log_axis(ax, lambdas.max() / lambdas.min())
     ax.set_xlabel(style.LAMBDA_B)
     ax.xaxis.set_inverted(True)
+
+
+def _log_axis(ax: Axes, span: float) -> None:
+    from matplotlib.ticker import AutoLocator, LogLocator, NullFormatter
+
+    ax.set_xscale("log")
+    # On a short range matplotlib labels the minor ticks, and the labels collide.
+    if span < 300:
+        ax.xaxis.set_major_locator(AutoLocator() if span < 5 else LogLocator(subs=(1, 2, 5)))
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.xaxis.set_minor_formatter(NullFormatter())
 
 
 def _name_line_ends(ax: Axes, ends: pd.DataFrame, colours: dict[str, str]) -> None:

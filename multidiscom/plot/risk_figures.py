@@ -18,6 +18,7 @@ def calibration(
     response: str | None = None,
     *,
     time: float | None = None,
+    cause: Any = None,
     method: str | None = None,
     bins: int = 10,
     sample_weight: Any = None,
@@ -38,6 +39,8 @@ def calibration(
     time : float, optional
         For a survival response, the chance is that of an event by this time. By default, about
         the median time of the training events.
+    cause : optional
+        The only one of competing causes to show. By default, each has a curve.
     method : str, optional
         A method of the comparison. By default, the first.
     bins : int, default 10
@@ -52,7 +55,9 @@ def calibration(
     matplotlib.axes.Axes
         The axes drawn on.
     """
-    rows, title, _ = risks.calibration(source, X, Y, response, time, method, bins, sample_weight)
+    rows, title, _ = risks.calibration(
+        source, X, Y, response, time, method, bins, sample_weight, cause
+    )
     ax = style.prepare_axes(ax, title, 5, 5)
     handles: dict[str, Any] = {}
     for (level, curve), colour in zip(rows.groupby("level", sort=False), cycle(style.PALETTE)):
@@ -72,6 +77,7 @@ def survival(
     Y: Any = None,
     response: str | None = None,
     *,
+    cause: Any = None,
     n_curves: int | None = None,
     sample_weight: Any = None,
     ax: Axes | None = None,
@@ -79,7 +85,7 @@ def survival(
     """Draw predicted survival curves: of each subject or, given Y, of groups by risk.
 
     Each group's mean predicted curve is drawn beside its Kaplan-Meier curve, which ends when
-    fewer than five subjects remain.
+    fewer than five subjects remain. No prediction is drawn past the follow-up.
 
     Parameters
     ----------
@@ -89,6 +95,8 @@ def survival(
         As in `fit`. Y is optional. The rows that trained the model flatter it.
     response : str, optional
         By default, the first survival response.
+    cause : optional
+        Draw the cumulative incidence of this cause, beside its Aalen-Johansen curve.
     n_curves : int, optional
         The number of equal groups, 3 by default; or without Y the most subjects, 7 by default.
     sample_weight : array of shape (n,), optional
@@ -103,7 +111,9 @@ def survival(
     """
     from matplotlib.lines import Line2D
 
-    rows, title, units = risks.survival(model, X, Y, response, n_curves, sample_weight)
+    rows, title, units, chance, estimator = risks.survival(
+        model, X, Y, response, n_curves, sample_weight, cause
+    )
     ax = style.prepare_axes(ax, title)
     handles: dict[str, Any] = {}
     steps: dict[str, Any] = {"drawstyle": "steps-post", "linestyle": "--", "linewidth": 1}
@@ -113,7 +123,7 @@ def survival(
         ax.plot(seen["time"], seen["survival"], color=colour, **steps)
     if Y is not None:
         handles["mean prediction"] = Line2D([], [], color="0.4")
-        handles["Kaplan-Meier"] = Line2D([], [], color="0.4", **steps)
-    ax.set(xlabel=style.label(units), ylabel="chance of no event", xlim=0, ylim=(0, 1.02))
+        handles[estimator] = Line2D([], [], color="0.4", **steps)
+    ax.set(xlabel=style.label(units), ylabel=style.literal(chance), xlim=0, ylim=(0, 1.02))
     style.legend(ax, handles, loc="upper left", bbox_to_anchor=(1, 1))
     return ax

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from multidiscom._typing import Floats
+from multidiscom.exceptions import InputError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,6 +29,17 @@ def prepare_axes(ax: Axes | None, title: str, width: float = 7.0, height: float 
     ax.set_title(literal(title), fontsize="medium")
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def stacked(ax: Axes, heights: list[int]) -> list[Axes]:
+    """Divide the place of some axes among panels, of which they become the first."""
+    if len(heights) == 1:
+        return [ax]
+    if (place := ax.get_subplotspec()) is None:
+        raise InputError("These effects need several panels. Pass a subplot, or one response.")
+    grid = place.subgridspec(len(heights), 1, height_ratios=heights)
+    ax.set_subplotspec(grid[0])
+    return [ax, *(prepare_axes(ax.figure.add_subplot(grid[k]), "") for k in range(1, grid.nrows))]
 
 
 def effect_colours() -> Colormap:

@@ -16,6 +16,8 @@ from multidiscom.report.terms import response_position
 
 SETTING = ["moments", "penalty", "reweighted", "ridge", "alpha1", "alpha2", "alpha3"]
 STANDARD_UNITS = "SD of response per SD of predictor"
+DRIFT = 0.05  # the p-value under which a hazard ratio is marked as changing over time
+_FAR = 100  # a log ratio, past which an axis would overflow
 
 # A level's brackets end a name, or one part of an interaction. The level may have brackets too.
 _LEVEL = re.compile(r"\[.*?\](?=:|$)")
@@ -171,9 +173,10 @@ def forest(
     max_rows: int = 30,
     fdr: float = 0.05,
 ) -> Content:
-    """One row per interval, grouped by response: `response`, `predictor`, `estimate`, `lower`,
-    `upper`, and whether it is `significant` at the false discovery rate `fdr`. The model's
-    covariates come after the other predictors."""
+    """One row per interval, grouped by `axis` and response: `response`, `predictor` and its
+    `label`, `estimate`, `lower`, `upper`, whether these are a ratio (`is_ratio`), and whether it is
+    `significant` at the false discovery rate `fdr`. The model's covariates come after the other
+    predictors. The content's label explains any mark on a predictor's."""
     check_limits(max_rows=max_rows)
     if not 0 < fdr < 1:
         raise InputError(f"fdr must lie between 0 and 1, not {fdr!r}.")
@@ -193,20 +196,36 @@ def forest(
     kept = np.sort(np.lexsort((-ratio, usable["p_value"]))[:max_rows])
     response = _positions(usable["response"], table["response"].unique())
     rows = usable.iloc[kept[np.lexsort((adjusted[kept], response[kept]))]]
-    rows = rows[["response", "predictor", *interval]].assign(significant=rows["q_value"] <= fdr)
-    if model is not None:
+    rows = rows.reindex(columns=[*needed, "scale", "ratio", "ph_p_value"])
+    is_ratio, scale = rows["ratio"].notna(), rows["scale"].astype("string").fillna("")
+    if model is None:
+        # Each response has units of its own, and so an axis of its own.
+        axis = rows["response"].astype(str) + " per unit of predictor"
+        axis = axis.mask(scale.str.contains("probit"), scale + ", per unit of predictor")
+    else:
         k = _positions(rows["response"], model.schema_.latent_names, "response")
         j = _positions(rows["predictor"], model.schema_.feature_names, "predictor")
-        rows[interval] *= fitted.standard_units(model)[k, j][:, None]
+        units = np.where(is_ratio, model.x_scale_[j], fitted.standard_units(model)[k, j])
+        rows[interval] *= units[:, None]
+        latent = STANDARD_UNITS.replace("of response", "of latent response")
+        axis = pd.Series(STANDARD_UNITS, rows.index).mask(scale.str.contains("probit"), latent)
+    per = f" per {'unit' if model is None else 'SD'} of predictor"
+    rows.loc[is_ratio, interval] = np.exp(rows.loc[is_ratio, interval].clip(-_FAR, _FAR))
+    drifts = rows["ph_p_value"] < DRIFT
+    rows = rows[["response", "predictor", *interval]].assign(
+        significant=rows["q_value"] <= fdr,
+        label=rows["predictor"].astype(str).mask(drifts, lambda names: names + " *"),
+        axis=axis.mask(is_ratio, scale.str.removeprefix("log ") + per),
+        is_ratio=is_ratio,
+    )
+    rows = rows.iloc[np.argsort(pd.factorize(rows["axis"])[0], kind="stable")]
     notes = []
     if len(rows) < len(usable):
         notes.append(f"the {len(rows)} smallest p-values of {len(usable):,}")
     if len(usable) < len(table):
         notes.append(f"{len(table) - len(usable):,} left out for lack of an interval")
     title = "Estimates and confidence intervals" + (f"\n({'; '.join(notes)})" if notes else "")
-    label = "units of response per unit of predictor" if model is None else STANDARD_UNITS
-    if "scale" in usable and usable["scale"].str.contains("probit").any():
-        label = label.replace("of response", "of (latent) response")
+    label = f"; *: hazards not proportional, p < {DRIFT}" * bool(drifts.any())
     return Content(rows.reset_index(drop=True), title, label)
 
 

@@ -13,7 +13,7 @@ from multidiscom.result import Result
 
 _MOMENTS = {
     "likelihood": "The fit maximised the penalised likelihood of the observed responses given the "
-    "observed predictors, under a multivariate normal model and without imputation, which assumes "
+    "observed predictors, {} and without imputation, which assumes "
     "that values are missing at random.",
     "pairwise": "Covariances were estimated from all available pairs, without imputation, which "
     "assumes that values are missing completely at random.",
@@ -79,7 +79,11 @@ def _estimator(result: Result) -> list[str]:
     return [
         f"We used {kind}Multi-DISCOM (Wang, Li and Liu, 2024), in multidiscom "
         f"{version('multidiscom')}.",
-        _MOMENTS[params["moments"]],
+        _MOMENTS[params["moments"]].format(
+            "with absent predictors integrated out under a normal model"
+            if result.schema.families
+            else "under a multivariate normal model"
+        ),
         *method_sentences(result),
         f"The covariance weights were {alphas}." if params["moments"] != "likelihood" else "",
         f"The {'standardised ' * params['standardize']}coefficients had "

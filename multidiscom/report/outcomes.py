@@ -1,10 +1,12 @@
 """Each response's family, scale and held-out measures, for the summary and the Methods."""
 
 from itertools import starmap
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from multidiscom.exceptions import InputError
 from multidiscom.report.layout import Section
 from multidiscom.result import Result
 
@@ -13,6 +15,8 @@ _COUNTS = {
     "n": "{:,.0f} observed",
     "missing": "{:,.0f} missing or incomplete",
     "follow_up": "total follow-up {:,.1f}",
+    "counted": "{:,.0f} events",
+    "exposure": "total exposure {:,.1f}",
 }
 OPTIMISM = "The same held-out rows chose the tuning, so these measures are somewhat optimistic."
 
@@ -58,7 +62,7 @@ def counts(result: Result) -> list[str]:
 
 
 def _count(name: str, value: float) -> str:
-    return _COUNTS.get(name, f"{{:,.0f}} {name}").format(value)
+    return _COUNTS[name].format(value) if name in _COUNTS else f"{value:,.0f} {name}"
 
 
 def descriptions(result: Result, verb: str = "is") -> list[str]:
@@ -67,30 +71,112 @@ def descriptions(result: Result, verb: str = "is") -> list[str]:
     return [f"{name} {verb} {family.describe()}." for name, family in families.items()]
 
 
+def ratios(result: Result) -> dict[str, str]:
+    """For each row of the coefficients, what their exponentials are, if anything."""
+    layout = result.schema.layout
+    pairs = zip(result.schema.latent_names, layout.owner, strict=True)
+    return {name: layout.families[k].ratio for name, k in pairs}
+
+
+def ratio_words(result: Result) -> str:
+    """The kinds of ratio that a fit has, as in "odds or hazard ratio"."""
+    kinds = " or ".join(dict.fromkeys(filter(None, ratios(result).values())))
+    return kinds.replace(" ratio or", " or")
+
+
+def threshold_table(result: Result) -> pd.DataFrame:
+    """Each threshold's `response`, any `cause` and `stratum`, and the place that it is `up_to`.
+
+    A parameter that is no place, such as a dispersion, has its name in the `parameter` column.
+    """
+    rows = []
+    for k, (name, family) in enumerate(
+        zip(result.schema.response_names, result.schema.layout.families, strict=True)
+    ):
+        cuts = result.thresholds[k] if result.thresholds else ()
+        for place, column, run, cut in zip(family.places, *family.plan[:2], cuts, strict=True):
+            row = {"response": name, "up_to": str(place), "threshold": cut}
+            row |= {"up_to": None, "parameter": place} if run < 0 else {}
+            row |= {"cause": str(family.causes[column])} if len(family.causes) > 1 else {}
+            rows.append(
+                row | ({"stratum": _strata(family, run)} if "strata" in family.columns else {})
+            )
+    return pd.DataFrame(rows)
+
+
+def _strata(family: Any, run: int) -> str:
+    pairs = zip(family.stratum_levels, family.baseline_of, strict=True)
+    return "; ".join(str(level) for level, own in pairs if own == run % len(family.ends))
+
+
+def _estimates(result: Result) -> list[str]:
+    """The parameters that are neither coefficients nor thresholds."""
+    table = threshold_table(result).reindex(columns=["response", "parameter", "threshold"]).dropna()
+    return [
+        f"The {parameter} of {name} was estimated at {value:.3g}."
+        for name, parameter, value in table.itertuples(index=False)
+    ]
+
+
+def _stretch(result: Result) -> list[str]:
+    layout, stretch = result.schema.layout, result.fitted_params["stretch"]
+    scales = " or ".join(dict.fromkeys(f.scale for f in layout.families if not f.has_unit))
+    note = f"For calibration, the penalised coefficients ({scales}) were multiplied by"
+    return [f"{note} {stretch:.3g}."] * bool(stretch != 1 and scales)
+
+
 def scale_notes(result: Result) -> list[str]:
-    """What a probit coefficient means, if the fit has any."""
-    note = (
+    """What the coefficients mean, where they are not in a response's units."""
+    families = result.schema.layout.families
+    kinds = ratio_words(result)
+    ratio = f"The exponential of a coefficient is its {kinds} per unit of the predictor."
+    probit = (
         "A probit coefficient is the shift of a latent normal response, in standard deviations of "
         "its error, per unit of the predictor. It is not a log odds or hazard ratio."
     )
-    if (stretch := result.fitted_params["stretch"]) != 1:
-        note += f" The penalised ones were multiplied by {stretch:.3g}, for calibration."
-    return [] if result.schema.layout.has_unit.all() else [note]
+    has_probit = any("probit" in family.scale for family in families)
+    return [*_estimates(result), *[ratio] * bool(kinds), *[probit] * has_probit, *_stretch(result)]
+
+
+def ratio_sections(effects: pd.DataFrame | None, max_rows: int) -> list[Section]:
+    """The ratios in a table from `infer`, with their intervals."""
+    if effects is None:
+        return []
+    if not isinstance(effects, pd.DataFrame) or "p_value" not in effects:
+        raise InputError("effects must be the data frame that multidiscom.infer returns.")
+    sections = []
+    rows = effects[effects["ratio"].notna()] if "ratio" in effects else effects.iloc[:0]
+    for response, own in rows.groupby("response", sort=False):
+        kind = own["scale"].iloc[0].removeprefix("log ")
+        names = {"predictor": "predictor", "ratio": kind, "ratio_lower": "lower"}
+        names |= {"ratio_upper": "upper", "p_value": "p", "events": "events"}
+        notes = ["Not shrunken, and per unit of the predictor."]
+        if own["ph_p_value"].notna().any():
+            names["ph_p_value"] = "PH p"
+            notes.append("A small PH p says that the hazard ratio changes over time.")
+        if len(own) > max_rows:
+            own = own.sort_values("p_value", kind="stable")
+            notes.append("The smallest p-values come first, which overstates their effects.")
+        table = own[list(names)].rename(columns=names).round({"events": 0}).astype({"events": int})
+        title = f"{kind.capitalize()}s of {response}, with confidence intervals"
+        sections.append(Section(title, table, tuple(notes), max_rows))
+    return sections
 
 
 def method_sentences(result: Result) -> list[str]:
     """How the responses that are not continuous were modelled."""
     if not result.schema.families:
         return []
-    layout, stretch = result.schema.layout, result.fitted_params["stretch"]
-    several = (~layout.is_continuous).sum() > 1
+    layout = result.schema.layout
+    joined = (
+        "Each response kept its own regression, and their errors were joined by a normal copula"
+        + ", whose probabilities were approximated by expectation propagation"
+        * bool((~layout.is_continuous).sum() > 1)
+    )
     return [
         *(f"The response {each}" for each in descriptions(result, "was modelled as")),
-        f"{'Each' if len(result.schema.families) > 1 else 'It'} was taken as an interval for a "
-        "latent normal response"
-        + ", and the joint probability of a row's intervals was approximated by expectation "
-        "propagation" * bool(several) + ".",
-        f"For calibration, the penalised probit coefficients were multiplied by {stretch:.3g}."
-        * (stretch != 1 and not layout.has_unit.all()),
+        *_estimates(result),
+        f"{joined}." * (len(layout.families) > 1),
+        *_stretch(result),
         *dict.fromkeys(family.assumes for family in layout.families),
     ]

@@ -40,7 +40,7 @@ class Summary(Page):
     coefficients : DataFrame
         Each non-zero coefficient: `modality`, `predictor`, `response`, `estimate` in data units,
         and `standardized`, in SDs of the response per SD of the predictor. A fit that has
-        curves or interactions has no rows here.
+        curves or interactions has no rows here. Any odds, hazard or rate `ratio` comes last.
     terms : DataFrame or None
         Unless only `shape="linear"` was asked for, each `response`'s selected terms: `term`,
         `modality`, `kind`, and `share` of the explained variance.
@@ -57,9 +57,12 @@ class Summary(Page):
         The tables as printed.
     """
 
-    def __init__(self, model: Any, max_rows: int) -> None:
+    def __init__(self, model: Any, max_rows: int, effects: pd.DataFrame | None = None) -> None:
         self.coefficients = fitted.nonzero_coefficients(model)
         result = model.result_
+        if any((ratios := outcomes.ratios(result)).values()):
+            own = self.coefficients["response"].map(ratios) != ""
+            self.coefficients["ratio"] = _exp(self.coefficients["estimate"].where(own))
         self.terms = None if result.term_covariances is None else terms.term_table(result)
         self.network = fitted.residual_edges(model)
         self.patterns = model.patterns_.copy()
@@ -88,6 +91,7 @@ class Summary(Page):
                 max_rows,
             ),
             *([] if result.curved else [_coefficient_section(model, self.coefficients, max_rows)]),
+            *outcomes.ratio_sections(effects, max_rows),
             *terms.term_sections(self.terms, max_rows),
             _reference_section(model, max_rows),
             *_network_sections(model, self.network, short),
@@ -103,7 +107,7 @@ class Summary(Page):
         return iter(self._layout)
 
 
-def summarize(model: Any, max_rows: int = 40) -> Summary:
+def summarize(model: Any, max_rows: int = 40, effects: pd.DataFrame | None = None) -> Summary:
     """Summarise a fit: its settings, missing patterns, coefficients, network and held-out R².
 
     Parameters
@@ -112,6 +116,9 @@ def summarize(model: Any, max_rows: int = 40) -> Summary:
         A fitted model.
     max_rows : int, default 40
         The most rows printed in one table.
+    effects : DataFrame, optional
+        The result of `infer`. Its ratios are then printed, with their intervals and the check of
+        proportional hazards.
 
     Returns
     -------
@@ -119,7 +126,7 @@ def summarize(model: Any, max_rows: int = 40) -> Summary:
         Prints as text, and holds the whole tables as data frames.
     """
     check_limits(max_rows=max_rows)
-    return Summary(model, max_rows)
+    return Summary(model, max_rows, effects)
 
 
 def _settings(model: Any) -> dict[str, str]:
@@ -238,15 +245,24 @@ def _coefficient_section(model: Any, nonzero: pd.DataFrame, max_rows: int) -> Se
         return Section("Coefficients, largest standardised first", nonzero, (caution,), max_rows)
     shown = fitted.strongest_predictors(model, max_rows)
     table = pd.DataFrame(coef.T[shown], columns=schema.latent_names)
+    for name, kind in outcomes.ratios(model.result_).items():
+        if kind:
+            table[name] = [f"{b:.3g} ({_exp(b):.3g})" if b else "." for b in table[name]]
     table = pd.concat([fitted.coefficient_rows(model, 0 * shown, shown).iloc[:, :2], table], axis=1)
     n_selected = np.count_nonzero(coef.any(axis=0))
-    notes = [caution]
+    kinds = outcomes.ratio_words(model.result_)
+    notes = [*[f"In brackets: the {kinds}."] * bool(kinds), caution]
     if n_selected > len(shown):
         notes.insert(0, f"The {len(shown)} strongest of {n_selected:,} selected predictors.")
     scale = (
         "in the data's units" if schema.layout.has_unit.all() else "on the scales under Outcomes"
     )
     return Section(f"Coefficients, {scale} (a dot is zero)", table, tuple(notes))
+
+
+def _exp(values: Any) -> Any:
+    with np.errstate(over="ignore"):
+        return np.exp(values)
 
 
 def _reference_section(model: Any, max_rows: int) -> Section:

@@ -54,6 +54,7 @@ class Descent:
         self.follows_residual = expected and role == "weights"
         self.level = 0.0
         self.metric: Precision | None = None  # the curvature among responses, if it is less than C
+        self.stiffness = np.zeros(len(penalty.floor))  # with that, the variances' extra curvature
         self._ones = np.ones(len(penalty.floor))
 
     def point(self, coef: Floats, precision: Precision, fit: Fit | None = None) -> Point:
@@ -139,11 +140,12 @@ class Descent:
         else:
             passes = 1 if separate else 3
             coefficient_step(self.gram, *state, *accuracy, passes, MAX_SWEEPS, penalty.groups)
-        if self.metric is not None:
-            cross = precision.covariance.dot(metric).dot(cross)
-        residual = moved_residual(point.fit.residual, point.coef, point.fit.cross, coef, cross)
-        if self.metric is not None and residual.diagonal().min() <= 0:
-            residual = point.fit.residual  # a step longer than EM's has outrun its model of R(B)
+        residual = point.fit.residual  # a step longer than EM's would outrun its model of R(B)
+        if self.metric is None:
+            residual = moved_residual(residual, point.coef, point.fit.cross, coef, cross)
+        else:
+            residual = self._stiffened(residual, precision.covariance)
+            goal /= 1 + (precision.covariance**2 @ self.stiffness).max()  # as the step was damped
         if self.free and abs(sum(residual.diagonal().tolist())) < 1e50:
             problem = residual, penalty.precision, penalty.floor
             precision = precision_step(*problem, precision, goal, patient)
@@ -153,6 +155,12 @@ class Descent:
         elif self.follows_residual:
             precision = precision._replace(covariance=_definite(point.fit.residual))
         return coef, precision, None if self.expected else Fit(cross, residual)
+
+    def _stiffened(self, residual: Floats, covariance: Floats) -> Floats:
+        """Allow for the `stiffness`, or the step overshoots by the number of linked responses."""
+        change = (residual + self.penalty.precision - covariance).diagonal()
+        change = np.linalg.solve(np.eye(change.size) + covariance**2 * self.stiffness, change)
+        return residual - covariance * (self.stiffness * change) @ covariance
 
     def _extrapolate(
         self, anderson: Anderson, point: Point, coef: Floats, precision: Precision

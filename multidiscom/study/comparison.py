@@ -179,7 +179,9 @@ def _gather(
 ) -> Comparison:
     """Score each part that ran on every split, and say why the others have no scores."""
     outcomes, scores, predictions, notes = cohort.outcomes, [], [], []
-    unable = {name: dict.fromkeys(range(len(outcomes)), _UNSUITED) for name in names}
+    unable = {
+        name: {k: o.beyond_rivals or _UNSUITED for k, o in enumerate(outcomes)} for name in names
+    }
     for name, part, results in runs:
         if failure := next(filter(None, (result["failure"] for result in results)), None):
             unable[name] |= dict.fromkeys(part.responses, failure)
@@ -228,6 +230,10 @@ def _rows(keys: dict[str, Any], outcome: Outcome, predicted: Floats, split: Spli
         columns["level"], rows = np.tile(held.levels, len(rows)), rows.repeat(len(held.levels))
     if held.event is not None:
         columns["event"] = np.where(held.seen, held.event, np.nan)
+    if held.marked and len(causes := held.marked[0].causes) > 1:
+        own = np.where(held.seen, held.marked[0].sides(held.marked[1]), np.nan).T.ravel()
+        columns |= {"observed": held.values.repeat(len(causes)), "event": own}
+        columns["cause"], rows = np.tile(causes, len(rows)), rows.repeat(len(causes))
     return pd.DataFrame(keys | columns, rows)
 
 

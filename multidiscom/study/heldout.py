@@ -106,7 +106,8 @@ def parts(method: Any, cohort: Cohort, is_model: bool) -> list[Part]:
         found += [Part(method, [k], run) for k, outcome in enumerate(outcomes) if outcome.levels]
     for glm in (glm for name, glm in GENERALISED.items() if METHODS[name] is method):
         found += [Part(glm, [k], run) for k in range(len(outcomes)) if k not in numbers]
-    return found
+    able = ([k for k in part.responses if not outcomes[k].beyond_rivals] for part in found)
+    return [part._replace(responses=own) for part, own in zip(found, able, strict=True) if own]
 
 
 def _described(method: BaseDISCOM, cohort: Cohort, is_model: bool) -> BaseDISCOM:
@@ -134,21 +135,32 @@ def _run_model(model: Any, cohort: Cohort, split: Split, _: list[int]) -> Predic
         Y = Y[:, 0]
     model.fit(X, Y, **per_row)
     new = _with_known_levels(_take(raw.X, split.test), model.schema_)
-    predicted = model.predict(new).reshape(len(new), -1)
     if _kinds(model.schema_) != _kinds(cohort.data.schema):
         raise InputError("Its formula or families give other responses than those compared.")
-    values = list(predicted.T)
-    for k, outcome in enumerate(cohort.outcomes):
+    if not model.schema_.families:
+        return list(model.predict(new).reshape(len(new), -1).T), ""
+    laws, values = model.result_.laws(model.schema_.encode(new)[0]), []
+    for outcome, family, law in zip(
+        cohort.outcomes, model.schema_.layout.families, laws, strict=True
+    ):
         if outcome.levels:
-            chances = model.predict_probabilities(new, outcome.name).rename(columns=str)
-            values[k] = chances.reindex(columns=outcome.levels, fill_value=0.0).to_numpy()
+            chances = pd.DataFrame(family.forecast(law), columns=[*map(str, family.labels)])
+            values.append(chances.reindex(columns=outcome.levels, fill_value=0.0).to_numpy())
+        elif family.timed:
+            # A median may lie past the follow-up, and would then rank nobody.
+            values.append(family.forecast(law))
+        else:
+            marks = outcome.marked[1].take(split.test).marks if outcome.marked else {}
+            # A row with no exposure has no count to score either.
+            known = {role: np.nan_to_num(each, nan=1.0) for role, each in marks.items()}
+            values.append(family.predict(law._replace(marks=known)))
     return values, ""
 
 
-def _kinds(schema: Any) -> list[tuple[str, bool, bool]]:
+def _kinds(schema: Any) -> list[tuple[Any, ...]]:
     """Each response, and what decides how it is scored."""
     pairs = zip(schema.response_names, schema.layout.families, strict=True)
-    return [(name, bool(family.labels), family.timed) for name, family in pairs]
+    return [(name, bool(family.labels), family.causes, family.columns) for name, family in pairs]
 
 
 def _take(table: Any, rows: Ints) -> Any:

@@ -87,6 +87,14 @@ def held_out_scores(
 
 
 def _scores(held: Outcome, predicted: Floats, weight: Floats) -> tuple[float, ...]:
+    if held.marked:
+        family, y = held.marked
+        if family.timed:
+            return (family.measures(y, predicted.reshape(len(weight), -1), weight)["concordance"],)
+        # The family takes a rate.
+        rate = predicted / y.marks.get("exposure", 1.0)
+        squared = np.average((y.value - predicted) ** 2, weights=weight)
+        return family.measures(y, rate, weight)["r2"], squared
     if held.event is not None:
         return (concordance(held.values, held.event, predicted, weight),)
     if held.levels:

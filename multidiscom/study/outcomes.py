@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from multidiscom._typing import Floats, Ints, Mask
+from multidiscom.families import Family, Record
 from multidiscom.inputs import Dataset
 
 
@@ -17,6 +18,17 @@ class Outcome:
     levels: list[str] = field(default_factory=list)
     event: Mask | None = None
     limits: tuple[float, float] = (-np.inf, np.inf)  # of a censored response
+    marked: tuple[Family, Record] | None = None  # if other columns of Y are read with it
+
+    @property
+    def beyond_rivals(self) -> str:
+        """Why a method that sees only values and events would answer another question, if so."""
+        if self.marked is None:
+            return ""
+        family = self.marked[0]
+        needs = [role for role in family.columns if role in (*family.given, "entry")]
+        needs += ["competing causes"] * (len(family.causes) > 1)
+        return f"It takes no {' or '.join(needs)}." if needs else ""
 
     @property
     def measure(self) -> str:
@@ -42,7 +54,8 @@ class Outcome:
     def rows(self, kept: Ints | Mask) -> "Outcome":
         """Some of its rows."""
         event = None if self.event is None else self.event[kept]
-        return replace(self, values=self.values[kept], event=event)
+        marked = self.marked and (self.marked[0], self.marked[1].take(kept))
+        return replace(self, values=self.values[kept], event=event, marked=marked)
 
 
 def outcomes_of(data: Dataset) -> list[Outcome]:
@@ -52,8 +65,9 @@ def outcomes_of(data: Dataset) -> list[Outcome]:
             name,
             np.clip(y.value, *family.limits),
             [str(level) for level in family.labels],
-            y.marks["event"] == 1 if family.timed else None,
+            y.marks["event"] > 0 if family.timed else None,
             family.limits,
+            (family, y) if family.columns else None,
         )
         for name, (family, y) in zip(data.schema.response_names, data.responses, strict=True)
     ]

@@ -39,7 +39,7 @@ class Comparison:
         Indexed by the subject's id, or else by position: ``method``, ``split``, ``response``,
         ``observed`` and ``predicted``, and any ``weight`` and ``group``. Labels have a row per
         ``level``, observed as 0 or 1 and predicted as a probability. A survival time has its
-        ``event``. The model predicts its median, and a Cox model minus the log relative hazard.
+        ``event``, a row per competing ``cause``, and minus the log relative hazard as predicted.
     measures : dict
         Each response's own measure: ``"r2"``, ``"log_loss"`` or ``"concordance"``.
     notes : list of str

@@ -63,7 +63,7 @@ def _outcome_strata(data: Dataset, rows: Ints) -> Ints:
     """The rarest level or event of each of `rows`, among those of all the responses."""
     rarest = np.full(len(rows), np.inf)
     for family, y in data.responses:
-        kind = np.nan_to_num(family.strata(y)[rows], nan=-1)
+        kind = np.nan_to_num(family.balance(y)[rows], nan=-1)
         _, first, level, counts = np.unique_all(kind)
         # Their first rows tell equally rare levels apart.
         rarity = (counts + first / len(rows))[level]

@@ -1,6 +1,7 @@
 """What responses that are not continuous add to a problem: stand-ins, penalties and thresholds."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -15,16 +16,15 @@ from multidiscom.moments.latent import (
 )
 from multidiscom.moments.thresholds import Thresholds
 from multidiscom.solver import Penalty, Solution, Solver
-from multidiscom.solver.acceleration import Anderson
+from multidiscom.solver.acceleration import Anderson, with_signs
 from multidiscom.solver.inverse import invert
 from multidiscom.solver.path import MAX_WORKING_SET
 from multidiscom.solver.precision import SMALLEST_FLOOR, rounding
 
 # Multiples of the solver's tolerance. Both errors reach the objective only as their squares.
 _SITES, _THRESHOLDS = 20, 5
-_ROUND = 30  # iterations between steps of the thresholds, at most
+_ROUND = 2  # iterations between steps of the thresholds, at most
 _CAUTION, _LONGEST_STEP = 1.2, 1e-4  # the curvature assumed: times the mean one, and at least
-_LEAP = 0.01  # the most that an extrapolation of the thresholds may cost, before B follows
 _PRIOR_SCALE = 2.5  # of a covariate's coefficient, per standard deviation: Gelman et al. (2008)
 
 
@@ -32,8 +32,7 @@ def as_numbers(data: Dataset) -> Dataset:
     """Return a data set with a column of stand-ins for each latent response."""
     if not data.schema.families:
         return data
-    weight = np.ones(len(data.Y)) if data.weight is None else data.weight
-    return replace(data, Y=data.schema.layout.stand_ins(data.records, weight))
+    return replace(data, Y=data.schema.layout.stand_ins(data.records, data.weights))
 
 
 def with_stand_ins(data: Dataset) -> Dataset:
@@ -69,35 +68,43 @@ class LatentSolver(Solver):
         tighter, moments.tol = _SITES * tol < moments.tol, _SITES * tol
         if tighter:
             self._reassess()
-        anderson, lowest = Anderson(), np.inf
+        anderson = Anderson()
         while True:
+            index, start = self.index, self._state
             fit = super().solve(level, tol, min(max_iter - n_iter, _ROUND), stop_at_bound, limit)
             n_iter += max(fit.n_iter, 1)
             slopes = moments.slopes(self._fit)
-            unsettled = slopes.violation(moments.free, moments.rows.layout) / _THRESHOLDS
+            worst = max(fit.violation, slopes.violation / _THRESHOLDS)
             stalls += not fit.violation <= tol and fit.n_iter < _ROUND
-            done = max(fit.violation, unsettled) <= tol
-            if done or n_iter >= max_iter or fit.at_bound or fit.too_dense or stalls > 2:
-                worst = max(fit.violation, unsettled)
+            if worst <= tol or n_iter >= max_iter or fit.at_bound or fit.too_dense or stalls > 2:
                 return fit._replace(violation=worst, n_iter=n_iter, thresholds=self._thresholds())
-            # Under a strong signal the two steps undo each other, so the rounds are extrapolated.
-            noise = rounding(fit.objective, fit.precision.matrix)
-            if fit.objective > lowest + noise or fit.violation > unsettled:
+            self._move(slopes.newton(moments.rows.layout))
+            # Under a strong signal the steps undo each other, so the rounds are extrapolated.
+            if self.index is not index:
                 anderson.forget()
-            lowest, start = min(lowest, fit.objective), moments.thresholds
-            self._move(slopes.newton(moments.free, moments.rows.layout))
-            guess = anderson.propose([start.flat], [moments.thresholds.flat])
-            if guess is not None:
-                self._try(start.like(guess), fit.objective + _LEAP)
+            elif (guess := anderson.propose(start, self._state)) is not None:
+                coef, matrix, flat = np.split(guess, np.cumsum([each.size for each in start[:2]]))
+                coef, matrix = map(with_signs, (coef, matrix), self._state[:2])
+                if not ((c := invert(matrix)) and self._try(flat, self.point.objective, coef, c)):
+                    anderson.forget()
+
+    @property
+    def _state(self) -> tuple[Floats, Floats, Floats]:
+        return self.point.coef, self.point.precision.matrix, self.moments.thresholds.flat
 
     def descend(self, new: Ints, tol: float, max_iter: int, stop_at_bound: bool = False) -> int:
         super().descend(new, tol, 0)
         # EM's step takes every cell for a measured one. It can be longer where cells tell less.
         root = np.linalg.cholesky(self.point.precision.covariance)
-        told, axes = np.linalg.eigh(np.nan_to_num(root.T @ self._fit.found.information @ root))
+        told, axes = np.linalg.eigh(
+            np.nan_to_num(root.T @ self._fit.joint.found.information @ root)
+        )
         axes = self.point.precision.matrix @ root @ axes
-        shares = np.minimum(np.maximum(_CAUTION * told, _LONGEST_STEP), 1.0)
+        shares = np.clip(_CAUTION * told, _LONGEST_STEP, np.maximum(told, 1.0))
         self.descent.metric = invert(axes * shares @ axes.T)
+        # The cost that fixes the scales has this curvature.
+        variance = self.point.precision.covariance.diagonal()
+        self.descent.stiffness = self.moments.unitless / variance**2
         return super().descend(new[:0], tol, max_iter, stop_at_bound)
 
     def settle(self, solution: Solution, tol: float, max_iter: int) -> tuple[Solution, Floats]:
@@ -107,9 +114,9 @@ class LatentSolver(Solver):
         self.resume(solution)
         for _ in range(max_iter):
             slopes = moments.slopes(self._fit)
-            if not slopes.violation(moments.free, moments.rows.layout) > _THRESHOLDS * tol:
+            if not slopes.violation > _THRESHOLDS * tol:
                 break
-            self._move(slopes.newton(moments.free, moments.rows.layout))
+            self._move(slopes.newton(moments.rows.layout))
         solution, start = solution._replace(thresholds=self._thresholds()), solution.covariance
         # Only the continuous responses' variances are inflated by the penalty on C.
         left = np.maximum(solution.residual.diagonal() / start.diagonal(), SMALLEST_FLOOR**2)
@@ -127,28 +134,28 @@ class LatentSolver(Solver):
     def _thresholds(self) -> Thresholds:
         return self.moments.thresholds._replace(unit=self._fit.unit)
 
-    def _move(self, step: Thresholds) -> None:
+    def _move(self, step: Floats) -> None:
         """Take a step of the thresholds, halved until it helps."""
         moments, point = self.moments, self.point
         ceiling = point.objective + rounding(point.objective, point.precision.matrix)
         for length in (1.0, 0.5, 0.25, 0.1, 0.01):
-            if self._try(moments.thresholds.moved(step, length), ceiling + moments.tol**2):
+            if self._try(moments.thresholds.flat + length * step, ceiling + moments.tol**2):
                 return
 
-    def _try(self, trial: Thresholds, ceiling: float) -> bool:
-        """Take other thresholds, if they are in order and the objective stays under a ceiling."""
+    def _try(self, flat: Floats, ceiling: float, *rest: Any) -> bool:
+        """Take other thresholds, and any B and C, if the objective stays under a ceiling."""
         before, point = self.moments.thresholds, self.point
-        if trial.rising:
+        if trial := before.like(flat, self.moments.rows.layout):
             self.moments.hold(trial)
-            self._reassess()
+            self._reassess(*rest)
             if self.point.objective <= ceiling:
                 return True
             self.moments.hold(before)
             self.point = point
         return False
 
-    def _reassess(self) -> None:
-        self.point, self.cross = self.descent.point(*self.point[:2]), None
+    def _reassess(self, *rest: Any) -> None:
+        self.point, self.cross = self.descent.point(*(rest or self.point[:2])), None
 
 
 def latent_penalty(
@@ -165,7 +172,8 @@ def latent_penalty(
     constant = np.flatnonzero(layout.has_unit & ~varies)
     on_c[constant, constant] = 1.0
     # A covariate that separates the levels would otherwise have no finite coefficient.
-    ridge = (prior & moments.unitless[:, None]) / (ERROR_VARIANCE * _PRIOR_SCALE**2 * moments.size)
+    scale = _PRIOR_SCALE * layout.error_unit(moments.target)[:, None]
+    ridge = (prior & moments.unitless[:, None]) / (scale**2 * moments.size)
     return penalty._replace(ridge=penalty.ridge + ridge, precision=on_c)
 
 

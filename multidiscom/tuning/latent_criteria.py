@@ -52,10 +52,11 @@ class HeldOutLikelihood:
 
     def __call__(self, solution: Solution) -> Verdict:
         """Score a solution."""
-        rows, (mean, covariance, cuts) = self.rows, self._law(solution)
+        rows, (mean, hidden, cuts) = self.rows, self._law(solution)
         sites = np.zeros((*mean.shape, 2))  # anew, so that no score depends on those before it
-        given = covariance * self.own + self.standard, np.ones(mean.shape[1]), sites, _TOL
-        found = rows.derivatives(rows.layout.intervals(rows.cells, cuts), mean, *given)
+        laws = (hidden + solution.covariance) * self.own + self.standard
+        ties = rows.layout.ties(rows.readings, cuts)
+        found = rows.joint(ties, mean, laws, solution.covariance, sites, _TOL).found
         terms = self.weight * (-2 * found.log_likelihood - self.constant)
         return Verdict(
             np.bincount(rows.part, terms, self.n_parts).astype(float), terms.sum(keepdims=True)
@@ -64,18 +65,20 @@ class HeldOutLikelihood:
     def laws(self, solution: Solution) -> list[Law]:
         """Return each response's law in the held-out rows, in the data's units."""
         training, layout = self.training, self.rows.layout
-        mean, covariance, cuts = self._law(solution)
+        mean, hidden, cuts = self._law(solution)
         origin = training.data.mean[training.data.n_predictors :] * layout.has_unit
-        covariance *= np.outer(training.y_scale, training.y_scale)
-        return layout.laws(origin + mean * training.y_scale, covariance[self.rows.law], cuts)
+        unit = training.y_scale / layout.error_unit(solution.covariance)
+        covariances = (each * np.outer(unit, unit) for each in (hidden, solution.covariance))
+        hidden, errors = covariances
+        return layout.laws(origin + mean * unit, hidden[self.rows.law], errors, cuts)
 
     def _law(self, solution: Solution) -> tuple[Floats, Floats, list[Floats]]:
-        """Return the rows' means, the patterns' covariances, and the thresholds."""
+        """Return the rows' means, what absent predictors add by pattern, and the thresholds."""
         rows, coef = self.rows, solution.dense(self.training.data.n_predictors)
         used = np.flatnonzero(coef.any(axis=0))
-        intercept, cuts = solution.thresholds.in_latent_units(rows.layout)
+        intercept, cuts = solution.thresholds.of_solution(rows.layout, solution.covariance)
         mean = rows.x[used].T @ coef[:, used].T + intercept
-        return mean, rows.spread.through(coef)[0] + solution.covariance, cuts
+        return mean, rows.spread.through(coef)[0], cuts
 
 
 def calibrated(

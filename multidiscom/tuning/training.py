@@ -186,9 +186,7 @@ class Training:
 
     def error_unit(self, solution: Solution) -> Floats:
         """Return what each response's coefficients are divided by, to be reported."""
-        layout = self.options.layout
-        variance = layout.together @ solution.covariance.diagonal() / layout.together.sum(axis=1)
-        return np.where(layout.has_unit, 1.0, np.sqrt(variance))
+        return self.options.layout.error_unit(solution.covariance)
 
     def deviance(self, solution: Solution) -> float:
         """Return the mean deviance of the observed responses given the observed predictors."""

@@ -94,7 +94,7 @@ def test_bad_families(mixed, run, family, message):
     assert message in run(command, 1).err
 
 
-@pytest.mark.parametrize("family", ["y", "y=poisson", "y=censored", "y=censored:30", "y=survival"])
+@pytest.mark.parametrize("family", ["y", "y=gamma", "y=censored", "y=censored:30", "y=survival"])
 def test_a_malformed_family_is_a_wrong_option(family, capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["diagnose", "data.csv", "--responses", "y", "--family", family])

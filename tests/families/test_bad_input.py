@@ -23,7 +23,7 @@ TIMES = Y[["days", "died"]]
         (Y[["score"]], md.Censored(lower=1), "'score' has fewer than two different values"),
         (TIMES.assign(died=0), DAYS, "'days' has no events"),
         (TIMES.assign(days=Y["days"] - 20), DAYS, "'days' has a negative"),
-        (TIMES.assign(died=Y["died"] + 1), DAYS, "'died' marks the events of 'days'"),
+        (TIMES.assign(died=Y["died"] + 1), DAYS, "'died' of response 'days' has .*censored="),
         (TIMES.assign(days=5.0), DAYS, "'days' fall at too few different times"),
         (TIMES, "auto", "'days' and 'died' look like a time and its status"),
         (Y[["days"]], DAYS, "names 'died'"),

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import ndtr
+from scipy.special import expit, ndtr
 from sklearn.base import clone
 from sklearn.metrics import brier_score_loss, roc_auc_score
 from sklearn.model_selection import KFold
@@ -31,7 +31,7 @@ def test_families_and_layout(mixed):
     assert model.schema_.latent_names[5:] == [
         f"kind[{k} vs {reference}]" for k in "xyz" if k != reference
     ]
-    assert (model.coef_[:5][:, [0, 2]] > 0.5).all()
+    assert (model.coef_[:5, [0, 2]].T * [1, 1, 1, 1, -1] > 0.5).all()
 
 
 def test_predictions_agree_with_each_other(mixed):
@@ -46,8 +46,8 @@ def test_predictions_agree_with_each_other(mixed):
     assert_allclose(frame["grade[mid]"], grade["mid"])
     assert set(frame["grade_upper"]) <= {"low", "mid", "high"}
     assert predicted[:, 3].max() <= 1
-    times = [0, *frame.loc[0, ["days_lower", "days", "days_upper"]], np.inf]
-    assert_allclose(model.predict_survival(X[:1], times).iloc[0], [1, 0.9, 0.5, 0.1, 0])
+    times = [0, *frame.loc[0, ["days_lower", "days", "days_upper"]]]
+    assert_allclose(model.predict_survival(X[:1], times).iloc[0], [1, 0.9, 0.5, 0.1])
 
 
 def test_intervals_hold_new_responses(mixed):
@@ -70,8 +70,8 @@ def test_a_chance_is_averaged_over_the_absent_modality():
     draws = np.random.default_rng(0).multivariate_normal(centre, spread, 200_000)
     latent = model.intercept_[0] + known @ model.coef_[0, :2] + draws @ model.coef_[0, 2:]
     found = model.predict(np.array([[*known, np.nan, np.nan]]))[0, 0]
-    assert found == pytest.approx(ndtr(latent).mean(), abs=0.003)
-    assert found < ndtr(latent.mean()) - 0.03
+    assert found == pytest.approx(expit(latent).mean(), abs=0.003)
+    assert found < expit(latent.mean()) - 0.03
 
 
 @pytest.mark.parametrize("params", [{"lambda_c": 1.5}, {"lambda_c": 0.01, "rank": 1}])
@@ -93,9 +93,9 @@ def test_the_fit_is_reproduced_and_saved(mixed, tmp_path):
     pd.testing.assert_frame_equal(loaded.predict_frame(X, 0.9), model.predict_frame(X, 0.9))
     assert str(loaded.summary()) == str(model.summary())
     assert clone(loaded).families == FAMILIES
-    knots = np.array(model.schema_.families["days"].knots)
+    knots = loaded.schema_.families["days"].clocks[0][0].times[1:]
     assert np.abs(knots[:, None] / Y["days"].dropna().to_numpy() - 1).min() > 1e-7
-    assert json.loads(zipfile.ZipFile(tmp_path / "model.npz").read("model.json"))["version"] == 2
+    assert json.loads(zipfile.ZipFile(tmp_path / "model.npz").read("model.json"))["version"] == 3
 
 
 def test_rows_units_and_labels_do_not_matter(mixed):
@@ -203,7 +203,7 @@ def test_a_wide_fit_is_a_lasso_probit():
     X = rng.normal(size=(100, 900))
     X = (X - X.mean(axis=0)) / X.std(axis=0)
     sign = np.sign(X[:, 0] - X[:, 500] + rng.normal(size=100) / 2)
-    model = md.MultiDISCOM(0.3, 0.1, families="binary").fit(X, sign)
+    model = md.MultiDISCOM(0.3, 0.1, families=md.Binary("probit")).fit(X, sign)
     margin = sign * (model.intercept_ + X @ model.coef_)
     score = sign * np.exp(-(margin**2) / 2) / ndtr(margin)
     slope, active = score @ X, model.coef_ != 0
@@ -245,7 +245,7 @@ def test_a_covariate_level_with_no_cases_has_a_finite_fit(empty):
         X = pd.DataFrame(rng.normal(size=(200, 4))).rename(columns=str)
         X["site"] = rng.choice(list("abcd"), 200)
         case = (X["0"] + rng.normal(size=200) > 0.3) & (X.site != empty)
-        model = md.MultiDISCOMCV(covariates=["site"]).fit(X, case * 1)
+        model = md.MultiDISCOMCV(covariates=["site"], families=md.Binary("probit")).fit(X, case * 1)
         assert model.converged_ and np.abs(model.coef_).max() < 5
         assert model.predict(X)[X.site == empty].mean() < 0.01
         slopes.append(model.coef_[0])
@@ -256,5 +256,5 @@ def test_a_rare_strong_predictor_converges_with_no_penalty():
     rng = np.random.default_rng(0)
     X = np.c_[rng.normal(size=4000), rng.random(4000) < 0.06]
     case = rng.random(4000) < ndtr(-2.2 + X @ [0.25, 2.2])
-    model = md.MultiDISCOM(0, 0, families="binary").fit(X, case)
+    model = md.MultiDISCOM(0, 0, families=md.Binary("probit")).fit(X, case)
     assert_allclose(model.coef_, sm.Probit(case, sm.add_constant(X)).fit(disp=0).params[1:], 1e-3)

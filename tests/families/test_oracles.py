@@ -17,7 +17,7 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import multidiscom as md
 from multidiscom.families import Cells, Classes, Law, Record
-from multidiscom.families.intervals import log_probability
+from multidiscom.families.copula import log_probability
 from multidiscom.families.measures import concordance
 from multidiscom.tuning.balance import Balanced
 from multidiscom.tuning.splits import no_splits
@@ -33,23 +33,25 @@ def skewed(seed, n=300):
 
 
 @pytest.mark.parametrize(("seed", "cut"), [(0, 0.0), (1, 2.5), (2, -1.0)])
-def test_probit(seed, cut):
+@pytest.mark.parametrize("link", ["logit", "probit"])
+def test_binary(seed, cut, link):
     X, z, rng = skewed(seed)
     y, weight = 1 * (z > cut), rng.integers(1, 4, len(z))
-    model = md.MultiDISCOM(0, 0, families="binary").fit(X, y, weight)
+    model = md.MultiDISCOM(0, 0, families=md.Binary(link)).fit(X, y, weight)
     rows = np.repeat(np.arange(len(y)), weight)
-    oracle = sm.Probit(y[rows], sm.add_constant(X[rows])).fit(disp=0)
+    oracle = getattr(sm, link.title())(y[rows], sm.add_constant(X[rows])).fit(disp=0)
     assert_allclose(np.r_[model.intercept_, model.coef_], oracle.params, atol=1e-4)
     assert_allclose(model.predict(X[rows]), oracle.predict(), atol=1e-4)
     assert model.log_likelihood(X, y, weight) == pytest.approx(oracle.llf, abs=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_ordered_probit(seed):
+@pytest.mark.parametrize("link", ["logit", "probit"])
+def test_ordinal(seed, link):
     X, z, _ = skewed(seed)
     y = np.digitize(z, [-2, 0, 0.3, 2])
-    model = md.MultiDISCOM(0, 0, families="ordinal").fit(X, y)
-    oracle = OrderedModel(y, X).fit(method="newton", disp=0)
+    model = md.MultiDISCOM(0, 0, families=md.Ordinal(link)).fit(X, y)
+    oracle = OrderedModel(y, X, distr=link).fit(method="newton", disp=0)
     assert_allclose(model.coef_, oracle.params[:3], atol=1e-4)
     cuts = oracle.model.transform_threshold_params(oracle.params)[1:-1]
     assert_allclose(model.thresholds_["y"], cuts, atol=1e-4)
@@ -75,7 +77,7 @@ def test_survreg(side, limits):
 def test_a_mixed_pair_with_an_absent_modality_maximises_its_likelihood():
     X, Y = draw(1, 250)
     X, Y = X[["a", "c"]], Y[["volume", "ill"]]
-    model = md.MultiDISCOM(0, 0).fit(X, Y)
+    model = md.MultiDISCOM(0, 0, families={"ill": md.Binary("probit")}).fit(X, Y)
     # The predictors' model is a first stage, and is taken as given.
     given = model.predictor_model_
     mean = given.mean + given.scale * given.normal.mean
@@ -105,7 +107,7 @@ def test_two_intervals_in_a_row_are_close_to_the_exact_bivariate_probit():
     rng = np.random.default_rng(0)
     x = rng.normal(size=400)
     Y = x[:, None] * [1, -0.5] + rng.multivariate_normal([0.3, 0], [[1, 0.6], [0.6, 1]], 400) > 0
-    model, sign = md.MultiDISCOM(0, 0, families="binary").fit(x[:, None], Y), 2 * Y - 1
+    model, sign = md.MultiDISCOM(0, 0, families=md.Binary("probit")).fit(x[:, None], Y), 2 * Y - 1
     nodes, weights = np.polynomial.legendre.leggauss(30)
 
     def loss(theta):
@@ -122,16 +124,21 @@ def test_two_intervals_in_a_row_are_close_to_the_exact_bivariate_probit():
 
 
 def test_the_moments_are_the_gradient_of_the_deviance():
-    X, Y = draw(2, 80)
-    model = md.MultiDISCOM(families=FAMILIES).fit(X, Y)
+    X, Y = draw(2, 200)
+    Y = Y.assign(
+        falls=(Y["volume"] ** 2).round(), time=Y["days"][::-1].to_numpy(), start=20 * Y["died"]
+    )
+    Y = Y.assign(time=Y["time"] + Y["start"], end=np.arange(200) % 3, site=X["b"] > 0)
+    more = {"falls": "count", "time": md.Survival("end", censored=0, entry="start", strata="site")}
+    model = md.MultiDISCOM(families=FAMILIES | more).fit(X, Y)
     splits = no_splits(Balanced(model.schema_.align(X, Y)), False)
     training = splits.training(splits.whole, model._options(model.schema_))
     moments, rng = training.latent, np.random.default_rng(0)
     moments.tol = 1e-10
-    coef, root = rng.normal(size=(7, 4)) / 3, rng.normal(size=(7, 14))
-    covariance = root @ root.T / 14
+    coef, root = rng.normal(size=(10, 4)) / 3, rng.normal(size=(10, 20))
+    covariance = root @ root.T / 20
     fit, precision = moments.evaluate(coef, covariance), np.linalg.inv(covariance)
-    step, turn = rng.normal(size=(7, 4)), rng.normal(size=(7, 7))
+    step, turn = rng.normal(size=(10, 4)), rng.normal(size=(10, 10))
     turn = turn + turn.T
     ends = [
         moments.evaluate(coef + h * step, covariance + h * turn).deviance for h in (1e-6, -1e-6)
@@ -167,7 +174,7 @@ def test_independent_cells_of_every_kind_multiply():
 
 def test_a_row_s_probability_owes_nothing_to_the_rows_beside_it():
     rng = np.random.default_rng(0)
-    cells = Classes([0, 1, 2, 3], 0).cells(Record(rng.choice([0, 1, 2, 3, np.nan], 70)))
+    cells = Classes(levels=[0, 1, 2, 3]).cells(Record(rng.choice([0, 1, 2, 3, np.nan], 70)))
     mean, root = rng.normal(size=(70, 3)), rng.normal(size=(70, 3, 3))
     covariance = root @ root.transpose(0, 2, 1) + 0.1 * np.eye(3)
     alone = [log_probability(cells.take([i]), mean[[i]], covariance[[i]])[0] for i in range(70)]
@@ -177,10 +184,10 @@ def test_a_row_s_probability_owes_nothing_to_the_rows_beside_it():
 def test_the_chances_of_classes_match_simulation():
     rng = np.random.default_rng(0)
     mean, covariance = np.array([0.5, -1.0, 0.2]), (np.eye(3) + 1) / 2 + np.diag([0.5, 0, 0])
-    law = Law(mean[None], covariance[None], np.empty(0))
+    law = Law(mean[None], np.zeros((1, 3, 3)), covariance, np.empty(0))
     draws = np.insert(rng.multivariate_normal(mean, covariance, 400_000), 1, 0, axis=1)
     shares = np.bincount(draws.argmax(axis=1)) / len(draws)
-    assert_allclose(Classes(list("abcd"), 1).forecast(law)[0], shares, atol=0.004)
+    assert_allclose(Classes(1, levels=list("abcd")).forecast(law)[0], shares, atol=0.004)
 
 
 @pytest.mark.parametrize("visits", [False, True])

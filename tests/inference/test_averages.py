@@ -11,7 +11,7 @@ from scipy.special import expit, ndtr
 import multidiscom as md
 
 pytestmark = pytest.mark.filterwarnings("ignore::multidiscom.MultiDISCOMWarning")
-FIXED = md.MultiDISCOM(1.0, 1.0, families={"ill": "binary"}, tol=0.01)
+FIXED = md.MultiDISCOM(1.0, 1.0, families={"ill": md.Binary("probit")}, tol=0.01)
 
 
 def signal(d):
@@ -142,7 +142,7 @@ def test_effects_are_over_everyone_and_say_who_was_left_out(chance):
     Y = pd.DataFrame({"ill": 1.0 * (rng.random(n) < risk(X.treated))})
     Y[:100] = np.nan
     seen = X.assign(lab=X.lab.where(rng.random(n) < chance(X.age)))
-    model = md.MultiDISCOM(1.0, 1.0, families="binary", tol=0.01).fit(seen, Y)
+    model = md.MultiDISCOM(1.0, 1.0, families=md.Binary("probit"), tol=0.01).fit(seen, Y)
     row = md.infer(model, seen, Y, predictors="treated").iloc[0]
     assert (
         row.effect_lower < (risk(1) - risk(0)).mean() < row.effect_upper < row.effect_lower + 0.04

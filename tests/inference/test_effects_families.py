@@ -16,6 +16,7 @@ import multidiscom as md
 from multidiscom.inference import reasons
 from multidiscom.inference.latent_equation import LatentEquation
 from multidiscom.inference.moves import moves
+from multidiscom.inference.outcomes import Outcome
 from multidiscom.inference.regression import Regression
 from multidiscom.inference.regressions import Regressions
 from multidiscom.inference.sandwich import Sandwich
@@ -23,11 +24,11 @@ from multidiscom.missingness.drivers import Missingness, Split
 
 pytestmark = pytest.mark.filterwarnings("ignore::multidiscom.MultiDISCOMWarning")
 FAMILIES = {
-    "ill": "binary",
+    "ill": md.Binary("probit"),
     "rare": "binary",
-    "grade": "ordinal",
+    "grade": md.Ordinal("probit"),
     "score": md.Censored(upper=1),
-    "days": md.Survival(event="died"),
+    "days": md.Survival(event="died", link="probit"),
     "kind": "classes",
 }
 NUMBERS = ["estimate", "std_error", "lower", "upper", "effect", "effect_lower", "effect_upper"]
@@ -146,14 +147,28 @@ def test_every_family_finds_the_truth_with_an_absent_modality():
     assert_allclose(days["effect"], -BETA * stats.norm.pdf(np.log(2), 0, spread), atol=0.02)
 
 
-@pytest.mark.parametrize("columns", [["ill"], ["score"], ["days", "died"], ["kind"]])
-def test_influence_is_the_derivative_in_a_rows_weight(columns, monkeypatch):
+@pytest.mark.parametrize(
+    "families",
+    [
+        *({name: FAMILIES[name]} for name in ("ill", "score", "days", "kind")),
+        {"grade": "ordinal"},
+        {"grade": "count"},
+        {"days": md.Survival("kind", censored=0, strata="ill")},
+    ],
+    ids=str,
+)
+def test_influence_is_the_derivative_in_a_rows_weight(families, monkeypatch):
+    [(name, family)] = families.items()
+    columns = [name, *getattr(family, "columns", {}).values()]
+    monkeypatch.setattr(Outcome, "among", lambda self, *_: self)  # the clock is taken as fixed
     monkeypatch.setattr(LatentEquation, "_debias", lambda *_: None)
     for module in ("equation", "information"):
         monkeypatch.setattr(f"multidiscom.inference.{module}.TOLERANCE", 1e-9)
     X, Y, rng = draw(absent=0.5)
     X[:, 1] = np.where(rng.random(len(X)) < 0.2, np.nan, X[:, 1] > 0)
-    model = fitted(X, Y[columns])
+    if family == "count":
+        Y[name] **= 2
+    model = md.MultiDISCOM(1.0, 1.0, families=families, tol=0.01).fit(X, Y[columns])
     data = model.schema_.align(X, Y[columns])
     fits, some, seen = Regressions(model.result_, data, np.arange(4)), np.array([0, 1, 3]), []
     table, weight, (responses, outcome) = fits.table, fits.table.weight, fits._latent[4]
@@ -217,7 +232,9 @@ def test_row_order_weights_and_groups():
 def test_a_continuous_response_keeps_its_numbers_in_a_mixed_model():
     X, Y, _ = draw(absent=0.4)
     mixed, alone = run(X, Y), run(X, Y[["level"]])
-    assert list(mixed) == [*alone, "scale", "measure", "effect", "effect_lower", "effect_upper"]
+    ratios = ["events", "ratio", "ratio_lower", "ratio_upper", "ph_p_value"]
+    assert mixed[ratios[1:]].isna().all(axis=None)  # a probit has none
+    assert list(mixed) == [*alone, "scale", "measure", *NUMBERS[4:], *ratios]
     assert_allclose(mixed[mixed["response"] == "level"][NUMBERS[:4]], alone[NUMBERS[:4]])
 
 
@@ -296,7 +313,7 @@ def test_a_skewed_predictor_that_matters_is_not_filled():
 
 def test_a_horizon_must_suit_a_survival_response():
     X, Y, _ = draw()
-    with pytest.raises(md.InputError, match="among the events of 'days'"):
+    with pytest.raises(md.InputError, match="within the follow-up of 'days'"):
         run(X, Y, horizon=1e4)
     with pytest.raises(md.InputError, match="has none"):
         run(X, Y[["ill"]], horizon=1)

@@ -73,7 +73,7 @@ def test_the_error_of_a_loss_in_auc_is_delongs(n, rtol):
     error = np.sqrt(wins.mean(1).var(ddof=1) / y.sum() + wins.mean(0).var(ddof=1) / (~y).sum())
     units = np.ones(n), np.arange(n), False
     found = _compare(
-        Binary([0, 1]), "auc", *units, Record(1.0 * y), np.stack((1 - risk, risk), axis=2)
+        Binary(levels=[0, 1]), "auc", *units, Record(1.0 * y), np.stack((1 - risk, risk), axis=2)
     )
     np.testing.assert_allclose(found[:2], [roc_auc_score(y, r) for r in risk])
     assert found[3] == pytest.approx(error, rel=rtol)

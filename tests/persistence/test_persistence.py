@@ -180,8 +180,8 @@ def test_damage_is_reported_or_harmless(model):
 
 
 def test_a_newer_file_asks_for_an_upgrade(model):
-    with pytest.raises(InputError, match=r"version 3.*Upgrade"):
-        from_bytes(rewritten(to_bytes(model), lambda manifest: manifest.update(version=3)))
+    with pytest.raises(InputError, match=r"version 4.*Upgrade"):
+        from_bytes(rewritten(to_bytes(model), lambda manifest: manifest.update(version=4)))
 
 
 def test_a_file_cannot_name_other_classes_or_hold_a_pickle(model):

@@ -157,11 +157,15 @@ def test_wide_figures_keep_the_strongest_and_say_so(wide, ax):
 def test_forest_keeps_the_smallest_p_values_and_counts_the_gaps(inference, ax):
     inference.loc[17, ["lower", "upper"]] = np.nan
     plot.forest(inference, max_rows=4, fdr=1e-4, ax=ax)
-    bars, markers = ax.collections
-    assert markers.get_offsets()[:, 0].tolist() == [15, 13, 16, 14]
-    assert bars.get_segments()[0].tolist() == [[14, 0], [17, 0]]
-    assert [text.get_text() for text in ax.get_yticklabels()] == ["f", "e", "f", "e"]
-    assert (markers.get_facecolors() == 1).all(axis=1).tolist() == [False, True, False, True]
+    # Each response has its own units, and so its own axis.
+    panels = ax.figure.axes
+    assert len({each.get_xlabel() for each in panels}) == len(panels) == 3
+    markers = [each.collections[1] for each in panels]
+    assert [x for each in markers for x in each.get_offsets()[:, 0]] == [15, 13, 16, 14]
+    assert ax.collections[0].get_segments()[0].tolist() == [[14, 0], [17, 0]]
+    assert [text.get_text() for each in panels for text in each.get_yticklabels()] == [*"fefe"]
+    hollow = np.concatenate([(each.get_facecolors() == 1).all(axis=1) for each in markers])
+    assert hollow.tolist() == [False, True, False, True]
     assert "4 smallest p-values of 17; 1 left out" in ax.get_title()
 
 

@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from statsmodels.duration.survfunc import SurvfuncRight
+from statsmodels.duration.survfunc import CumIncidenceRight, SurvfuncRight
 from statsmodels.stats.proportion import proportion_confint
 
-from multidiscom import MultiDISCOM, Survival, plot
+from multidiscom import MultiDISCOM, Survival, infer, plot
 from multidiscom.exceptions import InputError
 from multidiscom.plot import risks
 from multidiscom.study import compare
@@ -49,7 +49,9 @@ def test_calibration_of_survival_allows_for_censoring(model):
         share, error = 1 - curve.surv_prob[last], curve.surv_prob_se[last]
         expected = [share, *wilson(share, share * (1 - share) / error**2)[0]]
         assert_allclose(rows[["observed", "lower", "upper"]].iloc[k], expected)
-    assert risks.calibration(model, X, Y, "days", time=1e3).rows["observed"].isna().any()
+    assert risks.calibration(model, X, Y, "days", time=7).rows["observed"].isna().any()
+    with pytest.raises(InputError, match="within the follow-up of 'days'"):
+        risks.calibration(model, X, Y, "days", time=1e3)
 
 
 def test_repeated_splits_do_not_narrow_the_intervals(model):
@@ -92,3 +94,54 @@ def test_bad_arguments(model):
     ]:
         with pytest.raises(InputError, match=message):
             call()
+
+
+@pytest.fixture(scope="module")
+def competing():
+    rng = np.random.default_rng(2)
+    how = np.where(Y["died"], rng.integers(1, 3, N), 0)
+    table = pd.DataFrame({"days": Y["days"].round(1) + 0.1, "how": how, "site": X["b"] > 0})
+    family = Survival("how", censored=0, strata="site")
+    return MultiDISCOM(0.02, families={"days": family}).fit(X, table), table
+
+
+def test_calibration_of_causes_is_aalen_johansen_s(competing):
+    model, table = competing
+    rows = risks.calibration(model, X, table, time=1.5, bins=1).rows
+    curve = CumIncidenceRight(table["days"], table["how"])
+    last = np.searchsorted(curve.times, 1.5, "right") - 1
+    assert rows["level"].tolist() == ["1 by 1.5", "2 by 1.5"]
+    for k, row in rows.iterrows():
+        share, error = curve.cinc[k][last], curve.cinc_se[k][last]
+        expected = [share, *wilson(share, share * (1 - share) / error**2)[0]]
+        assert_allclose(row[["observed", "lower", "upper"]].astype(float), expected)
+        own = model.predict_incidence(X.join(table["site"]), [1.5], cause=k + 1)
+        assert_allclose(row["predicted"], own.mean())
+
+
+def test_curves_end_with_the_follow_up(competing):
+    model, table = competing
+    rows = risks.survival(model, X, table, cause=2).rows
+    assert rows["survival"].between(0, 1).all()
+    assert rows["time"].max() <= table["days"].max()
+    assert plot.survival(model, X, table, cause=2).get_ylabel() == "chance of 2"
+
+
+def test_observed_survival_allows_for_delayed_entry():
+    late = Y[["days", "died"]].assign(start=Y["days"] * np.linspace(0, 0.9, N) * (X["b"] > 0))
+    model = MultiDISCOM(0.02, families={"days": Survival("died", entry="start")}).fit(X, late)
+    rows = risks.survival(model, X, late, n_curves=1).rows
+    steps = rows[rows["observed"]].iloc[1:-1]
+    curve = SurvfuncRight(late["days"], late["died"], entry=late["start"])
+    assert_allclose(steps["survival"], curve.surv_prob[: len(steps)])
+
+
+def test_the_forest_has_an_axis_for_each_scale(model):
+    effects = infer(model, X, Y).assign(ph_p_value=[np.nan, 0.001, np.nan, 0.5])
+    odds, hazards = plot.forest(effects).figure.axes
+    for ax, response, kind in [(odds, "ill", "odds"), (hazards, "days", "hazard")]:
+        assert ax.get_xscale() == "log" and ax.get_xlabel().startswith(f"{kind} ratio per unit")
+        assert ax.lines[0].get_xdata()[0] == 1
+        ratios = effects.loc[effects["response"] == response, "ratio"]
+        assert_allclose(ax.collections[1].get_offsets()[:, 0], ratios)
+    assert [each.get_text() for each in hazards.get_yticklabels()] == ["a *", "b"]

@@ -20,7 +20,7 @@ CODE = dict(re.findall(r"^```(\w+)\n(.*?)^```", PAGE, flags=re.MULTILINE | re.DO
 NUMBERS = ["estimate", "std_error", "lower", "upper", "p_value", "q_value"]
 
 
-def write_files(folder, n=300):
+def write_files(folder, n=500):
     """Simulate subjects, of whom a quarter lack each scan. Each file has its own order."""
     rng = np.random.default_rng(0)
     ids = pd.Index([f"s{i:03}" for i in range(n)], name="id")
@@ -28,7 +28,7 @@ def write_files(folder, n=300):
     mri, pet = (
         pd.DataFrame(rng.normal(size=(n, 3)), ids).add_prefix(name) for name in ("mri", "pet")
     )
-    noise = rng.normal(size=(3, n))
+    noise = np.log(rng.exponential(size=n)), rng.normal(size=n), rng.logistic(size=n)
     time, end = np.exp(6 + 0.7 * mri["mri0"] + noise[0]), rng.exponential(1500, n)
     outcomes = pd.DataFrame(
         {
@@ -91,7 +91,7 @@ def test_each_is_short_and_draws_its_figures(runs, language):
 def test_the_analysis_finds_what_was_simulated(runs):
     found = effects(runs["python"][0])
     assert found.notna().all(axis=None)
-    for pair, truth in {("memory", "mri0"): 1, ("dx", "pet0"): -1, ("days", "mri0"): 0.7}.items():
+    for pair, truth in {("memory", "mri0"): 1, ("dx", "pet0"): -1, ("days", "mri0"): -0.7}.items():
         assert abs(found.loc[pair, "estimate"] - truth) < 3 * found.loc[pair, "std_error"] < 0.5
     assert {"Model", "Mean-Lasso", "concordance", "AUC"} <= set(comparison(runs["python"][1]))
 

@@ -56,9 +56,10 @@ def test_the_models_scores_are_those_of_its_own_predictions(data):
     assert_allclose(found.loc["kind", "log_loss"], log_loss(y["kind"], chances, sample_weight=w))
     area = roc_auc_score(y["kind"], chances, sample_weight=w, multi_class="ovr")
     assert_allclose(found.loc["kind", "auc"], area)
-    days, median = y["days"].to_numpy(), new["days"].to_numpy()
+    # Medians past the follow-up would tie.
+    days, risk = y["days"].to_numpy(), fit.result_.latent(X.iloc[TEST].to_numpy())[0][:, -1]
     pairs = (days[:, None] < days) * y[["died"]].to_numpy() * np.outer(w, w)
-    agreed = (pairs * (median[:, None] < median)).sum() / pairs.sum()
+    agreed = (pairs * (risk[:, None] > risk)).sum() / pairs.sum()
     assert_allclose(found.loc["days", "concordance"], agreed)
     assert result.summary().columns.tolist() == ["r2", "log_loss", "concordance", "std_error"]
     own = result.predictions.query("method == 'Model' & level == 'yes'")

@@ -28,12 +28,12 @@ name_rows <- function(names) {
   margin_text(short(names), 2, fitting_size(length(names)), at = seq_along(names), line = 0.3)
 }
 
-name_groups <- function(groups) {
+name_groups <- function(groups, above = 0, size = fitting_size(length(groups))) {
   runs <- rle(groups)
-  ends <- cumsum(runs$lengths)
+  ends <- above + cumsum(runs$lengths)
   graphics::abline(h = ends[-length(ends)] + 0.5, col = "grey40")
   middles <- ends - (runs$lengths - 1) / 2
-  margin_text(short(runs$values), 4, fitting_size(length(groups)), at = middles, line = 0.3)
+  margin_text(short(runs$values), 4, size, at = middles, line = 0.3)
 }
 
 footnote <- function(text) margin_text(text, 1, 0.8, line = graphics::par("mar")[1] - 1.3)

@@ -35,11 +35,11 @@ draw_survival <- function(content) {
   rows <- content$rows
   curves <- in_order(rows, rows$curve)
   shades <- rep_len(colours, length(curves))
-  kinds <- if (any(rows$observed)) c("mean prediction", "Kaplan-Meier")
+  kinds <- if (any(rows$observed)) c("mean prediction", content$estimator)
   labels <- c(short(names(curves)), kinds)
   set_margins(0.8, 0.8, label_inches(labels) + 0.5)
   new_plot(c(0, max(rows$time)), c(0, 1))
-  plain_axes(content$label, "chance of no event")
+  plain_axes(content$label, content$chance)
   for (i in seq_along(curves)) {
     curve <- curves[[i]]
     seen <- curve$observed

@@ -32,19 +32,33 @@ draw_coefficients <- function(content) {
   footnote(content$label)
 }
 
+# The panels share one plot, in which each has its own axis below its rows.
 draw_forest <- function(content, fdr) {
   rows <- content$rows
-  set_margins(0.9, label_inches(rows$predictor), label_inches(rows$response))
-  new_plot(range(0, rows$lower, rows$upper), c(nrow(rows) + 0.5, 0.5), yaxs = "i")
-  graphics::axis(1, cex.axis = 0.8)
-  graphics::abline(v = 0, lty = 2, col = "grey40")
-  at <- seq_len(nrow(rows))
-  graphics::segments(rows$lower, at, rows$upper, at, col = colours[1], lwd = 1.5)
-  fills <- ifelse(rows$significant, colours[1], "white")
-  graphics::points(rows$estimate, at, pch = 21, col = colours[1], bg = fills)
-  name_rows(rows$predictor)
-  name_groups(rows$response)
-  footnote(sprintf("%s\n(filled: q <= %g)", content$label, fdr))
+  panel <- match(rows$axis, unique(rows$axis))
+  set_margins(0.5, label_inches(rows$label), label_inches(rows$response))
+  inches <- graphics::par("pin")[2]
+  gap <- 0.55 * nrow(rows) / max(inches - 0.55 * max(panel), 0.5)
+  rows$at <- seq_len(nrow(rows)) + gap * (panel - 1)
+  heights <- c(max(rows$at) + 0.5 + gap, 0.5)
+  new_plot(0:1, heights, yaxs = "i")
+  size <- fitting_size(heights[1])
+  for (own in split(rows, panel)) {
+    null <- as.numeric(own$is_ratio[1])
+    scale <- if (null == 1) "x" else ""
+    graphics::plot.window(range(null, own$lower, own$upper), heights, log = scale, yaxs = "i")
+    bottom <- max(own$at) + 0.5
+    graphics::axis(1, pos = bottom, cex.axis = 0.8, mgp = c(0, 0.3, 0))
+    middle <- graphics::grconvertX(0.5, "npc")
+    graphics::text(middle, bottom + 0.7 * gap, own$axis[1], cex = 0.8, xpd = NA)
+    graphics::segments(null, min(own$at) - 0.5, y1 = bottom, lty = 2, col = "grey40")
+    graphics::segments(own$lower, own$at, own$upper, col = colours[1], lwd = 1.5)
+    fills <- ifelse(own$significant, colours[1], "white")
+    graphics::points(own$estimate, own$at, pch = 21, col = colours[1], bg = fills)
+    margin_text(short(own$label), 2, size, at = own$at, line = 0.3)
+    name_groups(own$response, own$at[1] - 1, size)
+  }
+  footnote(sprintf("(filled: q <= %g%s)", fdr, content$label))
 }
 
 draw_tuning <- function(content) {

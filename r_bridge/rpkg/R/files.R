@@ -18,8 +18,12 @@
 #' predict(load_multidiscom(path), nhanes$x[1:3, ])
 #' @export
 save_multidiscom <- function(fit, path) {
-  if (!is.null(attr(fit$design$terms, "offset"))) {
-    abort("A model file cannot hold an offset. Use saveRDS(), after a fit with keep_data = FALSE.")
+  has_offset <- isTRUE(fit$loose_offset) || !is.null(attr(fit$design$terms, "offset"))
+  if (has_offset && !isTRUE(fit$design$marks["exposure"] %in% fit$design$variables)) {
+    abort(paste(
+      "A model file holds no offset but a count's offset(log(column)). Use saveRDS(), after a fit",
+      "with keep_data = FALSE."
+    ))
   }
   codings <- lapply(fit$codings %or% codings_of(fit$design), function(coding) lapply(coding, I))
   call_python(

@@ -43,6 +43,8 @@
 #'     (`"cv"`, `"bic"` or `"ebic"`), `rule` (`"min"` or `"1se"`), `n_jobs`, `progress`, and
 #'     `random_state`, which is otherwise drawn from R's generator.
 #' @param weights Non-negative row weights.
+#' @param offset The log of each row's exposure, for counts. With a formula it is as `offset()`,
+#'   which continuous responses take too.
 #' @param id The column that identifies subjects, or `"row.names"`. A list of tables is joined by
 #'   the one column that they share, or else by row names. A single table is paired with `y` by
 #'   position, unless they share such a column. Rows that share an id form a group.
@@ -92,9 +94,10 @@ multidiscom <- function(x, ...) UseMethod("multidiscom", formula_or_x(x, ...))
 #' @export
 multidiscom.default <- function(x, y, modalities = NULL, lambda_b = NULL, lambda_c = NULL, ...,
                                 weights = NULL, groups = NULL, subset = NULL, id = NULL,
-                                transpose = FALSE, keep_data = TRUE) {
+                                transpose = FALSE, offset = NULL, keep_data = TRUE) {
   settings <- list(modalities = modalities, lambda_b = lambda_b, lambda_c = lambda_c, ...)
   data <- read_training_tables(x, y, id, transpose, settings)
+  data <- with_offset(data, offset, has_counts(settings))
   data$rows <- list(weights = weights, groups = groups)
   fit_model("multidiscom", settings, subset_rows(data, subset), match.call(), keep_data)
 }
@@ -104,7 +107,7 @@ multidiscom.default <- function(x, y, modalities = NULL, lambda_b = NULL, lambda
 multidiscom.formula <- function(formula, data = NULL, modalities = NULL, lambda_b = NULL,
                                 lambda_c = NULL, ..., weights = NULL, groups = NULL, subset = NULL,
                                 na.action = stats::na.pass, contrasts = NULL, id = NULL,
-                                keep_data = TRUE) {
+                                offset = NULL, keep_data = TRUE) {
   settings <- list(modalities = modalities, lambda_b = lambda_b, lambda_c = lambda_c, ...)
   per_row <- c("weights", "groups")
   formula <- stats::as.formula(formula, parent.frame())
@@ -121,9 +124,11 @@ cv.multidiscom <- function(x, ...) UseMethod("cv.multidiscom", formula_or_x(x, .
 #' @export
 cv.multidiscom.default <- function(x, y, modalities = NULL, ..., nfolds = NULL, foldid = NULL,
                                    groups = NULL, weights = NULL, subset = NULL, x_val = NULL,
-                                   y_val = NULL, id = NULL, transpose = FALSE, keep_data = TRUE) {
+                                   y_val = NULL, id = NULL, transpose = FALSE, offset = NULL,
+                                   keep_data = TRUE) {
   settings <- tuning_settings(nfolds, modalities = modalities, ...)
   data <- read_training_tables(x, y, id, transpose, settings)
+  data <- with_offset(data, offset, has_counts(settings))
   data$rows <- list(weights = weights, groups = groups, foldid = foldid)
   if (is.null(x_val) != is.null(y_val)) abort("A validation set needs both x_val and y_val.")
   if (!is.null(x_val)) data$validation <- read_new_tables(layout_of(data), x_val, y_val)
@@ -136,7 +141,7 @@ cv.multidiscom.default <- function(x, y, modalities = NULL, ..., nfolds = NULL, 
 cv.multidiscom.formula <- function(formula, data = NULL, modalities = NULL, ..., nfolds = NULL,
                                    foldid = NULL, groups = NULL, weights = NULL, subset = NULL,
                                    na.action = stats::na.pass, contrasts = NULL, x_val = NULL,
-                                   id = NULL, keep_data = TRUE) {
+                                   id = NULL, offset = NULL, keep_data = TRUE) {
   settings <- tuning_settings(nfolds, modalities = modalities, ...)
   per_row <- c("weights", "groups", "foldid")
   formula <- stats::as.formula(formula, parent.frame())
@@ -161,7 +166,8 @@ tuning_settings <- function(nfolds, ...) {
 # What read_new_tables() needs to know about the training data.
 layout_of <- function(data) {
   list(
-    inputs = column_names(data), y_columns = data$y$names, events = data$y$events, id = data$id,
+    inputs = column_names(data), y_columns = data$y$names, marks = marks_of(data$y), id = data$id,
+    loose_offset = data$design$loose_offset %or% ("(exposure)" %in% data$y$names),
     design = data$design, transpose = data$transpose, value_labels = data$value_labels,
     named = list(x = data$joined || data$x$named, y = data$y$named)
   )
@@ -175,10 +181,12 @@ fit_model <- function(generic, settings, data, call, keep_data) {
   if ("id_column" %in% names(settings)) abort("In R, id_column is called id.")
   expanded <- if (is.null(data$design)) settings else formula_settings(settings, data)
   expanded$id_column <- id_name(data)
+  expanded <- with_families(expanded, data)
+  refuse_changing_predictors(data, expanded$families)
   fit <- call_python(
     "fit",
     estimator = estimators[[generic]], data = data_to_python(data, generic == "cv.multidiscom"),
-    settings = settings_to_python(with_families(expanded, data), column_names(data)),
+    settings = settings_to_python(expanded, column_names(data)),
     foldid = per_row_to_python(data$rows$foldid, data, "foldid")
   )
   call[[1]] <- as.name(generic)
@@ -188,9 +196,9 @@ fit_model <- function(generic, settings, data, call, keep_data) {
 # What R knows of a fit, beyond Python's model.
 with_origin <- function(fit, data, settings, call, keep_data) {
   kept <- c(
-    layout_of(data)[c("id", "design", "named", "transpose", "value_labels")],
+    layout_of(data)[c("id", "design", "named", "transpose", "value_labels", "loose_offset")],
     list(
-      call = call, nobs = count_rows(data, settings[["missing"]], fit$events),
+      call = call, nobs = count_rows(data, settings[["missing"]], marks_of(fit)),
       grouped = anyDuplicated(data$rows$groups) > 0, has_repeats = anyDuplicated(data$y$ids) > 0
     )
   )

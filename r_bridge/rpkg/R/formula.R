@@ -6,16 +6,22 @@ read_formula <- function(formula, data, per_row, caller, settings) {
   missing <- settings[["missing"]]
   data <- as_data(data)
   id <- checked_id(caller$id, list(data))
-  written <- sapply(c(per_row, "subset"), simplify = FALSE, function(name) {
+  written <- sapply(c(per_row, "subset", "offset"), simplify = FALSE, function(name) {
     do.call(substitute, list(as.name(name), caller))
   })
+  if (uses_columns(written$offset, names(data))) {
+    right <- length(formula)
+    formula[[right]] <- call("+", formula[[right]], call("offset", written$offset))
+    written$offset <- NULL
+  }
   terms <- formula_terms(formula, data, c(id, as.character(Filter(is.name, written[per_row]))))
-  if (length(unknown <- setdiff(names(missing), c(names(data), all.vars(terms)))) > 0) {
+  used <- all.vars(attr(terms, "whole") %or% terms)
+  if (length(unknown <- setdiff(names(missing), c(names(data), used))) > 0) {
     abort(sprintf("missing names columns that the data lack: %s.", quoted(unknown)))
   }
   design <- list(
-    id = id, variables = intersect(all.vars(terms), names(data)), missing = missing,
-    spare = setdiff(names(data), all.vars(terms))
+    id = id, variables = intersect(used, names(data)), missing = missing,
+    spare = setdiff(names(data), used), strata = attr(terms, "strata")
   )
   data <- as_seen(data, design, c(design$variables, all.vars(written$subset)))
   rows <- Map(function(name, code) {
@@ -25,6 +31,7 @@ read_formula <- function(formula, data, per_row, caller, settings) {
     as_input_error(eval(code, data, environment(formula)))
   }, names(written), written)
   if (is.logical(rows$subset)) rows$subset <- rows$subset & !is.na(rows$subset)
+  design$loose_offset <- !is.null(rows$offset)
   frame <- model_frame(
     terms, data, design, lapply(rows, plain_column), caller$na.action,
     drop.unused.levels = TRUE
@@ -34,6 +41,8 @@ read_formula <- function(formula, data, per_row, caller, settings) {
   design <- c(design, list(terms = attr(frame, "terms")), factor_coding(frame, caller$contrasts))
   tables <- with_labelled_left_side(frame_tables(design, frame), data, label_reader(settings))
   design$term_columns <- tables$term_columns
+  design$marks <- mark_names(design, tables, settings)
+  tables <- with_marks(tables, design$marks, frame[["(strata)"]])
   rows <- sapply(per_row, function(name) frame[[sprintf("(%s)", name)]], simplify = FALSE)
   c(tables, list(design = design, rows = rows))
 }
@@ -58,6 +67,7 @@ uses_columns <- function(code, columns) {
 formula_terms <- function(formula, data, reserved) {
   free <- data[setdiff(names(data), setdiff(reserved, all.vars(formula)))]
   terms <- as_input_error(stats::terms(formula, data = free, simplify = TRUE))
+  if (attr(terms, "response") > 0) terms <- without_strata(terms)
   if (attr(terms, "response") == 0 || length(labels(terms)) == 0) {
     abort("The formula needs responses and predictors, as in cbind(y1, y2) ~ a + b.")
   }
@@ -83,6 +93,7 @@ as_seen <- function(data, design, used) {
 
 model_frame <- function(terms, data, design, rows = list(), na_action = stats::na.pass, ...) {
   if (isTRUE(design$id %in% names(data))) rows$id <- id_text(data[[design$id]], "data")
+  if (!is.null(design$strata)) rows$strata <- stratum_of(design$strata, data, environment(terms))
   arguments <- c(list(terms, data, na.action = na_action, ...), Filter(Negate(is.null), rows))
   parts <- labelled_parts(terms, data)
   if (!is.null(parts)) arguments$part_row <- seq_len(nrow(parts))
@@ -114,7 +125,7 @@ as_input_error <- function(value) {
 
 # The tables of new data for a formula's fit. Terms whose variables are absent are left out, and
 # Python judges whether they make up whole modalities.
-formula_tables <- function(fit, data, with_y) {
+formula_tables <- function(fit, data, with_y, offset = NULL) {
   design <- fit$design
   terms <- if (with_y) design$terms else stats::delete.response(design$terms)
   data <- as_data(as.data.frame(data, optional = TRUE))
@@ -122,15 +133,26 @@ formula_tables <- function(fit, data, with_y) {
   absent <- setdiff(needed, names(data))
   unknown <- setdiff(names(data), c(design$variables, design$spare, design$id))
   left_out <- if (length(absent) > 0) terms_without(absent, terms, unknown)
+  # Without its strata, a curve is averaged over them.
+  grouping <- intersect(design$variables, unlist(lapply(design$strata, all.vars)))
+  if (!all(grouping %in% names(data))) design$strata <- NULL
   # Left to model.frame(), an absent column would be taken from the workspace.
   data[absent] <- list(rep(NA_real_, nrow(data)))
-  data <- as_seen(data, design, needed)
-  frame <- model_frame(with_blank_variables(terms, data), data, design)
+  data <- as_seen(data, design, design$variables)
+  frame <- model_frame(with_blank_variables(terms, data), data, design, list(offset = offset))
   if (nrow(frame) != nrow(data)) {
     abort("The new data lack the formula's variables. Add them as columns.")
   }
   frame <- with_labelled_predictors(frame, data, fitted_label_reader(fit))
-  with_labelled_left_side(frame_tables(design, frame, left_out), data, fitted_label_reader(fit))
+  tables <- frame_tables(design, frame, left_out)
+  tables <- with_labelled_left_side(tables, data, fitted_label_reader(fit))
+  tables <- with_marks(tables, design$marks, frame[["(strata)"]])
+  # A family may name a column of the left side that a prediction reads.
+  named <- unlist(lapply(marks_of(fit), `[`, c("strata", "exposure")))
+  for (name in if (!with_y) setdiff(intersect(named, names(data)), tables$x$names)) {
+    tables$x <- with_column(tables$x, name, plain_column(data[[name]]))
+  }
+  tables
 }
 
 # The terms that use the `absent` columns. Beside `unknown` columns, these may only be misspelt.
@@ -170,7 +192,6 @@ frame_tables <- function(design, frame, left_out = NULL) {
   x <- list2DF(do.call(c, unname(columns)), nrow(frame))
   offset <- as.vector(stats::model.offset(frame))
   y <- if (attr(terms, "response") > 0) response_columns(terms, frame)
-  if (!is.null(offset) && !is.null(y)) y <- without_offset(y, offset)
   tables <- read_tables(x, y, detect_id = FALSE)
   ids <- frame[["(id)"]] %or% own_row_names(frame)
   tables$x["ids"] <- list(ids)
@@ -200,7 +221,7 @@ formula_settings <- function(settings, data) {
   settings$covariates <- expand(settings[["covariates"]])
   if (!is.null(missing <- settings[["missing"]])) {
     # A computed column may hold a code by chance, as a contrast holds -1.
-    raw <- c(data$x$names, setdiff(data$y$names, data$y$events))
+    raw <- c(data$x$names, setdiff(data$y$names, unlist(marks_of(data$y))))
     raw <- intersect(raw, all.vars(data$design$terms))
     codes <- Filter(Negate(is.null), sapply(raw, codes_of, missing = missing, simplify = FALSE))
     settings$missing <- if (length(codes) > 0) codes

@@ -6,9 +6,9 @@
 #' Its degrees of freedom count the intercepts and the non-zero entries of the coefficients and of
 #' the precision's upper triangle. Each row's term is multiplied by its weight, and sampling weights
 #' are first scaled to a mean of one. Without penalty or weights and for one response, it is
-#' `lm()`'s. For other families it is that of the probit or tobit model: thresholds count in place
-#' of an intercept, and a fixed scale does not count. A survival time enters as the interval between
-#' two knots, so the value is not comparable with that of another survival model.
+#' `lm()`'s, and for a binary response or a count `glm()`'s. Thresholds count in place of an
+#' intercept, and a fixed scale does not count. A survival time has a full likelihood, which is not
+#' comparable with the partial one of `coxph()`.
 #'
 #' @param x,object,formula A fit from [multidiscom()] or [cv.multidiscom()].
 #' @param use.fallback Accepted for callers such as [step()]. The count is never a guess.
@@ -54,7 +54,9 @@ terms.multidiscom <- function(x, ...) {
 
 #' @rdname model.frame.multidiscom
 #' @export
-formula.multidiscom <- function(x, ...) stats::formula(stats::terms(x))
+formula.multidiscom <- function(x, ...) {
+  attr(stats::terms(x), "whole") %or% stats::formula(stats::terms(x))
+}
 
 #' @rdname model.frame.multidiscom
 #' @export
@@ -79,7 +81,7 @@ logLik.multidiscom <- function(object, ...) {
   value <- call_method(object, "log_likelihood", data_to_python(data))
   n <- stats::nobs(object)
   if (!is.null(data$rows$weights)) {
-    counted <- has_outcome(data, object$settings[["missing"]], object$events)
+    counted <- has_outcome(data, object$settings[["missing"]], marks_of(object))
     total <- sum(along_y(data$rows$weights, data)[counted])
     if (identical(object$settings$weight_type, "frequency")) n <- total
     value <- value * n / total
@@ -88,19 +90,19 @@ logLik.multidiscom <- function(object, ...) {
   structure(value, df = free, nobs = n, class = "logLik")
 }
 
-count_rows <- function(data, missing = NULL, events = NULL) {
-  sum(has_outcome(data, missing, events) & (along_y(data$rows$weights, data) %or% 1) > 0)
+count_rows <- function(data, missing = NULL, marks = NULL) {
+  sum(has_outcome(data, missing, marks) & (along_y(data$rows$weights, data) %or% 1) > 0)
 }
 
-has_outcome <- function(data, missing, events) {
+has_outcome <- function(data, missing, marks) {
   if (!is.null(data$design)) missing <- NULL
   y <- as.data.frame(data$y$values)
   seen <- Map(function(column, name) {
     !is.na(without_codes(without_blanks(column), codes_of(missing, name)))
   }, y, data$y$names)
   names(seen) <- data$y$names
-  for (time in names(events)) seen[[time]] <- seen[[time]] & seen[[events[[time]]]]
-  Reduce(`|`, seen[!names(seen) %in% events])
+  for (name in names(marks)) seen[[name]] <- Reduce(`&`, seen[c(name, marks[[name]])])
+  Reduce(`|`, seen[!names(seen) %in% unlist(marks)])
 }
 
 # Weights, groups or folds in the order of y.

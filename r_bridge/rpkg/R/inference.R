@@ -20,7 +20,9 @@
 #'   `scale` of the estimate, and in `effect`, `effect_lower` and `effect_upper` the average
 #'   difference in a risk or a mean that `measure` names. That is over all the subjects, and moves
 #'   a formula's variable in all its terms. A product or basis column has no `effect`, and a
-#'   variable with no column of its own gets a row with only an `effect`.
+#'   variable with no column of its own gets a row with only an `effect`. Last come the `events`;
+#'   the odds, hazard or rate `ratio`, with `ratio_lower` and `ratio_upper`; and `ph_p_value`, which
+#'   is small if a hazard ratio changes over time.
 #' @seealso [confint.multidiscom()], [joint_test()]
 #' @examples
 #' nhanes <- load_nhanes()
@@ -34,6 +36,13 @@ infer <- function(fit, x = NULL, y = NULL, level = 0.95, predictors = NULL, ...,
   effects <- call_library("infer", arguments, level = level, predictors = predictors, ...)
   classes <- c("multidiscom_inference", class(effects))
   structure(with_r_names(effects, fit), class = classes, wholes = wholes_of(fit))
+}
+
+effects_to_python <- function(effects, fit) {
+  if (!is.data.frame(effects)) abort("effects must be the result of infer().")
+  table <- as.data.frame(effects)
+  table$predictor <- translated(table$predictor, fit$python_names)
+  table_to_python(as_table(table, "effects", "V"))
 }
 
 chosen_predictors <- function(fit, predictors) {

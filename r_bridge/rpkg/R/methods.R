@@ -5,7 +5,7 @@
 #'
 #' Residuals are observed less predicted. An ordinal or class response has one for each level's
 #' indicator. A survival response has the martingale residual, \eqn{event + \log S(time)}{
-#' event + log S(time)}.
+#' event + log S(time)}, of any cause and since any entry.
 #'
 #' @param object A fit from [multidiscom()] or [cv.multidiscom()].
 #' @param newx,newdata New predictors, in the form used for the fit. Named columns may come in any
@@ -16,17 +16,22 @@
 #'   `NA` for chances. There is no `"confidence"`, because the penalty biases the predicted means.
 #' @param level The intervals' coverage.
 #' @param type What to predict.
-#'   * `"response"`: the mean (continuous, censored), the chance of the second level (binary), a
-#'     column with the chance of each level (ordinal, classes), or the median time (survival).
-#'   * `"link"`: the mean of the latent response, with a column for each of `coef()`.
+#'   * `"response"`: the mean (continuous, censored, count), the chance of the second level
+#'     (binary), a column with the chance of each level (ordinal, classes), or the median time
+#'     (survival), which is `NA` if the follow-up does not reach it.
+#'   * `"link"`: the linear predictor, with any offset, and a column for each of `coef()`. That of a
+#'     survival time is not centred.
 #'   * `"class"`: the label of the likeliest level or, for an ordinal response, of the median one.
 #'   * `"probabilities"`: one response's chance of each level.
-#'   * `"survival"`: one response's chance of no event by each of `times`.
+#'   * `"survival"`: one response's chance of no event by each of `times`; `NA` past follow-up.
+#'   * `"incidence"`: its chance of a first event of one `cause` by each of `times`.
 #'   * `"terms"`: one column of `"link"`, split by selected term. The attribute `constant` holds the
 #'     rest, but for any offset.
 #'   * `"coefficients"`, or `"nonzero"` for the positions of the selected predictors, as in glmnet.
 #' @param response Names or positions of responses. By default, all that have that `type`.
-#' @param times For `"survival"`, the times.
+#' @param times For `"survival"` and `"incidence"`, the times.
+#' @param cause For `"incidence"`, a level of the status, if there are competing risks.
+#' @param newoffset The new rows' offset, if the fit's was given as a vector.
 #' @param by For `"terms"`, `"term"` or `"modality"`.
 #' @param ... Any other argument is an error.
 #' @return A matrix. `coef()` has the intercept in its first row. With `interval = "prediction"`, a
@@ -46,7 +51,7 @@
 #' @export
 predict.multidiscom <- function(object, newx = NULL, s = NULL, interval = "none", level = 0.95,
                                 ..., type = "response", newdata = NULL, response = NULL,
-                                times = NULL, by = NULL) {
+                                times = NULL, by = NULL, cause = NULL, newoffset = NULL) {
   refuse_dots(...)
   type <- one_of(if (identical(type, "probs")) "prob" else type, prediction_types, "type")
   if (identical(interval, "confidence")) {
@@ -55,15 +60,18 @@ predict.multidiscom <- function(object, newx = NULL, s = NULL, interval = "none"
   with_interval <- one_of(interval, c("none", "prediction"), "interval") == "prediction"
   if (!is.null(newx) && !is.null(newdata)) abort("Give newx or newdata, not both.")
   request <- prediction_request(object, type, if (with_interval) level, response, times, by)
+  if (!is.null(cause) && type != "incidence") abort("cause is for type = \"incidence\".")
+  request["cause"] <- list(cause)
   fits <- fits_at(object, s, substitute(s))
   if (type %in% c("coefficients", "nonzero")) {
     return(if (type == "nonzero") nonzero(fits) else coefficients_of(fits))
   }
   newx <- newx %or% newdata
   values <- if (is.null(newx)) {
+    if (!is.null(newoffset)) abort("newoffset goes with new data.")
     lapply(fits, in_sample, request)
   } else {
-    lapply(fits, out_of_sample, read_new_tables(object, newx), request)
+    lapply(fits, out_of_sample, read_new_tables(object, newx, offset = newoffset), request)
   }
   if (type == "terms") {
     if (length(fits) > 1) abort("s must be one value here.")
@@ -77,7 +85,8 @@ predict.multidiscom <- function(object, newx = NULL, s = NULL, interval = "none"
 }
 
 prediction_types <- c(
-  "response", "link", "class", "probabilities", "survival", "terms", "coefficients", "nonzero"
+  "response", "link", "class", "probabilities", "survival", "incidence", "terms", "coefficients",
+  "nonzero"
 )
 
 prediction_request <- function(fit, type, level = NULL, response = NULL, times = NULL, by = NULL) {
@@ -86,7 +95,9 @@ prediction_request <- function(fit, type, level = NULL, response = NULL, times =
     abort("For some of the coefficients, index coef(). For their intervals, use confint().")
   }
   if (!is.null(level) && type != "response") abort("Only type = \"response\" has intervals.")
-  if (is.null(times) == (type == "survival")) abort("times and type = \"survival\" go together.")
+  if (is.null(times) == (type %in% c("survival", "incidence"))) {
+    abort("times and type = \"survival\" or \"incidence\" go together.")
+  }
   if (!is.null(by) && type != "terms") abort("by is for type = \"terms\".")
   names <- if (type == "terms") latent_names(fit) else fit$responses
   list(

@@ -11,11 +11,11 @@
 #'   * `"coefficients"`: a heatmap of the selected predictors, by modality. White is zero.
 #'   * `"network"`: the residual partial correlations. Red is positive and blue negative.
 #'   * `"patterns"`: the modalities that each group of subjects has.
-#'   * `"forest"`: the estimates and intervals of [infer()].
+#'   * `"forest"`: the estimates and intervals of [infer()], with an axis for each scale.
 #'   * `"curves"`: each selected term of a fit with a `shape`, with its band.
 #'   * `"calibration"`: how often each level or event occurred, against its predicted chance.
 #'   * `"survival"`: predicted and Kaplan-Meier curves of groups by risk or, for `newx` alone, each
-#'     subject's predicted curve.
+#'     subject's predicted curve. For a `cause`, cumulative incidence and Aalen-Johansen curves.
 #' @param response The response's name or position, where the figure can show one alone.
 #' @param newx,newy,weights For `"calibration"` and `"survival"`, the rows to show; with a formula,
 #'   `newx` holds both. By default the training rows, which flatter the model: `plot(compare(fit))`
@@ -28,7 +28,8 @@
 #' @param ... Limits on what is shown: `max_lines` and `max_labels` (path); `max_predictors` and
 #'   `max_responses` (coefficients); `max_responses` and `max_edges` (network); `max_patterns`;
 #'   `responses`, `max_rows` and `fdr` (forest); `max_terms` and `level` (curves); `bins`, and
-#'   `time` for a fit or `method` for a comparison (calibration); `n_curves` (survival).
+#'   `time` for a fit or `method` for a comparison (calibration); `n_curves` (survival); `cause`
+#'   (both).
 #' @return What was drawn, as data frames, invisibly.
 #' @examples
 #' nhanes <- load_nhanes()
@@ -112,11 +113,8 @@ plot_forest <- function(fit, main, chosen, ..., responses = chosen) {
 plot.multidiscom_inference <- function(x, fit = NULL, main = NULL, ..., predictors = NULL) {
   wholes <- if (is.null(fit)) attr(x, "wholes") else wholes_of(fit)
   predictors <- unlist(lapply(predictors, function(name) wholes[[as.character(name)]] %or% name))
-  needed <- c("predictor", "response", "estimate", "lower", "upper", "p_value", "q_value")
-  table <- as.data.frame(x)[intersect(needed, names(x))]
-  table$predictor <- translated(table$predictor, fit$python_names)
   given <- list(
-    inference = table_to_python(as_table(table, "x", "V")),
+    inference = effects_to_python(x, fit),
     model = if (!is.null(fit)) model_to_python(fit)
   )
   fdr <- list(...)$fdr %or% 0.05

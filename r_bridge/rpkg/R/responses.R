@@ -1,15 +1,15 @@
-# The responses: the left side of a formula, and Surv objects, which become two columns.
+# The responses: the left side of a formula, and Surv objects, which become several columns.
 
-# as_table() for y. `events` names the column that marks each survival time's events.
+# as_table() for y. By response, `marks` names the columns that are read with it, by role.
 as_responses <- function(y, id) {
   is_bare <- inherits(y, "Surv")
   if (is_bare) {
     rows <- rownames(y)
-    y <- frame_of(list(time = with_event_name(y, "status")))
+    y <- frame_of(list(time = structure(y, written = c(event = "status"))))
     if (!is.null(rows) && !anyDuplicated(rows)) rownames(y) <- rows
   }
   if (inherits(y, "DataFrame")) y <- as.data.frame(y, optional = TRUE)
-  events <- NULL
+  marks <- list()
   if (is.data.frame(y)) {
     y <- as.data.frame(y)
     for (k in which(vapply(y, inherits, NA, "Surv"))) {
@@ -18,15 +18,18 @@ as_responses <- function(y, id) {
         abort(sprintf("Responses share the name %s. Name each: cbind(os = Surv(...), ...).", twice))
       }
       name <- names(y)[k]
-      values <- right_censored(y[[k]], name)
-      wanted <- c(attr(y[[k]], "event_name"), paste0(name, "_status"))
-      event <- setdiff(c(wanted, make.unique(c(names(y), wanted))), names(y))[1]
-      y[[k]] <- unname(values[, 1])
-      y[[event]] <- unname(values[, 2])
-      events[name] <- event
+      columns <- surv_columns(y[[k]], name)
+      written <- attr(y[[k]], "written")
+      y[[k]] <- columns$time
+      for (role in names(columns)[-1]) {
+        usual <- paste0(name, "_", sub("event", "status", role))
+        column <- free_name(c(written[names(written) == role], usual), names(y))
+        y[[column]] <- columns[[role]]
+        marks[[name]] <- c(marks[[name]], stats::setNames(column, role))
+      }
     }
   }
-  table <- c(as_table(y, "y", "y", id), list(events = events))
+  table <- c(as_table(y, "y", "y", id), list(marks = marks))
   table$named <- table$named && !is_bare
   table
 }
@@ -36,35 +39,52 @@ frame_of <- function(columns) {
   structure(columns, class = "data.frame", row.names = .set_row_names(NROW(columns[[1]])))
 }
 
-with_event_name <- function(surv, name) structure(surv, event_name = name)
+free_name <- function(wanted, taken) setdiff(c(wanted, make.unique(c(taken, wanted))), taken)[1]
 
-right_censored <- function(surv, name) {
-  if (!identical(attr(surv, "type"), "right")) {
+# Those of y or of a fit. Earlier releases kept only the column of events.
+marks_of <- function(holder) holder[["marks"]] %or% lapply(holder$events, \(name) c(event = name))
+
+no_event <- "(censored)"
+
+surv_columns <- function(surv, name) {
+  type <- attr(surv, "type")
+  if (!type %in% c("right", "counting", "mright", "mcounting")) {
     abort(sprintf(
       "Response '%s' is a Surv() of type '%s'. Only right-censored times can be fitted: %s.",
-      name, attr(surv, "type"), "Surv(time, event), with a logical or 0/1 event"
+      name, type, "Surv(time, event) or Surv(start, stop, event)"
     ))
   }
+  values <- unname(unclass(surv))
+  last <- ncol(values)
+  columns <- list(time = values[, last - 1], event = values[, last])
+  if (startsWith(type, "m")) {
+    causes <- attr(surv, "states")
+    columns$event <- factor(columns$event, 0:length(causes), c(no_event, causes))
+  }
+  if (last == 3) columns$entry <- values[, 1]
   if (inherits(surv, "stratifySurv")) {
-    abort(sprintf(
-      "Response '%s' has strata, which cannot be fitted. %s", name,
-      "Give a plain Surv(), make the stratum a factor in x, and list it in covariates."
-    ))
+    if (length(attr(surv, "strata")) != nrow(values)) {
+      abort(sprintf("Response '%s' has lost its strata. Write strata() in a formula.", name))
+    }
+    columns$strata <- factor(attr(surv, "strata"))
   }
-  unclass(surv)
+  columns
 }
 
-# The names of new responses, with the events of each Surv under the fit's name for them.
+# The names of new responses, with the columns of each Surv under the fit's names for them.
 fitted_responses <- function(y, fit) {
   expected <- fit$y_columns %or% fit$responses
-  if (length(y$events) == 0) {
+  if (length(y$marks) == 0) {
     return(fitted_names(y, expected, fit$named$y))
   }
-  times <- if (y$named) names(y$events) else setdiff(expected, fit$events)
-  if (length(times) != length(y$events) || !all(times %in% names(fit$events))) {
+  marks <- marks_of(fit)
+  times <- if (y$named) names(y$marks) else setdiff(expected, unlist(marks))
+  roles <- function(each) unname(lapply(each, names))
+  if (!identical(roles(y$marks), roles(marks[times]))) {
     abort(sprintf("y must have the fit's responses, in the same form: %s.", quoted(fit$responses)))
   }
-  translated(y$names, stats::setNames(c(times, fit$events[times]), c(names(y$events), y$events)))
+  own <- c(names(y$marks), unlist(y$marks))
+  translated(y$names, stats::setNames(c(times, unlist(marks[times])), own))
 }
 
 is_cbind <- function(code) is.call(code) && deparse1(code[[1]]) %in% c("cbind", "base::cbind")
@@ -95,9 +115,10 @@ part_columns <- function(value, code, name = "") {
   written <- if (is.name(code)) as.character(code) else deparse1(code)
   if (inherits(value, "Surv") && grepl("^(survival::)?Surv\\(", written)) {
     given <- as.list(match.call(survival::Surv, code))
-    event <- given[["event"]] %or% given[["time2"]]
-    if (is.name(event)) value <- with_event_name(value, as.character(event))
-    written <- deparse1(given[["time"]])
+    late <- !is.null(given[["event"]]) && !is.null(given[["time2"]])
+    roles <- list(event = given[["event"]] %or% given[["time2"]], entry = if (late) given[["time"]])
+    attr(value, "written") <- vapply(Filter(is.name, roles), as.character, "")
+    written <- deparse1(given[[if (late) "time2" else "time"]])
   }
   if (!nzchar(name)) name <- written
   if (inherits(value, "Surv") || NCOL(value) == 1) {
@@ -113,7 +134,8 @@ rows_of_parts <- function(parts, rows) {
     if (!inherits(part, "Surv")) {
       return(part[rows])
     }
-    kept <- attributes(part)[intersect(c("type", "class", "event_name"), names(attributes(part)))]
+    kept <- attributes(part)[names(attributes(part)) %in% c("type", "class", "states", "written")]
+    kept$strata <- attr(part, "strata")[rows]
     do.call(structure, c(list(unclass(part)[rows, , drop = FALSE]), kept))
   }))
 }
@@ -145,15 +167,4 @@ with_labelled_responses <- function(frame) {
     return(frame)
   }
   structure(frame_of(c(parts, frame[-1])), row.names = attr(frame, "row.names"))
-}
-
-without_offset <- function(y, offset) {
-  if (is.data.frame(y) && any(vapply(y, \(v) is_text(v) || inherits(v, "Surv"), NA))) {
-    refuse_offset()
-  }
-  y - offset
-}
-
-refuse_offset <- function() {
-  abort("Only continuous responses take an offset. Make it a predictor, and list it in covariates.")
 }

@@ -5,12 +5,12 @@ special_terms <- list(
     "|", "||", "cluster", "Error", "frailty", "frailty.gamma", "frailty.gaussian", "frailty.t",
     "us", "cs", "ar1", "toep", "diag"
   ),
-  "Make the stratum a factor, and list it in covariates." = c("strata", "strat"),
+  "Write strata(s) as a term of its own, and x:s for an effect by stratum." = c("strata", "strat"),
   "For a curve, pass shape = \"additive\", or write splines::ns(x, 3)." = c(
     "pspline", "s", "lo", "te", "ti", "t2"
   ),
   "Write the predictors as they are, and pass ridge." = "ridge",
-  "Effects cannot change with time. Fit each period on its own." = "tt"
+  "Time-varying predictors and effects cannot be fitted. Fit each period on its own." = "tt"
 )
 
 refuse_special_terms <- function(terms) {

@@ -6,6 +6,10 @@
 #'
 #' @param object,x A fit from [multidiscom()] or [cv.multidiscom()].
 #' @param max_rows The most rows printed in one table.
+#' @param effects The result of [infer()]. Its odds, hazard and rate ratios are then printed, with
+#'   their intervals and the check of proportional hazards.
+#' @param exponentiate Whether to give odds, hazard and rate ratios in place of their logarithms.
+#'   Other responses' rows stay as they are, and `scale` says which is which.
 #' @param return_zeros Whether to list the coefficients that are zero.
 #' @param conf.int Whether to give the debiased estimates of [infer()], with their intervals, in
 #'   place of the penalised ones. Every predictor is then listed, and no intercept.
@@ -23,10 +27,11 @@
 #' head(tidy(fit))
 #' glance(fit)
 #' @export
-summary.multidiscom <- function(object, max_rows = 40, ..., s = NULL) {
+summary.multidiscom <- function(object, max_rows = 40, ..., s = NULL, effects = NULL) {
   refuse_dots(...)
   object <- one_fit_at(object, s, substitute(s))
   model <- list(model = model_to_python(object))
+  if (!is.null(effects)) model$effects <- effects_to_python(effects, object)
   report <- call_library("report.summary:summarize", model, max_rows = max_rows)
   for (name in names(object$python_names)) {
     # Padded, so that the printed tables stay in line.
@@ -97,8 +102,11 @@ generics::glance
 #' @method tidy multidiscom
 #' @export
 tidy.multidiscom <- function(x, return_zeros = FALSE, conf.int = FALSE, conf.level = 0.95, ...,
-                             s = NULL) {
+                             s = NULL, exponentiate = FALSE) {
   x <- one_fit_at(x, s, substitute(s))
+  if (exponentiate) {
+    return(as_ratios(tidy(x, return_zeros, conf.int, conf.level, ...), x))
+  }
   if (conf.int) {
     effects <- infer(x, level = conf.level, ...)
     renamed <- c(
@@ -122,6 +130,18 @@ tidy.multidiscom <- function(x, return_zeros = FALSE, conf.int = FALSE, conf.lev
     response = latent_names(x)[cells[, 2]], term = rownames(x$coefficients)[cells[, 1]],
     modality = c(NA, unname(x$modality))[cells[, 1]], estimate = x$coefficients[cells]
   )
+}
+
+# As in broom, the standard error stays that of the logarithm.
+as_ratios <- function(table, fit) {
+  slopes_of(fit)
+  if (!any(nzchar(fit$ratios))) abort("No response of this fit has odds, hazard or rate ratios.")
+  kind <- unname(fit$ratios[table$response])
+  own <- nzchar(kind)
+  columns <- intersect(c("estimate", "conf.low", "conf.high"), names(table))
+  table[own, columns] <- exp(table[own, columns])
+  table$scale <- ifelse(own, kind, table$scale %or% "coefficient")
+  table
 }
 
 #' @rdname summary.multidiscom

@@ -185,9 +185,15 @@ require_matchable <- function(tables) {
 }
 
 # New predictors for a fit. Unnamed columns, or those for a fit without names, go by position.
-read_new_tables <- function(fit, x, y = NULL, with_y = FALSE) {
+read_new_tables <- function(fit, x, y = NULL, with_y = FALSE, offset = NULL) {
+  if (is.null(offset) == isTRUE(fit$loose_offset)) {
+    abort(paste(
+      "newoffset goes with a fit whose offset was a vector, and only predict() takes it. An",
+      "offset() in a formula is read from any new data."
+    ))
+  }
   if (!is.null(fit$design)) {
-    return(formula_tables(fit, x, with_y))
+    return(formula_tables(fit, x, with_y, offset))
   }
   if (is.atomic(x) && is.null(dim(x)) && length(fit$inputs) > 1) {
     x <- if (isTRUE(fit$transpose)) as.matrix(x) else t(x)
@@ -196,7 +202,7 @@ read_new_tables <- function(fit, x, y = NULL, with_y = FALSE) {
   data <- read_tables(x, y, fit[["id"]], FALSE, isTRUE(fit$transpose), fit$inputs)
   if (!data$joined) data$x$names <- fitted_names(data$x, fit$inputs, fit$named$x)
   if (!is.null(y)) data$y$names <- fitted_responses(data$y, fit)
-  with_value_labels(data, fitted_label_reader(fit))
+  with_offset(with_value_labels(data, fitted_label_reader(fit)), offset)
 }
 
 # A column that the fit does not use may hold anything, such as dates.

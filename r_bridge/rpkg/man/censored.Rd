@@ -3,18 +3,37 @@
 \name{censored}
 \alias{censored}
 \alias{time_to_event}
+\alias{event_count}
 \title{Families of responses}
 \usage{
 censored(lower = NULL, upper = NULL)
 
-time_to_event(event)
+time_to_event(
+  event = NULL,
+  censored = NULL,
+  entry = NULL,
+  strata = NULL,
+  link = "cloglog"
+)
+
+event_count(exposure = NULL, dispersion = NULL)
 }
 \arguments{
 \item{lower, upper}{The floor and the ceiling, of which at least one is needed. A value at or past
 one says only that it is there.}
 
 \item{event}{The column of \code{y} that is 1 or \code{TRUE} for an event, and 0 or \code{FALSE} for a censored
-time.}
+time. A \code{Surv()} needs none.}
+
+\item{censored}{The values of \code{event} that mean no event. Every other is then a cause.}
+
+\item{entry, strata, exposure}{Columns of \code{y}: the time of entry, the stratum, and what a count is
+proportional to. \code{\link[=predict]{predict()}} reads the last two from the new data.}
+
+\item{link}{\code{"cloglog"} is proportional hazards. The coefficients of \code{"probit"} are positive for
+longer times.}
+
+\item{dispersion}{\eqn{1/\theta}{1/theta}, which \code{NULL} estimates. Zero is Poisson.}
 }
 \value{
 A value for \code{family}.
@@ -27,16 +46,25 @@ list of them by response. Most responses need none.
 \tabular{llll}{
    Family \tab Also written \tab Default for \tab Model \cr
    \code{"continuous"} \tab \code{"gaussian"}, \code{"mgaussian"}, \code{gaussian()} \tab numbers \tab linear \cr
-   \code{"binary"} \tab \code{"binomial"}, \code{binomial()} \tab two levels \tab probit \cr
-   \code{"ordinal"} \tab  \tab an ordered factor \tab ordered probit \cr
+   \code{"binary"} \tab \code{"binomial"}, \code{binomial()} \tab two levels \tab logistic \cr
+   \code{binomial("probit")} \tab  \tab  \tab probit \cr
+   \code{"ordinal"} \tab  \tab an ordered factor \tab proportional odds \cr
+   \code{"ordered_probit"} \tab  \tab  \tab ordered probit \cr
    \code{"classes"} \tab \code{"multinomial"} \tab other factors and text \tab multinomial probit \cr
+   \code{"poisson"} \tab \code{poisson()} \tab  \tab Poisson \cr
+   \code{"count"} \tab \code{event_count()}, \code{MASS::negative.binomial(theta)} \tab  \tab negative binomial \cr
    \code{censored()} \tab  \tab  \tab tobit \cr
-   \code{time_to_event()} \tab \code{"survival"}, \code{"cox"} \tab \code{Surv(time, event)} \tab transformed probit \cr
+   \code{"cox"} \tab \code{"survival"}, \code{time_to_event()} \tab \code{Surv()} \tab proportional hazards \cr
 }
 
 
-The coefficients are never log odds or log hazard ratios, and a message says so if \code{family} names
-such a model. A positive one means a higher level, or a longer time.
+Coefficients are log odds, rate and hazard ratios, with the signs of \code{\link[=glm]{glm()}}, \code{MASS::polr()} and
+\code{\link[survival:coxph]{survival::coxph()}}. Those of classes are probit, and a message says so for \code{"multinomial"}.
+
+As in survival, \code{Surv(start, stop, event)} is delayed entry, a factor status has competing causes
+after its first level, and \code{strata()} in a formula gives each stratum its own baseline. So does
+glmnet's \code{stratifySurv()}. Predictors cannot change with time. As in \code{\link[=glm]{glm()}}, the \code{offset()} of a
+count is the log of its exposure.
 
 Logicals, and numbers with two values, are binary in \code{cv.multidiscom()}. With pairwise or Huber
 moments, as by default in \code{multidiscom()}, they are continuous, as in \code{\link[=lm]{lm()}}.

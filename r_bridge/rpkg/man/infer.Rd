@@ -40,7 +40,9 @@ number \code{n} of rows behind the estimate, and who is \code{left_out}.
 \code{scale} of the estimate, and in \code{effect}, \code{effect_lower} and \code{effect_upper} the average
 difference in a risk or a mean that \code{measure} names. That is over all the subjects, and moves
 a formula's variable in all its terms. A product or basis column has no \code{effect}, and a
-variable with no column of its own gets a row with only an \code{effect}.
+variable with no column of its own gets a row with only an \code{effect}. Last come the \code{events};
+the odds, hazard or rate \code{ratio}, with \code{ratio_lower} and \code{ratio_upper}; and \code{ph_p_value}, which
+is small if a hazard ratio changes over time.
 }
 \description{
 Estimates every coefficient without shrinkage, with a standard error that accounts for the

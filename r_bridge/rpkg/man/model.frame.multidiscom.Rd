@@ -45,9 +45,9 @@ These follow \code{\link[=lm]{lm()}}. All but \code{terms()}, \code{formula()} a
 Its degrees of freedom count the intercepts and the non-zero entries of the coefficients and of
 the precision's upper triangle. Each row's term is multiplied by its weight, and sampling weights
 are first scaled to a mean of one. Without penalty or weights and for one response, it is
-\code{lm()}'s. For other families it is that of the probit or tobit model: thresholds count in place
-of an intercept, and a fixed scale does not count. A survival time enters as the interval between
-two knots, so the value is not comparable with that of another survival model.
+\code{lm()}'s, and for a binary response or a count \code{glm()}'s. Thresholds count in place of an
+intercept, and a fixed scale does not count. A survival time has a full likelihood, which is not
+comparable with the partial one of \code{coxph()}.
 }
 \examples{
 nhanes <- load_nhanes()

@@ -23,6 +23,7 @@ multidiscom(x, ...)
   subset = NULL,
   id = NULL,
   transpose = FALSE,
+  offset = NULL,
   keep_data = TRUE
 )
 
@@ -39,6 +40,7 @@ multidiscom(x, ...)
   na.action = stats::na.pass,
   contrasts = NULL,
   id = NULL,
+  offset = NULL,
   keep_data = TRUE
 )
 
@@ -58,6 +60,7 @@ cv.multidiscom(x, ...)
   y_val = NULL,
   id = NULL,
   transpose = FALSE,
+  offset = NULL,
   keep_data = TRUE
 )
 
@@ -75,6 +78,7 @@ cv.multidiscom(x, ...)
   contrasts = NULL,
   x_val = NULL,
   id = NULL,
+  offset = NULL,
   keep_data = TRUE
 )
 }
@@ -132,6 +136,9 @@ the one column that they share, or else by row names. A single table is paired w
 position, unless they share such a column. Rows that share an id form a group.}
 
 \item{transpose}{Whether the tables of \code{x} have their features in rows. New data must then too.}
+
+\item{offset}{The log of each row's exposure, for counts. With a formula it is as \code{offset()},
+which continuous responses take too.}
 
 \item{keep_data}{Whether the fit keeps the data, as \code{\link[=lm]{lm()}} does. \code{\link[=fitted]{fitted()}}, \code{\link[=residuals]{residuals()}} and
 \code{\link[=infer]{infer()}} use them.}

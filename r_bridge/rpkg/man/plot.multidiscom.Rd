@@ -35,11 +35,11 @@ or \code{"curves"}.
 \item \code{"coefficients"}: a heatmap of the selected predictors, by modality. White is zero.
 \item \code{"network"}: the residual partial correlations. Red is positive and blue negative.
 \item \code{"patterns"}: the modalities that each group of subjects has.
-\item \code{"forest"}: the estimates and intervals of \code{\link[=infer]{infer()}}.
+\item \code{"forest"}: the estimates and intervals of \code{\link[=infer]{infer()}}, with an axis for each scale.
 \item \code{"curves"}: each selected term of a fit with a \code{shape}, with its band.
 \item \code{"calibration"}: how often each level or event occurred, against its predicted chance.
 \item \code{"survival"}: predicted and Kaplan-Meier curves of groups by risk or, for \code{newx} alone, each
-subject's predicted curve.
+subject's predicted curve. For a \code{cause}, cumulative incidence and Aalen-Johansen curves.
 }}
 
 \item{response}{The response's name or position, where the figure can show one alone.}
@@ -49,7 +49,8 @@ subject's predicted curve.
 \item{...}{Limits on what is shown: \code{max_lines} and \code{max_labels} (path); \code{max_predictors} and
 \code{max_responses} (coefficients); \code{max_responses} and \code{max_edges} (network); \code{max_patterns};
 \code{responses}, \code{max_rows} and \code{fdr} (forest); \code{max_terms} and \code{level} (curves); \code{bins}, and
-\code{time} for a fit or \code{method} for a comparison (calibration); \code{n_curves} (survival).}
+\code{time} for a fit or \code{method} for a comparison (calibration); \code{n_curves} (survival); \code{cause}
+(both).}
 
 \item{newx, newy, weights}{For \code{"calibration"} and \code{"survival"}, the rows to show; with a formula,
 \code{newx} holds both. By default the training rows, which flatter the model: \code{plot(compare(fit))}

@@ -18,7 +18,9 @@
   newdata = NULL,
   response = NULL,
   times = NULL,
-  by = NULL
+  by = NULL,
+  cause = NULL,
+  newoffset = NULL
 )
 
 \method{coef}{multidiscom}(object, s = NULL, ...)
@@ -45,12 +47,15 @@ model is fitted again from the data kept in it. By default, the fit's own choice
 
 \item{type}{What to predict.
 \itemize{
-\item \code{"response"}: the mean (continuous, censored), the chance of the second level (binary), a
-column with the chance of each level (ordinal, classes), or the median time (survival).
-\item \code{"link"}: the mean of the latent response, with a column for each of \code{coef()}.
+\item \code{"response"}: the mean (continuous, censored, count), the chance of the second level
+(binary), a column with the chance of each level (ordinal, classes), or the median time
+(survival), which is \code{NA} if the follow-up does not reach it.
+\item \code{"link"}: the linear predictor, with any offset, and a column for each of \code{coef()}. That of a
+survival time is not centred.
 \item \code{"class"}: the label of the likeliest level or, for an ordinal response, of the median one.
 \item \code{"probabilities"}: one response's chance of each level.
-\item \code{"survival"}: one response's chance of no event by each of \code{times}.
+\item \code{"survival"}: one response's chance of no event by each of \code{times}; \code{NA} past follow-up.
+\item \code{"incidence"}: its chance of a first event of one \code{cause} by each of \code{times}.
 \item \code{"terms"}: one column of \code{"link"}, split by selected term. The attribute \code{constant} holds the
 rest, but for any offset.
 \item \code{"coefficients"}, or \code{"nonzero"} for the positions of the selected predictors, as in glmnet.
@@ -58,9 +63,13 @@ rest, but for any offset.
 
 \item{response}{Names or positions of responses. By default, all that have that \code{type}.}
 
-\item{times}{For \code{"survival"}, the times.}
+\item{times}{For \code{"survival"} and \code{"incidence"}, the times.}
 
 \item{by}{For \code{"terms"}, \code{"term"} or \code{"modality"}.}
+
+\item{cause}{For \code{"incidence"}, a level of the status, if there are competing risks.}
+
+\item{newoffset}{The new rows' offset, if the fit's was given as a vector.}
 }
 \value{
 A matrix. \code{coef()} has the intercept in its first row. With \code{interval = "prediction"}, a
@@ -76,7 +85,7 @@ Without new data, the rows are those of \code{y}, in its order.
 \details{
 Residuals are observed less predicted. An ordinal or class response has one for each level's
 indicator. A survival response has the martingale residual, \eqn{event + \log S(time)}{
-event + log S(time)}.
+event + log S(time)}, of any cause and since any entry.
 }
 \examples{
 nhanes <- load_nhanes()

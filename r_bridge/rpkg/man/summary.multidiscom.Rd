@@ -6,7 +6,7 @@
 \alias{glance.multidiscom}
 \title{Summaries of a fit}
 \usage{
-\method{summary}{multidiscom}(object, max_rows = 40, ..., s = NULL)
+\method{summary}{multidiscom}(object, max_rows = 40, ..., s = NULL, effects = NULL)
 
 \method{tidy}{multidiscom}(
   x,
@@ -14,7 +14,8 @@
   conf.int = FALSE,
   conf.level = 0.95,
   ...,
-  s = NULL
+  s = NULL,
+  exponentiate = FALSE
 )
 
 \method{glance}{multidiscom}(x, ..., s = NULL)
@@ -28,12 +29,18 @@
 
 \item{s}{Another penalty, as in \code{\link[=predict.multidiscom]{predict.multidiscom()}}.}
 
+\item{effects}{The result of \code{\link[=infer]{infer()}}. Its odds, hazard and rate ratios are then printed, with
+their intervals and the check of proportional hazards.}
+
 \item{return_zeros}{Whether to list the coefficients that are zero.}
 
 \item{conf.int}{Whether to give the debiased estimates of \code{\link[=infer]{infer()}}, with their intervals, in
 place of the penalised ones. Every predictor is then listed, and no intercept.}
 
 \item{conf.level}{The intervals' coverage.}
+
+\item{exponentiate}{Whether to give odds, hazard and rate ratios in place of their logarithms.
+Other responses' rows stay as they are, and \code{scale} says which is which.}
 }
 \value{
 \code{summary()}: a list of data frames that prints as a report. \code{tidy()}: a data frame with

@@ -7,10 +7,12 @@ mixed <- quick_fit(cbind(score, ill, reply, grade, kind, Surv(days, died)) ~ a +
   family = list(ill = "binary")
 )
 
-test_that("a binary response without a penalty is glm's probit", {
-  for (formula in c(ill ~ a + b + arm, reply ~ a + b + arm)) {
-    fit <- least_squares(formula, frame, family = binomial("probit"))
-    oracle <- glm(formula, binomial("probit"), frame, epsilon = 1e-12)
+test_that("a binary response without a penalty is glm's, with either link", {
+  cases <- list(logit = ill ~ a + b + arm, probit = reply ~ a + b + arm)
+  for (link in names(cases)) {
+    formula <- cases[[link]]
+    fit <- least_squares(formula, frame, family = binomial(link))
+    oracle <- glm(formula, binomial(link), frame, epsilon = 1e-12)
     expect_equal(coef(fit)[, 1], coef(oracle), tolerance = 1e-4)
     expect_equal(predict(fit, frame, type = "link")[, 1], predict(oracle), tolerance = 1e-4)
     expect_equal(fitted(fit)[, 1], fitted(oracle), tolerance = 1e-4)
@@ -37,7 +39,7 @@ test_that("a censored response without a penalty is survreg's tobit", {
 
 test_that("an ordinal response's chances follow its coefficients and thresholds", {
   fit <- least_squares(grade ~ a + b + arm, frame)
-  below <- pnorm(outer(-drop(design %*% coef(fit)), c(-Inf, fit$thresholds$grade, Inf), `+`))
+  below <- plogis(outer(-drop(design %*% coef(fit)), c(-Inf, fit$thresholds$grade, Inf), `+`))
   chances <- below[, -1] - below[, -4]
   expect_equal(unname(fitted(fit)), unname(chances), tolerance = 1e-5)
   expect_equal(colnames(fitted(fit)), c("grade[low]", "grade[mid]", "grade[high]"))
@@ -93,14 +95,16 @@ test_that("subset and na.action act on every part of a cbind", {
 test_that("every way to give a time to event is one fit", {
   fit <- quick_fit(Surv(days, died) ~ a + b + arm, frame)
   as_glmnet <- cbind(time = frame$days, status = frame$died)
-  expect_message(cox <- quick_fit(x, as_glmnet, family = "cox"), "not log odds or log hazard")
+  expect_no_message(cox <- quick_fit(x, as_glmnet, family = "cox"))
   others <- list(
     cox, quick_fit(x, Surv(frame$days, frame$died + 1)),
     quick_fit(x, frame[c("died", "days")], family = time_to_event("died")),
     quick_fit(Surv(event = died, time = days) ~ ., frame[c(names(x), "days", "died")])
   )
   for (other in others) expect_equal(unname(coef(other)), unname(coef(fit)))
-  expect_gt(coef(fit)["b", "days"], 0)
+  expect_lt(coef(fit)["b", "days"], 0)
+  probit <- quick_fit(Surv(days, died) ~ a + b, frame, family = time_to_event(link = "probit"))
+  expect_gt(coef(probit)["b", "days"], 0)
   median <- predict(fit, frame[1, ])[1, 1]
   expect_equal(unname(predict(fit, frame[1, ], type = "surv", times = c(0, median))[1, ]), 2:1 / 2)
   own <- diag(predict(fit, frame[1:9, ], type = "survival", times = frame$days[1:9]))
@@ -124,13 +128,12 @@ test_that("a model file keeps families and labels", {
 
 test_that("what cannot be fitted or predicted is refused", {
   fit <- function(formula, ...) quick_fit(formula, frame, ...)
-  expect_input_error(fit(score ~ a, family = "poisson"), "family must be one of")
+  expect_input_error(fit(score ~ a, family = "gamma"), "family must be one of")
   expect_input_error(fit(ill ~ a, family = binomial("cloglog")), "cloglog")
   expect_input_error(fit(score ~ a, family = list(scor = "gaussian")), "'scor'")
   expect_input_error(fit(score ~ a, family = c("gaussian", "binary")), "named by response")
   expect_input_error(fit(days ~ a, family = "survival"), "Surv\\(time, event\\)")
   expect_input_error(fit(Surv(days, died) ~ a, family = list(days = "gaussian")), "no other family")
-  expect_input_error(fit(Surv(days, days + 1, died) ~ a), "counting")
   expect_input_error(fit(Surv(days, died, type = "left") ~ a), "left")
   expect_input_error(fit(Surv(days, died) ~ a + survival::cluster(arm)), "groups")
   expect_input_error(fit(cbind(days = score, Surv(days, died)) ~ a), "share the name 'days'")
@@ -201,9 +204,9 @@ test_that("compare takes a fit, its weights and any family", {
   expect_equal(plot(result, bins = 1)$rows$predicted, expected)
 })
 
-test_that("effects of a binary response are glm's probit, with sandwich errors", {
+test_that("effects of a binary response are glm's, with sandwich errors", {
   fit <- quick_fit(reply ~ a + b + arm, frame)
-  oracle <- glm(reply ~ a + b + arm, binomial("probit"), frame)
+  oracle <- glm(reply ~ a + b + arm, binomial, frame)
   effects <- tidy(fit, conf.int = TRUE)
   errors <- sqrt(diag(vcov(oracle)))[effects$term]
   expect_lt(max(abs(effects$estimate - coef(oracle)[effects$term]) / errors), 0.25)

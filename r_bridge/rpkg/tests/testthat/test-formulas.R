@@ -127,7 +127,7 @@ test_that("the special terms of other packages are errors that give the remedy",
   remedies <- c(
     "(1 | stage)" = "groups", "(a || stage)" = "groups", "survival::frailty(stage)" = "groups",
     "cluster(stage)" = "groups", "us(visits | stage)" = "groups", "Error(stage)" = "groups",
-    "survival::strata(stage):b" = "covariates", "survival::pspline(b)" = "shape",
+    "survival::strata(stage):b" = "its own", "survival::pspline(b)" = "shape",
     "mgcv::s(b, k = 4)" = "shape", "te(b, dose)" = "shape",
     "survival::ridge(b, theta = 1)" = "pass ridge", "tt(b)" = "period"
   )
@@ -143,9 +143,11 @@ test_that("strata on a response are not dropped in silence", {
   skip_if_not_installed("survival")
   frame$end <- survival::Surv(frame$dose, frame$smoker)
   frame$end <- structure(frame$end, strata = frame$stage, class = c("stratifySurv", "Surv"))
-  expect_input_error(multidiscom(frame["a"], frame$end), "strata.*covariates")
-  expect_input_error(multidiscom(end ~ a, frame), "strata.*covariates")
-  expect_input_error(multidiscom(cbind(u, end) ~ a, frame), "strata.*covariates")
+  fits <- list(
+    multidiscom(frame["a"], frame$end), multidiscom(end ~ a, frame),
+    multidiscom(cbind(u, end) ~ a, frame)
+  )
+  for (fit in fits) expect_output(print(fit), "for\\s+each\\s+(time|end)_strata")
 })
 
 test_that("new data may lack a whole modality, whatever its terms", {

@@ -19,7 +19,7 @@ test_that("a variable moves in all its terms, as predictions of glm() do", {
     ill ~ smokes * age + site, ill ~ smokes + site * age + I(age^2),
     ill ~ site + smokes * splines::ns(age, 3), ill ~ smokes * site + poly(age, 2)
   )) {
-    oracle <- glm(formula, binomial("probit"), data, subset = id > 100)
+    oracle <- glm(formula, binomial(), data, subset = id > 100)
     risk <- function(name, value) {
       moved <- replace(data, variable[[name]], list(value[[name]]))[data$id > 100, ]
       mean(predict(oracle, moved, type = "response"))

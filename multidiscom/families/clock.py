@@ -1,0 +1,138 @@
+"""The time scale of a baseline: the log of a sample's own cumulative hazard.
+
+On it a baseline is all but a straight line, whatever the hazard's shape, so a few knots follow it.
+A fit reads it at every event. A model keeps it only at times that five subjects share, and at the
+means of five or more.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import digamma
+
+from multidiscom._guards import ROUNDING
+from multidiscom._typing import Floats, Ints, Mask
+from multidiscom.families.base import Cohort
+from multidiscom.families.truncation import NARROW
+
+MIN_EVENTS = 6  # three for each of two knots
+_CROWD = 5  # subjects, so that no time that is kept is one subject's
+_MAX_NODES, _MAX_KNOTS = 500, 16
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    """A cumulative hazard: a part that is linear between `times`, and a jump at each of `ties`.
+
+    The last of `times` is the end of follow-up.
+    """
+
+    times: Floats
+    smooth: Floats
+    ties: Floats
+    jumps: Floats
+    exposed: Floats  # the hazard of its own jump that an event was at risk for, on average
+    heights: Floats  # the log hazards at which the baseline is estimated
+    public: "Clock | None" = None  # what a model may keep, if this has subjects' own times
+
+    @classmethod
+    def of(cls, time: Floats, entry: Floats, event: Mask, cohort: Cohort) -> "Clock":
+        """Return that of rows which all have weight. It may have too few knots to use."""
+        weight, times = cohort.weight, np.unique(time)
+        place, started = times.searchsorted(time), times.searchsorted(entry, "right") * (entry > 0)
+        passing = np.bincount(place + 1, weight) - np.bincount(started, weight, times.size + 1)
+        at_risk, ended = -passing.cumsum()[:-1], np.bincount(place, weight * event)
+        # Efron's rule: tied events leave the risk set one by one, in an unknown order.
+        count = np.maximum(np.bincount(place, cohort.copies * event), 1)
+        left = np.maximum(at_risk - ended, 0) * count / np.maximum(ended, ROUNDING * at_risk)
+        steps = (digamma(left + count + 1) - digamma(left + 1)) * (ended > 0)
+        exposed = 1 - left * steps / count
+
+        mass = np.bincount(place, counted := subjects(cohort, time, event))
+        tied = (mass >= _CROWD - ROUNDING) | ((times == 0) & (mass > 0))
+        loose, own = mass * ~tied, steps * ~tied
+        size = int(np.clip(loose.sum() // _CROWD, 2, _MAX_NODES))
+        ends = np.linspace(0, loose.sum(), 1 + size * (loose.sum() >= MIN_EVENTS))
+        nodes = np.array([_means(each, loose, ends) for each in (times, own.cumsum() - own / 2)])
+        last = cohort.copies
+        if (subject := cohort.subject) is not None:
+            # One subject's several times may fill neither a share nor the end of follow-up.
+            rows = np.flatnonzero(counted * ~tied[place])
+            order = subject[rows[np.argsort(time[rows], kind="stable")]]
+            first, stop = np.ceil(ends[:-1]).astype(int), ends[1:].astype(int)
+            nodes = nodes[:, [np.ptp(order[a:b]) > 0 for a, b in zip(first, stop, strict=True)]]
+            last = subjects(
+                cohort,
+                0 * time,
+                time == pd.Series(time).groupby(subject).transform("max").to_numpy(),
+            )
+        longest = np.array([0, min(_CROWD, last.sum())])
+        end = _means(times[::-1], np.bincount(place, last)[::-1], longest)[0] * (1 + ROUNDING)
+        nodes, smooth = np.c_[[0, 0], nodes, [max(end, nodes[0].max(initial=0)), own.sum()]]
+
+        # Knots are hazards, and tell nobody's time. They are closer where few events pin the curve.
+        every, passed = ended > 0, mass.cumsum()[ended > 0]
+        gaps = max(round(2 * np.ptp(passed) / MIN_EVENTS), 1)
+        shares = np.sin(np.linspace(0, np.pi / 2, _MAX_KNOTS)) ** 2
+        wanted = passed[0] + np.ptp(passed) * np.round(shares * gaps) / gaps
+        heights = np.log(
+            steps.cumsum()[every][np.unique(np.abs(passed - wanted[:, None]).argmin(1))]
+        )
+        for k in range(heights.size - 2, 0, -1):  # and well apart, for an event's narrow span
+            if min(heights[k + 1] - heights[k], heights[k] - heights[0]) < 4 * NARROW:
+                heights = np.delete(heights, k)
+        public = cls(nodes, smooth, times[tied], steps[tied], exposed[tied], heights)
+        return cls(nodes, 0 * smooth, times[every], steps[every], exposed[every], heights, public)
+
+    @property
+    def knots(self) -> Floats:
+        """The times at which the `heights` are reached, as far as a model may know them."""
+        clock = self.public or self
+        times = np.union1d(clock.times, clock.ties)
+        return np.interp(np.exp(self.heights), clock(times), times)
+
+    def __call__(self, time: Floats, before: bool = False) -> Floats:
+        """Return the hazard up to each time, or up to just before it."""
+        ties = self.ties.searchsorted(time, "left" if before else "right")
+        return np.interp(time, self.times, self.smooth) + np.r_[0, self.jumps.cumsum()][ties]
+
+    def place(self, time: Floats, ended: Mask) -> tuple[Floats, Floats, Floats]:
+        """Return the hazards just before an event, at its average moment, and at its time."""
+        before, now = self(time, before=True), self(time)
+        return (
+            before,
+            np.minimum(before + np.r_[self.exposed, 0][self.ties.searchsorted(time)], now),
+            now,
+        )
+
+    def basis(self, hazard: Floats) -> tuple[Ints, Floats]:
+        """Return the two knots that give the baseline at each hazard, and their weights.
+
+        Past each end it follows the chord of that half of the knots. 0 and ∞ have no weights.
+        """
+        knots, finite = self.heights, (hazard > 0) & (hazard < np.inf)
+        last, half, logs = knots.size - 1, knots.size // 2, np.log(np.where(finite, hazard, 1))
+        right = np.clip(knots.searchsorted(logs), 1, last)
+        left = np.where(logs > knots[-1], last - half, right - 1)
+        right = np.where(logs < knots[0], half, right)
+        share = (logs - knots[left]) / (knots[right] - knots[left])
+        return np.stack((left, right), -1), np.stack((1 - share, share), -1) * finite[..., None]
+
+    def baseline(self, time: Floats, thresholds: Floats, sign: int) -> Floats:
+        """Return the threshold at each time. They rise with it if `sign` is 1."""
+        index, weight = self.basis(hazard := self(time))
+        return np.where(hazard > 0, (thresholds[index] * weight).sum(axis=-1), -sign * np.inf)
+
+
+def subjects(cohort: Cohort, time: Floats, rows: Mask) -> Floats:
+    """Return what each of some rows counts for. A subject counts once at each of its times."""
+    if cohort.subject is None:
+        return cohort.copies * rows
+    return 1.0 * rows * ~pd.DataFrame(np.c_[time, cohort.subject, rows]).duplicated().to_numpy()
+
+
+def _means(values: Floats, mass: Floats, ends: Floats) -> Floats:
+    """Return the mean of the values between each two ends of their cumulative mass."""
+    totals = np.interp(ends, np.r_[0, mass.cumsum()], np.r_[0, (mass * values).cumsum()])
+    return np.diff(totals) / np.diff(ends)

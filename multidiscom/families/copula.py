@@ -1,0 +1,139 @@
+"""The likelihood of a row's cells, when each response keeps its own regression.
+
+A linked column's ends become normal scores. The normal law of `intervals.py` then joins it to the
+others as a copula, and its derivatives are carried back through the scores.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from multidiscom._guards import NEGLIGIBLE, TINY
+from multidiscom._jit import kernel
+from multidiscom._typing import Floats, Ints
+from multidiscom.families.base import Cells, Family
+from multidiscom.families.intervals import Derivatives, condition
+
+
+class Tie(NamedTuple):
+    """A linked latent column, with what each row reads of its thresholds, in the link's units."""
+
+    column: int
+    family: Family
+    local: Floats  # (n, L)
+    fixed: Floats
+
+
+class Joint(NamedTuple):
+    """`Derivatives`, whose `excess` is in the covariance that absent predictors add, and more."""
+
+    found: Derivatives
+    own: Floats  # (q,): what to add to that, for the error's variance
+    scores: list[Floats]  # of each tie
+    gradients: list[Floats]  # (n, L): ∂ℓ/∂local
+
+
+def joint(
+    cells: Cells,
+    ties: Sequence[Tie],
+    laws: tuple[Floats, Floats, Ints],
+    errors: Floats,
+    weight: Floats,
+    sites: Floats,
+    tol: float,
+) -> Joint:
+    """Return the rows' log-likelihoods and derivatives, with `laws` as `condition` takes them.
+
+    `errors` are the errors' variances, which give the linked columns their units.
+    """
+    (mean, covariance, law), (n, q) = laws, laws[0].shape
+    found, own = Derivatives.zeros(n, q, len(covariance)), np.zeros(q)
+    lower, upper, scores, gains = cells.lower.copy(), cells.upper.copy(), [], []
+    for k, family, *readings in ties:
+        gains.append(gain := family.spread / math.sqrt(errors[k]))
+        hidden = (covariance[:, k, k] - errors[k]) * gain**2
+        scores.append(family.scores(gain * mean[:, k], hidden[law], *readings))
+        _place(k, scores[-1], *laws, lower, upper)
+    condition(*laws, lower, upper, cells.rival, weight, sites, tol, *found)
+    gradients = [np.empty(tie.local.shape) for tie in ties]
+    for (k, *_), gain, *each in zip(ties, gains, scores, gradients, strict=True):
+        own[k] = _carry_back(k, gain, errors[k], *each, *laws, weight, *found)
+    return Joint(found, own, scores, gradients)
+
+
+def log_probability(
+    cells: Cells, mean: Floats, covariance: Floats, ties: Sequence[Tie] = ()
+) -> Floats:
+    """Return each row's log-likelihood, given its own mean and covariance in the data's units."""
+    (n, q), errors = mean.shape, np.ones(mean.shape[1])
+    errors[[tie.column for tie in ties]] = [tie.family.spread**2 for tie in ties]
+    laws = np.ascontiguousarray(mean), np.ascontiguousarray(covariance), np.arange(n)
+    given = errors, np.ones(n), np.zeros((n, q, 2)), 1e-7
+    return joint(Cells(*map(np.ascontiguousarray, cells)), ties, laws, *given).found.log_likelihood
+
+
+@kernel
+def _place(
+    k: int,
+    scores: Floats,
+    mean: Floats,
+    covariance: Floats,
+    law: Ints,
+    lower: Floats,
+    upper: Floats,
+) -> None:
+    for i in range(len(mean)):
+        root = math.sqrt(covariance[law[i], k, k])
+        lower[i, k] = mean[i, k] + root * scores[i, 0, 0]
+        upper[i, k] = max(mean[i, k] + root * scores[i, 1, 0], lower[i, k] + NEGLIGIBLE)
+
+
+@kernel
+def _carry_back(
+    k: int,
+    gain: float,
+    error: float,
+    scores: Floats,
+    gradient: Floats,
+    mean: Floats,
+    covariance: Floats,
+    law: Ints,
+    weight: Floats,
+    log_likelihood: Floats,
+    score: Floats,
+    excess: Floats,
+    information: Floats,
+    ends: Floats,
+) -> float:
+    """Apply the chain rule to column k, leave `ends` in its scores, and return `Joint.own`."""
+    own, before, after = 0.0, TINY, TINY
+    for i in range(len(mean)):
+        g, w = law[i], weight[i]
+        variance = covariance[g, k, k]
+        root, scaling = math.sqrt(variance), 0.0
+        for end in range(2):
+            ends[i, k, end] *= root
+            scaling += ends[i, k, end] * scores[i, end, 0] if ends[i, k, end] else 0.0
+        for entry in range(2, 5):
+            ends[i, k, entry] *= variance
+        of_mean = of_hidden = 0.0
+        gradient[i] = 0.0
+        for part in range(scores.shape[1]):
+            slope = ends[i, k, part] if part < 2 else 1.0
+            log_likelihood[i] += 0.0 if part < 2 else scores[i, part, 0]
+            of_mean += slope * scores[i, part, 1] * gain
+            of_hidden += slope * scores[i, part, 2] * 2 * gain**2
+            for local in range(gradient.shape[1]):
+                gradient[i, local] += slope * scores[i, part, 3 + local]
+        low, high, bends = gain * scores[i, 0, 1], gain * scores[i, 1, 1], ends[i, k, 2:]
+        before += w * (bends[0] + 2 * bends[1] + bends[2]) / variance
+        after += w * (bends[0] * low * low + 2 * bends[1] * low * high + bends[2] * high * high)
+        score[i, k] = of_mean
+        excess[g, k, k] += w * (scaling / variance + of_hidden)
+        own -= w * (of_mean * mean[i, k] + of_hidden * variance) / error
+    # The information only sets the length of a step, so the scores are taken to be straight.
+    information[k] *= math.sqrt(abs(after / before))
+    information[:, k] *= math.sqrt(abs(after / before))
+    return own
