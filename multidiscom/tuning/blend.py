@@ -36,7 +36,7 @@ def blended(training: Training, fits: Sequence[Solution], weights: Sequence[floa
     )
     if training.latent:
         flat = sum(w * fit.thresholds.flat for w, fit in pairs)
-        average = average._replace(thresholds=first.thresholds.like(flat))
+        average = average._replace(thresholds=first.thresholds.like(flat, training.options.layout))
     return adjusted(training, average, None, 1.0)
 
 
