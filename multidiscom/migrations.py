@@ -50,8 +50,8 @@ class PlainClock(Clock):
     def at(cls, knots: list[float]) -> "PlainClock":
         """Return the one with these knots."""
         times = np.array([0, np.sqrt(np.finfo(float).max)])
-        none, at = np.empty((3, 0)), np.array(knots)
-        return cls(times, times / at[-1], *none, np.log(at / at[-1]))
+        none, at = np.empty(0), np.array(knots)
+        return cls(times, times / at[-1], none, none, none, np.log(at / at[-1]))
 
     def place(self, time: Floats, ended: Mask) -> tuple[Floats, Floats, Floats]:
         edges = np.r_[0, self.knots, np.inf] / self.knots[-1]

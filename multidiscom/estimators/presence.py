@@ -90,7 +90,7 @@ def _shifted(result: Result, data: Dataset, lacks: Mask, clear: Mask, deviation:
     gaps = np.isnan(data.Y[:, layout.owner]).any(axis=0)
     level = np.where(gaps, -absence @ np.average(lacks, 0, weight), level)
     thresholds = result.thresholds and [
-        cuts - level[part.start] * (not family.has_intercept)
+        cuts - level[part][family.plan.column] * (not family.has_intercept)
         for cuts, family, part in zip(
             result.thresholds, layout.families, layout.columns, strict=True
         )

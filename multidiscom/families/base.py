@@ -71,7 +71,8 @@ class Cohort(NamedTuple):
 
     def take(self, rows: Mask) -> "Cohort":
         """Keep some rows, without their order."""
-        return Cohort(*(each if each is None else each[rows] for each in self[:3]))
+        subject = None if self.subject is None else self.subject[rows]
+        return Cohort(self.weight[rows], self.copies[rows], subject)
 
 
 class Cells(NamedTuple):

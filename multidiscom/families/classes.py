@@ -88,7 +88,7 @@ class Classes(Labelled):
         return self.observed(y).T == 1
 
     def counted(self, y: Record) -> Floats:
-        return 1.0 * self.sides(y)[self.contrasted]
+        return self.sides(y)[self.contrasted].astype(float)
 
     def events(self, y: Record, weight: Floats, horizon: Any, response: str) -> list[Event]:
         return [

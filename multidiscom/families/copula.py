@@ -71,7 +71,7 @@ def log_probability(
     errors[[tie.column for tie in ties]] = [tie.family.spread**2 for tie in ties]
     laws = np.ascontiguousarray(mean), np.ascontiguousarray(covariance), np.arange(n)
     given = errors, np.ones(n), np.zeros((n, q, 2)), 1e-7
-    return joint(Cells(*map(np.ascontiguousarray, cells)), ties, laws, *given).found.log_likelihood
+    return joint(cells.take(np.arange(n)), ties, laws, *given).found.log_likelihood
 
 
 @kernel

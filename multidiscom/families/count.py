@@ -75,7 +75,8 @@ class Count(Linked):
 
     @property
     def plan(self) -> Plan:
-        return Plan(*np.array([[0, 0], [0, -1]])[:, : len(self.places)], _LEAST)
+        run = -np.arange(len(self.places))
+        return Plan(0 * run, run, _LEAST)
 
     def read_given(self, response: str, **others: Column) -> dict[str, Floats]:
         marks = super().read_given(response, **others)
@@ -202,7 +203,7 @@ def _constant(y: Floats, size: Floats) -> Floats:
 def _interval(y: Floats, logs: Floats, hidden: Floats, alpha: Floats) -> Floats:
     """Return the normal scores of y - 1 and y under the `_matched` law, and their three slopes."""
     wider = _matched(alpha, hidden)
-    size = np.exp([[0], [0], [-_NUDGE]]) / wider
+    size = np.exp(np.c_[[0, 0, -_NUDGE]]) / wider
     odds = logs + hidden / 2 + [[0], [_NUDGE], [0]] - np.log(size)
     high = y > size[0] * np.exp(odds[0])  # then the upper tail is the one to compute
     sign, near = np.where(high, -1, 1), np.where(high, y + 1, np.maximum(y, 1))

@@ -109,7 +109,7 @@ class Ordinal(Labelled, Linked):
 
     def counted(self, y: Record) -> Floats:
         """Count those above the lowest level."""
-        return 1.0 * (y.value > 0)[None]
+        return (y.value > 0)[None].astype(float)
 
     def events(self, y: Record, weight: Floats, horizon: Any, response: str) -> list[Event]:
         """Return the upper side of the split into two that is the most even."""

@@ -6,7 +6,7 @@ knots of a `Clock`. Under proportional hazards a threshold is minus the log of a
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field, replace
-from itertools import pairwise, product
+from itertools import chain, pairwise, product
 from numbers import Real
 from typing import Any, Self
 
@@ -115,9 +115,8 @@ class Survival(Linked):
 
     @property
     def plan(self) -> Plan:
-        run = np.arange(np.size(self.clocks)).repeat(
-            [c.heights.size for c in np.ravel(self.clocks)]
-        )
+        sizes = [clock.heights.size for clock in chain(*self.clocks)]
+        run = np.arange(len(sizes)).repeat(sizes)
         return Plan(run // len(self.clocks[0]), run)
 
     @property
@@ -213,10 +212,10 @@ class Survival(Linked):
             [Clock.of(y.value[g], entry[g], event[g], cohort.take(g)) for g in groups]
             for event in ended
         ]
-        if min(clock.heights.size for clock in np.ravel(clocks)) < 2:
+        if min(clock.heights.size for clock in chain(*clocks)) < 2:
             raise InputError(
                 f"The events of response {response!r} fall at too few different times for a "
-                f"survival curve{' in every stratum and cause' * (np.size(clocks) > 1)}. Fit "
+                f"survival curve{' in every stratum and cause' * (len(ended) * len(groups) > 1)}. Fit "
                 "whether the event happened, as a binary response."
             )
         shares = np.bincount(stratum, cohort.weight, size) / cohort.weight.sum()
@@ -275,7 +274,7 @@ class Survival(Linked):
         return np.concatenate((found[..., :3], -found[..., 1:2] * slopes), axis=2)
 
     def start(self, y: Record, weight: Floats) -> Start:
-        logs = np.concatenate([clock.heights for clock in np.ravel(self.clocks)])
+        logs = np.concatenate([clock.heights for clock in chain(*self.clocks)])
         cuts = -logs if self.ratio else ndtri(-np.expm1(-np.exp(logs)))
         # Without an event between them, as in a fold, two thresholds would meet.
         told, run = np.zeros(logs.size, bool), self.plan.run
@@ -316,8 +315,8 @@ class Survival(Linked):
             cuts = self._baselines(law, times, b)
             if len(self.causes) > 1:
                 return incidence.event_free(law, np.exp(-cuts))
-            given = (each.repeat(times.shape[1]) for each in (law.mean, law.hidden))
-            scores = normal_scores(self.link, *given, cuts.reshape(-1, 1))[:, 0, 0]
+            mean, hidden = (each.repeat(times.shape[1]) for each in (law.mean, law.hidden))
+            scores = normal_scores(self.link, mean, hidden, cuts.reshape(-1, 1))[:, 0, 0]
             return ndtr(-self._sign * scores).reshape(times.shape)
 
         return self._by_stratum(law, times, chances)
@@ -325,8 +324,9 @@ class Survival(Linked):
     def incidence(self, law: Law, times: Floats, cause: int) -> Floats:
         def chances(law: Law, _: Floats, b: int) -> Floats:
             grid = np.r_[-1, self._grid(b, _STEPS)]
-            hazards = (np.exp(-self._baselines(law, each, b)) for each in (grid, times))
-            return incidence.incidence(law, *hazards, grid.searchsorted(times, "right") - 1, cause)
+            steps, hazards = (np.exp(-self._baselines(law, each, b)) for each in (grid, times))
+            before = grid.searchsorted(times, "right") - 1
+            return incidence.incidence(law, steps, hazards, before, cause)
 
         if len(self.causes) == 1:
             return super().incidence(law, times, cause)
@@ -342,11 +342,10 @@ class Survival(Linked):
 
     def _baselines(self, law: Law, times: Floats, b: int) -> Floats:
         """Return each cause's threshold at some times, on a last axis."""
-        runs = enumerate(
-            self.plan.run == np.arange(b, np.size(self.clocks), self.ends.size)[:, None]
-        )
+        run, count = self.plan.run, self.ends.size
         each = [
-            self.clocks[k][b].baseline(times, law.thresholds[own], self._sign) for k, own in runs
+            own[b].baseline(times, law.thresholds[run == k * count + b], self._sign)
+            for k, own in enumerate(self.clocks)
         ]
         return np.stack(each, axis=-1)
 
@@ -425,7 +424,7 @@ class Survival(Linked):
         return y.seen & (y.marks["event"] == 1 + np.arange(len(self.causes))[:, None])
 
     def counted(self, y: Record) -> Floats:
-        return 1.0 * self.sides(y)
+        return self.sides(y).astype(float)
 
     def events(self, y: Record, weight: Floats, horizon: Any, response: str) -> list[Event]:
         """Return each cause as the first event, by the horizon or about the median event time."""

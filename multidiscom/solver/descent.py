@@ -159,8 +159,8 @@ class Descent:
     def _stiffened(self, residual: Floats, covariance: Floats) -> Floats:
         """Allow for the `stiffness`, or the step overshoots by the number of linked responses."""
         change = (residual + self.penalty.precision - covariance).diagonal()
-        change = np.linalg.solve(np.eye(change.size) + covariance**2 * self.stiffness, change)
-        return residual - covariance * (self.stiffness * change) @ covariance
+        damped = np.linalg.solve(np.eye(change.size) + covariance**2 * self.stiffness, change)
+        return residual - covariance * (self.stiffness * damped) @ covariance
 
     def _extrapolate(
         self, anderson: Anderson, point: Point, coef: Floats, precision: Precision
