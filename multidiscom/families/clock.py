@@ -68,7 +68,7 @@ class Clock:
                 time == pd.Series(time).groupby(subject).transform("max").to_numpy(),
             )
         longest = np.array([0, min(_CROWD, last.sum())])
-        end = _means(times[::-1], 1.0 * np.bincount(place, last)[::-1], longest)[0] * (1 + ROUNDING)
+        end = _means(times[::-1], np.bincount(place, last)[::-1].astype(float), longest)[0] * (1 + ROUNDING)
         nodes, smooth = np.c_[[0, 0], nodes, [max(end, nodes[0].max(initial=0)), own.sum()]]
 
         # Knots are hazards, and tell nobody's time. They are closer where few events pin the curve.
