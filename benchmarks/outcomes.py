@@ -32,6 +32,7 @@ from multidiscom.study import Design, simulate
 SURVIVAL = {"time": md.Survival(event="event")}
 CUTS = {"binary": np.array([1.5]), "ordinal": np.array([-2.0, 0.0, 2.0])}
 DESIGN = Design(n_test=2000)
+WHOLE = Design(patterns=((0, 1, 2),) * len(DESIGN.patterns))  # the same rows, without gaps
 
 
 class Task(NamedTuple):
@@ -93,8 +94,9 @@ def logistic(Y: np.ndarray, mean: np.ndarray) -> np.ndarray:
 
 def drawn(seed: int) -> tuple[Any, np.ndarray, np.ndarray]:
     """Return the paper's design, and its training and test responses under those laws."""
-    data = simulate(DESIGN, seed)
-    pairs = (data.Y, data.X_complete), (data.Y_test, data.X_test)
+    data, whole = simulate(DESIGN, seed), simulate(WHOLE, seed).X
+    assert np.array_equal(np.where(np.isnan(data.X), whole, data.X), whole)
+    pairs = (data.Y, whole), (data.Y_test, data.X_test)
     return data, *(logistic(Y, X @ data.coef.T) for Y, X in pairs)
 
 

@@ -21,6 +21,8 @@ FAMILIES = {
     "ordinal": "ordinal",
     "classes": "classes",
     "survival": md.Survival(event="died"),
+    "count": "count",
+    "causes": md.Survival(event="ending", censored="none", strata="ward"),
 }
 TERMS = "age * treated + site + scan + log(lab)"
 ROLES = {"sample_weight": "weight", "groups": "household"}
@@ -55,6 +57,8 @@ def cohort(family, seed, n=1500):
         "ordinal": pd.cut(z, [-np.inf, -1, 0.5, np.inf], labels=["low", "mid", "high"]),
         "classes": pd.Series(np.where(z > 0.3, "AD", rng.choice(["CN", "MCI"], n, p=[0.7, 0.3]))),
         "survival": np.exp(z).clip(upper=end),
+        "causes": np.exp(z).clip(upper=end),
+        "count": np.floor(2 * np.exp(z / 2)),
     }.get(family, z)
     stays = rng.random(n) < expit(1.5 - (signal + error))
     return data.assign(
@@ -62,7 +66,9 @@ def cohort(family, seed, n=1500):
         later=later.where(stays),
         died=(1.0 * (np.exp(z) <= end)).where(stays),
         scan=data.scan.where(rng.random(n) < 0.67),
-    )
+        ending=np.where(np.exp(z) <= end, np.where(household % 3, "stroke", "death"), "none"),
+        ward=household % 2,
+    ).assign(ending=lambda table: table.ending.where(stays))
 
 
 def analysis(data, family, extra=""):
@@ -98,7 +104,7 @@ def test_a_response_of_noise_moves_nothing(family, extra):
     assert noise.notna().all() and slopes(model).abs().max() > 5 * noise.median()
     assert moves(more.estimate, effects.estimate, noise).max() < 1
     assert moves(slopes(wider), slopes(model), noise).pow(2).mean() < 1
-    if family != "survival":
+    if family not in ("survival", "causes"):
         before, after = (each.predict(data)[:, :2] for each in (model, wider))
         assert (np.abs((after - before).mean(axis=0)) < 0.03).all()
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from math import inf
 from typing import Any, Self
 
 from multidiscom import streaming
@@ -313,9 +314,8 @@ class MultiDISCOM(BaseDISCOM):
             lambda_b = default_b if lambda_b is None else lambda_b
             lambda_c = default_c if lambda_c is None else lambda_c
         ridge = parameters.non_negative("ridge", given["ridge"])
-        lambda_c = min(
-            parameters.non_negative("lambda_c", lambda_c), most_lambda_c(training, moments)
-        )
+        most = inf if given.get("is_pilot") else most_lambda_c(training, moments)
+        lambda_c = min(parameters.non_negative("lambda_c", lambda_c), most)
         variances = parameters.variances(given["variances"], schema)
         setting = Setting(moments, weights, penalty, ridge, lambda_c, pilot, None, variances)
         return setting, parameters.non_negative("lambda_b", lambda_b)
@@ -326,7 +326,8 @@ class MultiDISCOM(BaseDISCOM):
         """Return the setting of another fit, which says how it differs from a plain one."""
         if not isinstance(changes, Mapping) or not set(changes) <= set(_SETTING):
             raise InputError(f"{name} must be a dict with keys among {_SETTING}; got {changes!r}.")
-        return self._setting({**given, "penalty": "l1", "pilot": None, **changes}, schema, training)
+        plain = {"penalty": "l1", "pilot": None, "is_pilot": name == "pilot"}
+        return self._setting({**given, **plain, **changes}, schema, training)
 
 
 def fit_at(params: Mapping[str, Any], data: Dataset) -> Result:

@@ -49,39 +49,10 @@ class Clock:
         steps = (digamma(left + count + 1) - digamma(left + 1)) * (ended > 0)
         exposed = 1 - left * steps / count
 
-        mass = np.bincount(place, counted := subjects(cohort, time, event))
-        tied = (mass >= _CROWD - ROUNDING) | ((times == 0) & (mass > 0))
-        loose, own = mass * ~tied, steps * ~tied
-        size = int(np.clip(loose.sum() // _CROWD, 2, _MAX_NODES))
-        ends = np.linspace(0, loose.sum(), 1 + size * (loose.sum() >= MIN_EVENTS))
-        nodes = np.array([_means(each, loose, ends) for each in (times, own.cumsum() - own / 2)])
-        last = cohort.copies
-        if (subject := cohort.subject) is not None:
-            # One subject's several times may fill neither a share nor the end of follow-up.
-            rows = np.flatnonzero(counted * ~tied[place])
-            order = subject[rows[np.argsort(time[rows], kind="stable")]]
-            first, stop = np.ceil(ends[:-1]).astype(int), ends[1:].astype(int)
-            nodes = nodes[:, [np.ptp(order[a:b]) > 0 for a, b in zip(first, stop, strict=True)]]
-            last = subjects(
-                cohort,
-                0 * time,
-                time == pd.Series(time).groupby(subject).transform("max").to_numpy(),
-            )
-        longest = np.array([0, min(_CROWD, last.sum())])
-        end = _means(times[::-1], np.bincount(place, last)[::-1].astype(float), longest)[0] * (1 + ROUNDING)
-        nodes, smooth = np.c_[[0, 0], nodes, [max(end, nodes[0].max(initial=0)), own.sum()]]
-
-        # Knots are hazards, and tell nobody's time. They are closer where few events pin the curve.
-        every, passed = ended > 0, mass.cumsum()[ended > 0]
-        gaps = max(round(2 * np.ptp(passed) / MIN_EVENTS), 1)
-        shares = np.sin(np.linspace(0, np.pi / 2, _MAX_KNOTS)) ** 2
-        wanted = passed[0] + np.ptp(passed) * np.round(shares * gaps) / gaps
-        heights = np.log(
-            steps.cumsum()[every][np.unique(np.abs(passed - wanted[:, None]).argmin(1))]
-        )
-        for k in range(heights.size - 2, 0, -1):  # and well apart, for an event's narrow span
-            if min(heights[k + 1] - heights[k], heights[k] - heights[0]) < 4 * NARROW:
-                heights = np.delete(heights, k)
+        mass, every = np.bincount(place, subjects(cohort, time, event)), ended > 0
+        tied = (mass >= _CROWD - ROUNDING) | ((times == 0) & every)
+        nodes, smooth = _smoothed(time, event & ~tied[place], cohort, steps * ~tied, times[tied])
+        heights = _heights(np.log(steps.cumsum()[every]), mass.cumsum()[every])
         public = cls(nodes, smooth, times[tied], steps[tied], exposed[tied], heights)
         return cls(nodes, 0 * smooth, times[every], steps[every], exposed[every], heights, public)
 
@@ -130,6 +101,47 @@ def subjects(cohort: Cohort, time: Floats, rows: Mask) -> Floats:
     if cohort.subject is None:
         return cohort.copies * rows
     return 1.0 * rows * ~pd.DataFrame(np.c_[time, cohort.subject, rows]).duplicated().to_numpy()
+
+
+def _smoothed(time: Floats, loose: Mask, cohort: Cohort, steps: Floats, ties: Floats) -> Floats:
+    """Return the times and hazards that stand for the `steps` of the events that few share.
+
+    They are the means of equal shares, the first and last of the ties, and the end of follow-up.
+    """
+    (times, place), counted = np.unique(time, return_inverse=True), subjects(cohort, time, loose)
+    mass, last, subject = np.bincount(place, counted), cohort.copies, cohort.subject
+    size = int(np.clip(mass.sum() // _CROWD, 2, _MAX_NODES))
+    ends = np.linspace(0, mass.sum(), 1 + size * (mass.sum() >= MIN_EVENTS))
+    nodes = np.array([_means(each, mass, ends) for each in (times, steps.cumsum() - steps / 2)])
+    if subject is not None:
+        # One subject's several times may fill neither a share nor the end of follow-up.
+        order = subject[counted > 0][np.argsort(time[counted > 0], kind="stable")]
+        shares = zip(np.ceil(ends[:-1]).astype(int), ends[1:].astype(int), strict=True)
+        nodes = nodes[:, [np.ptp(order[a:b]) > 0 for a, b in shares]]
+        longest = pd.Series(time).groupby(subject).transform("max").to_numpy()
+        last = subjects(cohort, time, time == longest)
+    followed = np.bincount(place, last)[::-1].astype(float)
+    end = _means(times[::-1], followed, np.array([0, min(_CROWD, last.sum())])) * (1 + ROUNDING)
+    anchors = np.r_[ties[:1], ties[-1:], end]
+    nodes = np.c_[
+        [0, 0], nodes, [anchors, steps.cumsum()[times.searchsorted(anchors, "right") - 1]]
+    ]
+    return np.maximum.accumulate(nodes[:, np.argsort(nodes[0], kind="stable")], axis=1)
+
+
+def _heights(logs: Floats, passed: Floats) -> Floats:
+    """Choose knots among the events' log hazards, which tell nobody's time.
+
+    They are closer at the ends, where few events pin the curve, but wider than an event's span.
+    """
+    gaps = max(round(2 * np.ptp(passed) / MIN_EVENTS), 1)
+    shares = np.round(gaps * np.sin(np.linspace(0, np.pi / 2, _MAX_KNOTS)) ** 2) / gaps
+    wanted = passed[0] + np.ptp(passed) * shares
+    heights = logs[np.unique(np.abs(passed - wanted[:, None]).argmin(axis=1))]
+    for k in range(heights.size - 2, 0, -1):
+        if min(heights[k + 1] - heights[k], heights[k] - heights[0]) < 4 * NARROW:
+            heights = np.delete(heights, k)
+    return heights
 
 
 def _means(values: Floats, mass: Floats, ends: Floats) -> Floats:

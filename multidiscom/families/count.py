@@ -119,6 +119,7 @@ class Count(Linked):
         cuts = np.array([-np.log(rate if rate > 0 else NEGLIGIBLE), alpha])
         return Start(0.0, cuts[: len(self.places)], rate > 0)
 
+    @np.errstate(over="ignore", invalid="ignore")  # in a wild trial step, which is then refused
     def scores(self, mean: Floats, hidden: Floats, local: Floats, fixed: Floats) -> Floats:
         """The probability is exact. Where it lies on the copula's scale is `_interval`'s."""
         found = np.zeros((len(mean), 3, 5))

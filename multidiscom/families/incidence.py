@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from multidiscom._guards import BATCH_CELLS, TINY
+from multidiscom._guards import BATCH_CELLS, ROUNDING, TINY
 from multidiscom._typing import Floats, Ints
 from multidiscom.families.base import Law
 
@@ -34,6 +34,17 @@ def incidence(law: Law, grid: Floats, hazards: Floats, step: Ints, cause: int) -
         whole, last = np.split(weights @ gains * rises[:, cause], [len(grid) - 1], axis=1)
         found[rows] = np.pad(whole, ((0, 0), (1, 0))).cumsum(axis=1)[:, step] + last
     return found
+
+
+def shortfall(jumps: Floats) -> Floats:
+    """Return how much larger the hazards at tied times (ties, causes) are than their `jumps`.
+
+    Cox's fit of one cause keeps those who had another at risk to the end of the tie. This factor,
+    less one, gives the sample as a whole the shares of Aalen and Johansen.
+    """
+    shares = -np.expm1(-jumps)
+    total = np.clip(shares.sum(axis=1, keepdims=True), TINY, 1 - ROUNDING)
+    return -np.log1p(-total) / total * (shares + TINY) / (jumps + TINY) - 1
 
 
 def _scenarios(law: Law, cost: int) -> Iterator[tuple[Ints, Floats, Floats]]:

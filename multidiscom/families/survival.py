@@ -312,9 +312,9 @@ class Survival(Linked):
         """`times` may have a row for each subject."""
 
         def chances(law: Law, times: Floats, b: int) -> Floats:
-            cuts = self._baselines(law, times, b)
             if len(self.causes) > 1:
-                return incidence.event_free(law, np.exp(-cuts))
+                return incidence.event_free(law, self._hazards(law, times, b))
+            cuts = self._baselines(law, times, b)
             mean, hidden = (each.repeat(times.shape[1]) for each in (law.mean, law.hidden))
             scores = normal_scores(self.link, mean, hidden, cuts.reshape(-1, 1))[:, 0, 0]
             return ndtr(-self._sign * scores).reshape(times.shape)
@@ -324,7 +324,7 @@ class Survival(Linked):
     def incidence(self, law: Law, times: Floats, cause: int) -> Floats:
         def chances(law: Law, _: Floats, b: int) -> Floats:
             grid = np.r_[-1, self._grid(b, _STEPS)]
-            steps, hazards = (np.exp(-self._baselines(law, each, b)) for each in (grid, times))
+            steps, hazards = (self._hazards(law, each, b) for each in (grid, times))
             before = grid.searchsorted(times, "right") - 1
             return incidence.incidence(law, steps, hazards, before, cause)
 
@@ -348,6 +348,16 @@ class Survival(Linked):
             for k, own in enumerate(self.clocks)
         ]
         return np.stack(each, axis=-1)
+
+    def _hazards(self, law: Law, times: Floats, b: int) -> Floats:
+        """Return each cause's baseline hazard up to some times, allowing for ties among causes."""
+        clocks = [own[b] for own in self.clocks]
+        ties = np.unique(np.hstack([clock.ties for clock in clocks]))
+        jumps = np.transpose([clock(ties) - clock(ties, before=True) for clock in clocks])
+        each = times, ties, np.nextafter(ties, -np.inf)
+        found, at, before = (np.exp(-self._baselines(law, own, b)) for own in each)
+        added = np.cumsum((at - before) * incidence.shortfall(jumps), axis=0)
+        return found + np.pad(added, ((1, 0), (0, 0)))[ties.searchsorted(times, "right")]
 
     def _shares(self, law: Law) -> Floats:
         """Return each row's chance of each baseline. Without a stratum, it is the sample's."""

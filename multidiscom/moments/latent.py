@@ -85,6 +85,7 @@ class LatentMoments:
         self.unitless = ~layout.has_unit
         self.held: Mask = layout.together & self.unitless
         self.target = ERROR_VARIANCE * layout.correlation
+        self.apart = self.held & (self.target == 0)  # causes, whose errors the rows may not link
         self.marginal, self.directions = marginal_thresholds(layout, rows.Y, size * rows.share)
         self.tol = 1e-6  # of expectation propagation
         self._sites = np.zeros((*rows.cells.lower.shape, 2))
@@ -165,7 +166,7 @@ class LatentMoments:
         rows, intercept = self.rows, self.thresholds.intercept
         fitted = coef @ x
         forms, combine = spread.through(coef)
-        laws, mean = forms + covariance, np.empty(fitted.shape[::-1])
+        laws, mean = forms + covariance * ~self.apart, np.empty(fitted.shape[::-1])
         unit = _place(fitted, laws, rows.share, rows.law_share, self.unitless, intercept, mean)
         layout, errors = rows.layout, covariance.diagonal()
         ratio = np.where(layout.stretches, unit / np.sqrt(errors), 1.0)
@@ -185,7 +186,7 @@ class LatentMoments:
         given = found.score, rows.share, rows.law_share, self.unitless, intercept, unit
         _stretch(*given, stretch, fitted, excess)
         cost = _hold_scales(covariance, self.held, self.target, excess, slope)
-        slope += np.diag(own - stretch * unit / errors)
+        slope += np.diag(own - stretch * unit / errors) - self.apart * excess.sum(axis=0)
         deviance = -2 * float(rows.share @ found.log_likelihood)
         if not abs(deviance) < np.inf:  # a wild trial step, whose sites must not start the next
             self._sites[:] = 0.0

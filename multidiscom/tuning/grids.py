@@ -102,6 +102,12 @@ def most_lambda_c(whole: Training, moments: str) -> float:
     return np.inf
 
 
+def pilot_lambda_c(whole: Training, setting: Setting) -> float:
+    """Return a first fit's λ_C. It only sets weights, so dropout does not cap it."""
+    capped = most_lambda_c(whole, setting.moments) <= setting.lambda_c
+    return whole.typical_units[1] * _FEW_EDGES if capped else setting.lambda_c
+
+
 def _lightest_lambda_c(whole: Training, moments: str, definite: bool) -> float:
     (q, _), n = whole.data.shape, whole.data.labelled_size
     left = 0.5  # the share of a response's variance that the predictors leave

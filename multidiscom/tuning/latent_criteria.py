@@ -40,13 +40,15 @@ class HeldOutLikelihood:
         total = noise + np.einsum("gkk->gk", rows.spread.through(rough.dense(p))[0])
         total[:, ~data.varies[p:]] = 1.0
         self.own = layout.together & ~layout.is_continuous
+        self.standard = (total * ~self.own.diagonal())[:, :, None] * np.eye(noise.size)
+        self.links: Floats | None = None
         if joint:
             # Who is seen depends on the other responses, so a row's cells are judged together.
-            self.own = np.ones_like(self.own)
-            total[:] = (
-                1 / np.linalg.inv(rough.residual + SMALLEST_FLOOR * np.eye(noise.size)).diagonal()
-            )
-        self.standard = (total * ~self.own.diagonal())[:, :, None] * np.eye(noise.size)
+            # The links are the rough fit's too, or a fit could pass its signal off as error.
+            errors = rough.residual + SMALLEST_FLOOR * np.eye(noise.size)
+            inverse = np.linalg.inv(np.linalg.cholesky(errors * layout.together))
+            self.links, self.noise = inverse @ errors @ inverse.T, np.diag(noise) * ~self.own
+            total[:] = 1 / np.linalg.inv(errors).diagonal()
         points = rows.cells.lower == rows.cells.upper
         self.constant = (points * np.log(2 * np.pi * total[rows.law])).sum(axis=1)
 
@@ -55,6 +57,9 @@ class HeldOutLikelihood:
         rows, (mean, hidden, cuts) = self.rows, self._law(solution)
         sites = np.zeros((*mean.shape, 2))  # anew, so that no score depends on those before it
         laws = (hidden + solution.covariance) * self.own + self.standard
+        if self.links is not None:
+            root = np.linalg.cholesky(solution.covariance * self.own + self.noise)
+            laws = hidden + root @ self.links @ root.T
         ties = rows.layout.ties(rows.readings, cuts)
         found = rows.joint(ties, mean, laws, solution.covariance, sites, _TOL).found
         terms = self.weight * (-2 * found.log_likelihood - self.constant)

@@ -17,7 +17,13 @@ from multidiscom.moments.weights import (
     shrunk,
 )
 from multidiscom.tuning.curves import Curve, Fold, first_lowest, trace
-from multidiscom.tuning.grids import Grid, lambda_b_grid, lambda_c_grid, screening_level
+from multidiscom.tuning.grids import (
+    Grid,
+    lambda_b_grid,
+    lambda_c_grid,
+    pilot_lambda_c,
+    screening_level,
+)
 from multidiscom.tuning.training import Setting, Training
 from multidiscom.tuning.workers import Mapper
 
@@ -138,6 +144,7 @@ class Search:
         lambdas_c = self.lambdas_c
         if isinstance(space.lambdas_c, int):
             lambdas_c = lambdas_c[:1] if self.definite else [plain.lambda_c]
+            first = first._replace(lambda_c=pilot_lambda_c(self.whole, first))
         # With one response, a predictor's row is its entry.
         both = ("adaptive_rows", "adaptive")[self.whole.data.shape[0] == 1 :]
         pilot = first, _PILOT_LEVEL * screening_level(self.whole, first)

@@ -98,3 +98,20 @@ def test_chunks_say_that_they_cannot_be_weighted():
     _, seen, case, _ = two_phase(np.exp, 0.6, n=4000)
     with pytest.warns(md.DataWarning, match="sway who has 'marker'"):
         md.MultiDISCOMCV(families="continuous").fit_chunks([(seen, case * 1.0)])
+
+
+@pytest.mark.parametrize("families", ["continuous", {3: "binary"}], ids=["continuous", "mixed"])
+def test_dropout_does_not_let_the_errors_absorb_a_shared_signal(families):
+    rng = np.random.default_rng(0)
+    X = 0.5 * rng.normal(size=(2300, 1)) + rng.normal(size=(2300, 150))
+    signal = X[:, :5].sum(axis=1, keepdims=True) / 2
+    Y = signal + 1.5 * rng.normal(size=(2300, 1)) + 0.6 * rng.normal(size=(2300, 4))
+    Y[:, 3] = np.where(Y[:, 0] < 1.5, Y[:, 3] > 0, np.nan)
+    models = [
+        md.MultiDISCOMCV(families=each, cv=3).fit(X[:300], y[:300])
+        for each, y in ((families, Y), ("continuous", Y[:, :3]))
+    ]
+    beside, alone = (np.mean((m.predict(X[300:])[:, :3] - signal[300:]) ** 2) for m in models)
+    assert beside < 1.5 * alone
+    again = md.MultiDISCOM(**models[0].fitted_params_).fit(X[:300], Y[:300])
+    assert np.abs(again.coef_ - models[0].coef_).max() < 0.01
