@@ -126,7 +126,7 @@ def coverage(replicates: int, seed: int) -> None:
             found = found[found["response"] == found["response"][0]].reset_index()
             found = found.assign(
                 truth=name,
-                ratio=(found["lower"] < SLOPES) & (SLOPES < found["upper"]),
+                ratio=(found["lower"] < SLOPES) & (found["upper"] > SLOPES),
                 difference=(found["effect_lower"] < effects) & (effects < found["effect_upper"]),
                 check=np.sign(0.05 - found["ph_p_value"]) / 2 + 0.5,
                 withheld=found["effect"].isna(),
@@ -155,9 +155,8 @@ def responses(seed: int, n: int = 500, p: int = 60) -> None:
             start = time.process_time()
             md.MultiDISCOMCV(families=families).fit(X, Y)
             seconds[q] = time.process_time() - start
-        print(
-            f"{family}: {seconds[3]:.1f} s, {seconds[30]:.1f} s, {seconds[30] / seconds[3]:.0f} times"
-        )
+        few, many = seconds.values()
+        print(f"{family}: {few:.1f} s, and {many:.1f} s: {many / few:.0f} times")
 
 
 if __name__ == "__main__":

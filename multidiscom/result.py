@@ -165,5 +165,5 @@ class Result:
         layout, found = self.schema.layout, []
         for x, y in zip(self._batches(X), self._batches(records), strict=True):
             (mean, hidden), ties = self.latent(x), layout.ties(layout.readings(y), self._cuts)
-            found.append(log_probability(layout.cells(y), mean, hidden + errors, ties))
+            found.append(log_probability(layout.cells(y), mean, hidden, errors, ties))
         return np.concatenate(found)

@@ -133,7 +133,7 @@ class Plan(NamedTuple):
         return np.where(self.run < 0, self.least, -np.inf)
 
     def bound(self, cuts: Floats, slope: Floats, information: Floats) -> None:
-        """Change the last derivatives so that Newton's step stops at any bound that it would pass."""
+        """Change the last derivatives so that Newton's step stops at a bound on its way."""
         for k in np.flatnonzero(self.run < 0) - cuts.size:
             if cuts[k] + slope[k] / (abs(information[k, k]) + TINY) <= self.least:
                 information[k] = information[:, k] = 0.0
@@ -211,7 +211,9 @@ class Family:
     has_intercept: ClassVar[bool] = True  # if not, its thresholds take that place
     has_interval: ClassVar[bool] = True  # whether it has quantiles
     timed: ClassVar[bool] = False  # whether it has a `curve`
-    stretches: ClassVar[bool] = True  # whether its thresholds move apart as the signal grows
+    stretches: ClassVar[bool] = (
+        True  # whether its error is its unit, so a signal parts its thresholds
+    )
     assumes: ClassVar[str] = ""  # a sentence for the Methods
     measure: ClassVar[str] = "r2"  # the one that says what a modality is worth
     reported: ClassVar[tuple[str, ...]] = ("r2",)  # the measures in the summary

@@ -71,7 +71,7 @@ class Classes(Labelled):
 
     def forecast(self, law: Law) -> Floats:
         every = (Record(np.full(len(law.mean), float(j))) for j in range(len(self.levels)))
-        logs = [log_probability(self.cells(y), law.mean, law.covariance) for y in every]
+        logs = [log_probability(self.cells(y), law.mean, law.hidden, law.errors) for y in every]
         return softmax(np.column_stack(logs), axis=1)
 
     def measures(self, y: Record, forecast: Floats, weight: Floats) -> dict[str, float]:

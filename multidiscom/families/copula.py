@@ -43,34 +43,34 @@ def joint(
     weight: Floats,
     sites: Floats,
     tol: float,
+    unit: Floats | None = None,
 ) -> Joint:
     """Return the rows' log-likelihoods and derivatives, with `laws` as `condition` takes them.
 
-    `errors` are the errors' variances, which give the linked columns their units.
+    `errors` are the errors' variances, and `unit` is `Layout.error_unit`, if that is not one.
     """
     (mean, covariance, law), (n, q) = laws, laws[0].shape
     found, own = Derivatives.zeros(n, q, len(covariance)), np.zeros(q)
     lower, upper, scores, gains = cells.lower.copy(), cells.upper.copy(), [], []
     for k, family, *readings in ties:
-        gains.append(gain := family.spread / math.sqrt(errors[k]))
+        gains.append(gain := 1.0 if unit is None else 1 / unit[k])
         hidden = (covariance[:, k, k] - errors[k]) * gain**2
         scores.append(family.scores(gain * mean[:, k], hidden[law], *readings))
         _place(k, scores[-1], *laws, lower, upper)
     condition(*laws, lower, upper, cells.rival, weight, sites, tol, *found)
     gradients = [np.empty(tie.local.shape) for tie in ties]
-    for (k, *_), gain, *each in zip(ties, gains, scores, gradients, strict=True):
-        own[k] = _carry_back(k, gain, errors[k], *each, *laws, weight, *found)
+    for (k, family, *_), gain, *each in zip(ties, gains, scores, gradients, strict=True):
+        own[k] = _carry_back(k, gain, errors[k], family.stretches, *each, *laws, weight, *found)
     return Joint(found, own, scores, gradients)
 
 
 def log_probability(
-    cells: Cells, mean: Floats, covariance: Floats, ties: Sequence[Tie] = ()
+    cells: Cells, mean: Floats, hidden: Floats, errors: Floats, ties: Sequence[Tie] = ()
 ) -> Floats:
-    """Return each row's log-likelihood, given its own mean and covariance in the data's units."""
-    (n, q), errors = mean.shape, np.ones(mean.shape[1])
-    errors[[tie.column for tie in ties]] = [tie.family.spread**2 for tie in ties]
+    """Return each row's log-likelihood, given the parts of its own `Law` in the data's units."""
+    (n, q), covariance = mean.shape, hidden + errors
     laws = np.ascontiguousarray(mean), np.ascontiguousarray(covariance), np.arange(n)
-    given = errors, np.ones(n), np.zeros((n, q, 2)), 1e-7
+    given = errors.diagonal(), np.ones(n), np.zeros((n, q, 2)), 1e-7
     return joint(cells.take(np.arange(n)), ties, laws, *given).found.log_likelihood
 
 
@@ -95,6 +95,7 @@ def _carry_back(
     k: int,
     gain: float,
     error: float,
+    stretches: bool,
     scores: Floats,
     gradient: Floats,
     mean: Floats,
@@ -132,7 +133,9 @@ def _carry_back(
         after += w * (bends[0] * low * low + 2 * bends[1] * low * high + bends[2] * high * high)
         score[i, k] = of_mean
         excess[g, k, k] += w * (scaling / variance + of_hidden)
-        own -= w * (of_mean * mean[i, k] + of_hidden * variance) / error
+        own -= w * (
+            (of_mean * mean[i, k] + of_hidden * variance) / error if stretches else of_hidden
+        )
     # The information only sets the length of a step, so the scores are taken to be straight.
     information[k] *= math.sqrt(abs(after / before))
     information[:, k] *= math.sqrt(abs(after / before))

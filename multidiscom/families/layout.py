@@ -9,6 +9,8 @@ from multidiscom._typing import Floats, Mask
 from multidiscom.families.base import Cells, Family, Law, Plan, Readings, Record
 from multidiscom.families.copula import Tie
 
+ERROR_VARIANCE = 0.5  # what the grids of penalties take a standardised response's to be
+
 
 class Layout:
     """Where each response's latent columns and thresholds are.
@@ -35,6 +37,7 @@ class Layout:
         self.has_unit = np.array([family.has_unit for family in families])[self.owner]
         self.has_intercept = np.array([family.has_intercept for family in families])[self.owner]
         self.is_continuous = np.array([family.exact for family in families])[self.owner]
+        self.spread = np.array([family.spread for family in families])[self.owner]
         self.stretches = np.array([family.stretches for family in families])[self.owner]
 
     @lazy
@@ -91,8 +94,8 @@ class Layout:
         """Return what each latent column is divided by, so that its error has its `spread`."""
         shared = self.correlation > 0
         variance = shared @ covariance.diagonal() / np.maximum(shared.sum(axis=1), 1)
-        spread = np.array([family.spread for family in self.families])[self.owner]
-        return np.where(self.has_unit, 1.0, np.sqrt(variance) / spread)
+        variance = np.where(self.stretches, variance, ERROR_VARIANCE)
+        return np.where(self.has_unit, 1.0, np.sqrt(variance) / self.spread)
 
     def laws(
         self, mean: Floats, hidden: Floats, errors: Floats, thresholds: Sequence[Floats]

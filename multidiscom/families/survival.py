@@ -198,8 +198,8 @@ class Survival(Linked):
             if count < MIN_EVENTS:
                 kind = f" of the cause {cause!r}" * (len(self.causes) > 1)
                 raise InputError(
-                    f"Response {response!r} has {int(count) or 'no'} event{'s' * int(count != 1)}{kind} in "
-                    f"{self.event!r}, and a curve needs at least {MIN_EVENTS}. "
+                    f"Response {response!r} has {int(count) or 'no'} event{'s' * int(count != 1)}"
+                    f"{kind} in {self.event!r}, and a curve needs at least {MIN_EVENTS}. "
                     + ("Merge it with another." if kind else "Remove it.")
                 )
         order = np.lexsort((np.bincount(stratum, y.value, size), counts.min(axis=0)))
@@ -215,8 +215,8 @@ class Survival(Linked):
         if min(clock.heights.size for clock in chain(*clocks)) < 2:
             raise InputError(
                 f"The events of response {response!r} fall at too few different times for a "
-                f"survival curve{' in every stratum and cause' * (len(ended) * len(groups) > 1)}. Fit "
-                "whether the event happened, as a binary response."
+                f"survival curve{' in every stratum and cause' * (len(ended) * len(groups) > 1)}. "
+                "Fit whether the event happened, as a binary response."
             )
         shares = np.bincount(stratum, cohort.weight, size) / cohort.weight.sum()
         return replace(

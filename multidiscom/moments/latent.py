@@ -19,6 +19,7 @@ from multidiscom._jit import kernel
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.families import Layout
 from multidiscom.families.copula import Joint, Tie, joint
+from multidiscom.families.layout import ERROR_VARIANCE
 from multidiscom.moments.conditional import Normal, Spread
 from multidiscom.moments.likelihood import Conditioned, LikelihoodMoments
 from multidiscom.moments.sample import Sample, Standardized, Subjects
@@ -27,7 +28,6 @@ from multidiscom.solver import Solution
 from multidiscom.solver.inverse import invert_in_place
 from multidiscom.solver.problem import Evaluator, Fit
 
-ERROR_VARIANCE = 0.5  # what the grids of penalties take a standardised response's to be
 _LEAST_INFORMATION = 0.01
 
 
@@ -60,7 +60,7 @@ class LatentRows:
         self, ties: list[Tie], mean: Floats, laws: Floats, errors: Floats, sites: Floats, tol: float
     ) -> Joint:
         """Return the rows' log-likelihoods, and the derivatives of their mean."""
-        given = errors.diagonal(), self.share, sites, tol
+        given = errors.diagonal(), self.share, sites, tol, self.layout.error_unit(errors)
         return joint(self.cells, ties, (mean, laws, self.law), *given)
 
 
@@ -83,6 +83,7 @@ class LatentMoments:
         self.shape, self.center, self.narrow = stand_in.shape, stand_in.center, stand_in.narrow
         self.block: Callable[[Ints, Ints], Floats] = stand_in.block
         self.unitless = ~layout.has_unit
+        self._floating = self.unitless & layout.stretches
         self.held: Mask = layout.together & self.unitless
         self.target = ERROR_VARIANCE * layout.correlation
         self.apart = self.held & (self.target == 0)  # causes, whose errors the rows may not link
@@ -167,7 +168,7 @@ class LatentMoments:
         fitted = coef @ x
         forms, combine = spread.through(coef)
         laws, mean = forms + covariance * ~self.apart, np.empty(fitted.shape[::-1])
-        unit = _place(fitted, laws, rows.share, rows.law_share, self.unitless, intercept, mean)
+        unit = _place(fitted, laws, rows.share, rows.law_share, self._floating, intercept, mean)
         layout, errors = rows.layout, covariance.diagonal()
         ratio = np.where(layout.stretches, unit / np.sqrt(errors), 1.0)
         ties = [
@@ -183,7 +184,7 @@ class LatentMoments:
             stretch[k] = (rows.share @ (gradient * varying)).sum()
         stretch *= layout.stretches * ratio / unit
         excess, slope = found.excess.copy(), np.empty(covariance.shape)
-        given = found.score, rows.share, rows.law_share, self.unitless, intercept, unit
+        given = found.score, rows.share, rows.law_share, self._floating, intercept, unit
         _stretch(*given, stretch, fitted, excess)
         cost = _hold_scales(covariance, self.held, self.target, excess, slope)
         slope += np.diag(own - stretch * unit / errors) - self.apart * excess.sum(axis=0)

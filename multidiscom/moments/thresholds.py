@@ -62,7 +62,7 @@ def marginal_thresholds(
 
 
 class Slopes(NamedTuple):
-    """The mean log-likelihood's derivatives in the intercepts, and in each response's thresholds."""
+    """The mean log-likelihood's derivatives in the intercepts, and then in the thresholds."""
 
     gradients: list[Floats]
     informations: list[Floats]

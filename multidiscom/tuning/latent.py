@@ -7,10 +7,10 @@ import numpy as np
 
 from multidiscom._guards import INFINITE
 from multidiscom._typing import Floats, Ints, Mask
+from multidiscom.families.layout import ERROR_VARIANCE
 from multidiscom.inputs import Dataset
 from multidiscom.moments.errors import error_covariance
 from multidiscom.moments.latent import (
-    ERROR_VARIANCE,
     LatentFit,
     LatentMoments,
 )

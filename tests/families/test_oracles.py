@@ -153,7 +153,9 @@ def test_one_interval_is_exact_far_into_the_tails(lower, upper):
     cells = Cells.between(np.array([lower], float), np.array([upper], float))
     inside = np.clip(0.0, lower, upper)
     exact = stats.norm.logpdf(inside) - stats.truncnorm.logpdf(inside, lower, upper)
-    assert log_probability(cells, np.zeros((1, 1)), np.ones((1, 1, 1)))[0] == pytest.approx(exact)
+    assert log_probability(cells, np.zeros((1, 1)), np.ones((1, 1, 1)), np.zeros((1, 1)))[
+        0
+    ] == pytest.approx(exact)
 
 
 def test_independent_cells_of_every_kind_multiply():
@@ -168,7 +170,7 @@ def test_independent_cells_of_every_kind_multiply():
     masses = stats.norm.logpdf(inside) - stats.truncnorm.logpdf(inside, low, high)
     exact = np.where(lower == upper, stats.norm.logpdf(inside) - np.log(deviation), masses)
     cells = Cells(lower, upper, np.full(shape, -1))
-    found = log_probability(cells, mean, deviation[:, None] ** 2 * np.eye(4))
+    found = log_probability(cells, mean, deviation[:, None] ** 2 * np.eye(4), np.zeros((4, 4)))
     assert_allclose(found, exact.sum(axis=1), rtol=1e-7)
 
 
@@ -176,9 +178,9 @@ def test_a_row_s_probability_owes_nothing_to_the_rows_beside_it():
     rng = np.random.default_rng(0)
     cells = Classes(levels=[0, 1, 2, 3]).cells(Record(rng.choice([0, 1, 2, 3, np.nan], 70)))
     mean, root = rng.normal(size=(70, 3)), rng.normal(size=(70, 3, 3))
-    covariance = root @ root.transpose(0, 2, 1) + 0.1 * np.eye(3)
-    alone = [log_probability(cells.take([i]), mean[[i]], covariance[[i]])[0] for i in range(70)]
-    assert_allclose(log_probability(cells, mean, covariance), alone, rtol=1e-11, atol=1e-13)
+    hidden, errors = root @ root.transpose(0, 2, 1), 0.1 * np.eye(3)
+    alone = [log_probability(cells.take([i]), mean[[i]], hidden[[i]], errors)[0] for i in range(70)]
+    assert_allclose(log_probability(cells, mean, hidden, errors), alone, rtol=1e-11, atol=1e-13)
 
 
 def test_the_chances_of_classes_match_simulation():
