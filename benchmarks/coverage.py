@@ -21,7 +21,14 @@ from scipy.special import expit, ndtr
 from scipy.stats import norm
 from sklearn.utils.validation import has_fit_parameter
 
-from multidiscom import Censored, MultiDISCOM, MultiDISCOMCV, MultiDISCOMWarning, Survival, infer
+from multidiscom import (
+    Censored,
+    MultiDISCOM,
+    MultiDISCOMCV,
+    MultiDISCOMWarning,
+    Survival,
+    infer,
+)
 from multidiscom.study import Design, Simulation, simulate
 
 

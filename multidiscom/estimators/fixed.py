@@ -59,11 +59,12 @@ class MultiDISCOM(BaseDISCOM):
     weight_type : "sampling" or "frequency", default="sampling"
         Whether only the ratios of `sample_weight` matter, or the weights count repeated rows.
     families : "auto", a family or dict, default="auto"
-        A family is "continuous", "binary", "ordinal", "classes", a `Censored` or a `Survival`. A
-        dict gives one to each response that it names, and "auto" to the rest. "auto" makes two
-        values binary, an ordered categorical ordinal, and other labels classes; under pairwise or
-        Huber moments it keeps numbers continuous. If any response is not continuous, likelihood
-        moments take the place of pairwise ones.
+        A family is "continuous", "binary", "ordinal", "classes" or "count"; or a `Binary`,
+        `Ordinal`, `Count`, `Censored` or `Survival`. A dict gives one to each response that it
+        names, and "auto" to the rest. "auto" makes two values binary, an ordered categorical
+        ordinal, and other labels classes; under pairwise or Huber moments it keeps numbers
+        continuous. If any response is not continuous, likelihood moments take the place of
+        pairwise ones.
     shape : "linear", "additive" or "interactions", default="linear"
         Straight lines; or smooth curves too; or curves and pairwise interactions too. A fit that
         bends has no `coef_`: read it by `summary`, `predict_terms` and `multidiscom.plot.curves`.
@@ -101,7 +102,7 @@ class MultiDISCOM(BaseDISCOM):
         After the fit, the penalised coefficients are projected onto this many directions among
         the responses. Zeros stay zero.
     stretch : float, default=1
-        Then the penalised coefficients of binary, ordinal, class and survival responses are
+        Then the penalised coefficients of responses that have no unit are
         multiplied by this. `MultiDISCOMCV` sets it so that held-out chances are calibrated.
     borrowing : float, default=1
         In `predict`, how far an absent predictor moves from its mean toward its mean given the
@@ -130,7 +131,8 @@ class MultiDISCOM(BaseDISCOM):
     families_ : dict
         The name of each response's family.
     thresholds_ : dict
-        Those of each binary, ordinal or survival response, on the scale of its coefficients.
+        Those of each binary, ordinal or survival response, on the scale of its coefficients. A
+        count has 0, and then any estimated dispersion.
     intercept_ : ndarray of shape (q,), or float
     absence_ : DataFrame of shape (q, modalities)
         What lacking each modality adds, on the scale of `coef_`. See `presence`.
