@@ -22,10 +22,12 @@ from scipy.stats import norm
 from sklearn.utils.validation import has_fit_parameter
 
 from multidiscom import (
+    Binary,
     Censored,
     MultiDISCOM,
     MultiDISCOMCV,
     MultiDISCOMWarning,
+    Ordinal,
     Survival,
     infer,
 )
@@ -109,10 +111,10 @@ DESIGNS |= {
 }
 CEILING, CUTS, HORIZON = 2.0, np.array([-2.0, 0.0, 2.0]), 1.0
 FAMILIES = {
-    "binary": "binary",
-    "ordinal": "ordinal",
+    "binary": Binary("probit"),
+    "ordinal": Ordinal("probit"),
     "censored": Censored(upper=CEILING),
-    "survival": Survival(event="event"),
+    "survival": Survival(event="event", link="probit"),
     "continuous": "continuous",
     "classes": "classes",
 }
