@@ -53,10 +53,12 @@ def parameters(item: Any) -> list[inspect.Parameter]:
     """What a caller passes. A class with no Parameters of its own is a result or an error."""
     if inspect.isclass(item) and (issubclass(item, Exception) or is_result(item)):
         return []
+    fields = getattr(item, "__dataclass_fields__", {})
+    learnt = [name for name, field in fields.items() if not field.repr]
     return [
         parameter.replace(annotation=inspect.Parameter.empty)
         for parameter in inspect.signature(item).parameters.values()
-        if parameter.name != "self"
+        if parameter.name not in ("self", *learnt)
     ]
 
 

@@ -46,7 +46,7 @@ def test_fit_and_predict_give_the_librarys_numbers(mixed, run):
     found, expected = pd.read_csv(StringIO(result.out)), model.predict_frame(X)
     assert found["grade"].tolist() == expected["grade"].tolist() and not result.err
     chances = ["ill[yes]", "grade[mild]", "days"]
-    assert_allclose(found[chances], expected[chances])
+    assert_allclose(found[chances].fillna(np.inf), expected[chances])  # a median not reached
     assert_allclose(found[["days[>1]", "days[>2.5]"]], model.predict_survival(X, [1, 2.5]))
 
 
