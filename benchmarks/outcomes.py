@@ -109,7 +109,7 @@ def coarsened(Z: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
             "binary": np.where(np.isnan(Z[:, 1]), np.nan, Z[:, 1] > CUTS["binary"]),
             "ordinal": pd.cut(Z[:, 2], [-np.inf, *CUTS["ordinal"], np.inf], labels=list("abcd")),
             "time": np.minimum(event, end),
-            "event": 1.0 * (event < end),
+            "event": np.where(np.isnan(event), np.nan, event < end),
         }
     )
 

@@ -110,11 +110,12 @@ def predictors(rng: np.random.Generator, n: int) -> pd.DataFrame:
     return X
 
 
-def coverage(replicates: int, seed: int) -> None:
+def coverage(replicates: int, seed: int, only: list[str]) -> None:
     """Print the percentages of 95% intervals that cover, and of hazard checks that reject at 5%."""
     everyone, rows = predictors(np.random.default_rng(seed), 400_000), []
     eta, untreated = (each.to_numpy() @ SLOPES for each in (everyone, everyone.assign(treated=0)))
-    for name, (family, draw, mean, n) in TRUTHS.items():
+    for name in only:
+        family, draw, mean, n = TRUTHS[name]
         effects = SLOPES * np.mean(mean(eta + 0.001) - mean(eta - 0.001)) / 0.002
         effects[0] = np.mean(mean(untreated + SLOPES[0]) - mean(untreated))
         for k in range(replicates):
@@ -164,6 +165,10 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=("coverage", "responses"))
     parser.add_argument("--replicates", type=int, default=200)
     parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--only", nargs="+", choices=TRUTHS, default=list(TRUTHS))
     given = parser.parse_args()
     warnings.simplefilter("ignore", md.MultiDISCOMWarning)
-    coverage(given.replicates, given.seed) if given.part == "coverage" else responses(given.seed)
+    if given.part == "coverage":
+        coverage(given.replicates, given.seed, given.only)
+    else:
+        responses(given.seed)

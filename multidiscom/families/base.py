@@ -67,12 +67,13 @@ class Cohort(NamedTuple):
     weight: Floats
     copies: Floats  # the subjects that each row stands for
     subject: Ints | None  # each row's, if some have several rows
+    complete: bool  # whether they have every predictor
     order: Ints | None = None  # of the rows, by their values alone
 
     def take(self, rows: Mask) -> "Cohort":
         """Keep some rows, without their order."""
         subject = None if self.subject is None else self.subject[rows]
-        return Cohort(self.weight[rows], self.copies[rows], subject)
+        return Cohort(self.weight[rows], self.copies[rows], subject, self.complete)
 
 
 class Cells(NamedTuple):

@@ -32,7 +32,7 @@ class Clock:
     smooth: Floats
     ties: Floats
     jumps: Floats
-    exposed: Floats  # the hazard of its own jump that an event was at risk for, on average
+    exposed: Floats  # the hazard of its own jump that an event was at risk for, on average, or NaN
     heights: Floats  # the log hazards at which the baseline is estimated
     public: "Clock | None" = None  # what a model may keep, if this has subjects' own times
 
@@ -47,7 +47,8 @@ class Clock:
         count = np.maximum(np.bincount(place, cohort.copies * event), 1)
         left = np.maximum(at_risk - ended, 0) * count / np.maximum(ended, ROUNDING * at_risk)
         steps = (digamma(left + count + 1) - digamma(left + 1)) * (ended > 0)
-        exposed = 1 - left * steps / count
+        # That would understate what absent predictors add, so then a tie's moment is left open.
+        exposed = np.where(cohort.complete | (count < 2), 1 - left * steps / count, np.nan)
 
         mass, every = np.bincount(place, subjects(cohort, time, event)), ended > 0
         tied = (mass >= _CROWD - ROUNDING) | ((times == 0) & every)

@@ -16,7 +16,7 @@ def spans(clock: Clock, y: Record, ended: Mask) -> tuple[Floats, Floats]:
     """Return the clock at the ends of each row's span and at its entry, and the part that it takes.
 
     A censored row lies past its time. An event spans its time's jump, or at least a narrow
-    interval, and takes a narrow part of that about its average moment. With the mark `since` it
+    interval, and takes a narrow part of that about any average moment. With the mark `since` it
     takes all from then on, and the other causes are outlived for half of that.
     """
     entry = y.marks.get("entry", 0 * y.value)
@@ -26,12 +26,16 @@ def spans(clock: Clock, y: Record, ended: Mask) -> tuple[Floats, Floats]:
         first, flat = np.where(ended, before, (before + now) / 2), ended & (now <= before)
         first[flat], now[flat] = 0, ROUNDING**2  # all but impossible, and yet an interval
     else:
-        moment = np.maximum(moment, start * (1 + ROUNDING) + ROUNDING)
+        whole = np.isnan(moment)
+        moment = np.maximum(
+            np.where(whole, (before + now) / 2, moment), start * (1 + ROUNDING) + ROUNDING
+        )
         around = np.minimum(before, moment * (1 - NARROW / 2)), moment * (1 + NARROW / 2)
         first = np.where(ended, np.maximum(around[0], start), now)
         now = np.where(now - before < NARROW * moment, around[1], now)
         taken = start[:, None] + np.outer(moment - start, [1 - NARROW / 2, 1 + NARROW / 2])
         parts = (taken - first[:, None]) / np.maximum(now - first, TINY)[:, None]
+        parts[whole] = 0, 1
     parts[~ended], idle = (0, np.inf), ~ended & (first <= start)
     first[idle] = start[idle] = 0  # nobody failed while they were at risk
     return np.c_[first, np.where(ended, now, np.inf), start], parts

@@ -30,7 +30,10 @@ class LatentEquation:
     def __init__(
         self, outcome: Outcome, cells: Floats, weight: Floats, table: Table, column: int
     ) -> None:
-        (n, r), self.outcome = cells.shape, outcome.among(weight, table)
+        (n, r), self.outcome = (
+            cells.shape,
+            outcome.among(weight, table, not np.isnan(cells[weight > 0]).any()),
+        )
         # The bias and the ridge are those of the effective number of subjects.
         self._unit = weight.sum() / (weight**2 / table.subjects).sum()
         self.weight = weight = weight * self._unit

@@ -32,10 +32,10 @@ class Outcome:
         rows = self.family.sides(self.y)
         return float(((rows @ weight) ** 2 / (rows @ (weight**2 / subjects) + TINY)).min())
 
-    def among(self, weight: Floats, table: Table) -> "Outcome":
+    def among(self, weight: Floats, table: Table, complete: bool) -> "Outcome":
         """Return it as the rows with weight show it. It has no `risks` if they cannot tell them."""
         y = replace(self.y, value=np.where(weight > 0, self.y.value, np.nan))
-        cohort = Cohort(weight, table.subjects, table.unit if table.grouped else None)
+        cohort = Cohort(weight, table.subjects, table.unit if table.grouped else None, complete)
         try:
             return Outcome(*self.family.restricted(y, cohort, self.risks))
         except InputError:

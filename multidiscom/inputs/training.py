@@ -194,7 +194,8 @@ def _settled(data: Dataset, frequencies: bool) -> Dataset:
     """Let each family learn what takes the whole sample, such as knots or a reference class."""
     schema, weight = data.schema, data.weights if data.weights.any() else np.ones(len(data.Y))
     subject = None if data.groups is None else pd.factorize(data.groups)[0]
-    cohort = Cohort(weight, weight if frequencies else np.sign(weight), subject, sorted_rows(data))
+    copies, gaps = weight if frequencies else np.sign(weight), np.isnan(data.X[weight > 0]).any()
+    cohort = Cohort(weight, copies, subject, not gaps, sorted_rows(data))
     families = {
         name: family.settle(y, cohort, name)
         for name, (family, y) in zip(schema.response_names, data.responses, strict=True)

@@ -206,3 +206,15 @@ def test_two_times_that_censor_each_other_point_to_competing_risks():
     visits = [cohort(seed, 200, 1)[1] for seed in (1, 2)]
     ends = {name: each["days"].clip(upper=3) for name, each in zip(both, visits, strict=False)}
     assert model.fit(X, both.assign(**ends)).converged_
+
+
+def test_heavy_ties_do_not_weaken_a_marker_that_is_often_absent():
+    rng, n = np.random.default_rng(0), 8000
+    X = pd.DataFrame(rng.normal(size=(n, 2)), columns=["a", "b"])
+    days = np.ceil(rng.exponential(4, n) / np.exp(X @ [0.4, -0.7]))
+    Y = pd.DataFrame({"days": days.clip(upper=8), "status": days <= 8})
+    X.loc[::2, "b"] = np.nan
+    model = fit(X, Y, md.Survival("status"))
+    assert_allclose(
+        [model.coef_[0], md.infer(model, X, Y)["estimate"]], [[0.4, -0.7]] * 2, atol=0.03
+    )
