@@ -48,8 +48,13 @@ def lambda_b_grid(whole: Training, given: int | Floats, tol: float, setting: Set
     return Grid(levels, anchor, tolerances, isinstance(given, int))
 
 
-def screening_level(whole: Training, setting: Setting, solver: AnySolver | None = None) -> float:
-    """Return the λ_B that lets in few enough predictors by chance for the rows to bear."""
+def screening_level(
+    whole: Training, setting: Setting, solver: AnySolver | None = None, times: float = 1
+) -> float:
+    """Return the λ_B that lets in few enough predictors by chance for the rows to bear.
+
+    Or, for a first fit, some `times` as many.
+    """
     data, solver = whole.data, solver or solver_for(whole, setting)
     if isinstance(solver, Solver) and whole.options.estimates("joint"):
         precision, residual = solver.start.precision.matrix, solver.start.fit.residual
@@ -59,7 +64,7 @@ def screening_level(whole: Training, setting: Setting, solver: AnySolver | None 
     # The standard deviation of each response's gradient, at a predictor with no effect.
     spread = np.sqrt(np.abs(np.einsum("kj,kj->k", precision @ residual, precision)))
     p = data.n_predictors
-    z = -ndtri(min(0.035, data.labelled_size / (50 * p))) / np.sqrt(2 * np.log(p + 1))
+    z = -ndtri(times * min(0.035, data.labelled_size / (50 * p))) / np.sqrt(2 * np.log(p + 1))
     level = 2 * z * whole.source(setting.moments).noise * median(spread.tolist())
     if setting.penalty != "l1":  # which spares the clear effects, so it can be stricter
         level *= 1.5

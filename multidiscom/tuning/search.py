@@ -28,7 +28,7 @@ from multidiscom.tuning.training import Setting, Training
 from multidiscom.tuning.workers import Mapper
 
 _REWEIGHTINGS = 3
-_PILOT_LEVEL = 0.6  # of the screening level: what the first fit leaves out seldom comes back
+_LENIENCE = 4  # of the first lasso, since what it leaves out seldom comes back
 _RIDGE_SHARE = 0.3  # of the prior's ridge, in a fit that has a lasso too
 _BETWEEN_SHARES = (1.0, 0.8, 0.6, 0.4, 0.2, 0.07, 0.0)  # α2 / α1
 _MARGINS = (0.05, 0.25, 0.6, 1.0, 1.5, 2.2, 3.0)  # smallest eigenvalue, in units of the rate m1
@@ -147,7 +147,7 @@ class Search:
             first = first._replace(lambda_c=pilot_lambda_c(self.whole, first))
         # With one response, a predictor's row is its entry.
         both = ("adaptive_rows", "adaptive")[self.whole.data.shape[0] == 1 :]
-        pilot = first, _PILOT_LEVEL * screening_level(self.whole, first)
+        pilot = first, screening_level(self.whole, first, times=_LENIENCE)
         for lambda_c, penalty in product(
             lambdas_c, both if space.penalty == "auto" else [space.penalty]
         ):
