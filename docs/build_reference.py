@@ -12,6 +12,7 @@ PAGE = Path(__file__).with_name("reference.md")
 MODULES = ["multidiscom", "multidiscom.datasets", "multidiscom.plot", "multidiscom.study"]
 # The public names of modules that are otherwise internal.
 OTHERS = [
+    "multidiscom.clinic.validation.Validation",
     "multidiscom.inference.stability.Stability",
     "multidiscom.moments.frobenius_weights",
     "multidiscom.moments.pairwise_moments",

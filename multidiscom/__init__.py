@@ -22,6 +22,7 @@ _EXPORTS = {
     "to_wide": "multidiscom.inputs.visits",
     "modality_value": "multidiscom.inference.worth",
     "stability_selection": "multidiscom.inference.stability",
+    "validate": "multidiscom.clinic.validation",
     "load": "multidiscom.persistence",
     "BoundWarning": "multidiscom.exceptions",
     "ConvergenceWarning": "multidiscom.exceptions",

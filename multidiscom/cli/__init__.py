@@ -20,6 +20,7 @@ COMMANDS = {
     "fit": "fit a model to tables, and write its results to a folder",
     "compare": "score the model and its rivals on the same held-out subjects",
     "predict": "predict the responses of new subjects from a saved model",
+    "validate": "measure a saved model in new subjects, overall and by missing pattern",
     "study": "run the paper's simulation study, and show it beside the published tables",
 }
 # The library's messages give their remedies as Python.

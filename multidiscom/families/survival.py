@@ -6,7 +6,7 @@ knots of a `Clock`. Under proportional hazards a threshold is minus the log of a
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field, replace
-from itertools import chain, pairwise, product
+from itertools import chain, pairwise
 from numbers import Real
 from typing import Any, Self
 
@@ -33,7 +33,7 @@ from multidiscom.families.clock import MIN_EVENTS, Clock, subjects
 from multidiscom.families.hazards import hazard_ends, spans
 from multidiscom.families.linked import Linked
 from multidiscom.families.links import normal_scores
-from multidiscom.families.measures import ordered_pairs
+from multidiscom.families.measures import timed_agreement
 from multidiscom.families.status import require_both
 
 _STEPS, _RISK_STEPS = 64, 8  # of the integral of a cumulative incidence: predicted, and in `infer`
@@ -397,14 +397,7 @@ class Survival(Linked):
 
     def measures(self, y: Record, forecast: Floats, weight: Floats) -> dict[str, float]:
         """Pairs are within a stratum, at risk together, and judged by the score of their cause."""
-        entry, stratum, totals = y.marks.get("entry", 0 * y.value), self._stratum(y), np.zeros(2)
-        for (k, ended), s in product(enumerate(self.sides(y)), np.unique(stratum)):
-            # A copy of negative weight takes a subject out of the pairs before its entry.
-            own, late = np.flatnonzero(stratum == s), np.flatnonzero((stratum == s) & (entry > 0))
-            times, exact = np.r_[y.value[own], entry[late]], np.r_[ended[own], late < 0]
-            scores = forecast[np.r_[own, late], k]
-            totals += ordered_pairs(times, exact, scores, np.r_[weight[own], -weight[late]])
-        found = totals[0] / totals[1] if totals[1] > 0 else np.nan
+        found = timed_agreement(y.value, y.marks, self.sides(y), forecast.T, weight).value
         return {"score": 2 * found - 1, "concordance": found, "events": float(self.sides(y).sum())}
 
     def tally(self, y: Record) -> dict[str, float]:

@@ -1,5 +1,7 @@
 """Missing patterns."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -64,6 +66,19 @@ def absent_blocks(missing: Mask) -> tuple[Mask, Ints]:
 def modality_presence(data: Dataset) -> Mask:
     """An (n, K) mask of the modalities of which each row has any cell."""
     return any_by_modality(~np.isnan(data.X), data.schema.modality)
+
+
+def modality_parts(schema: Schema) -> list[list[str]]:
+    """What each modality needs: itself or, for a formula's products ``a:b``, those it spans."""
+    names = schema.modality_names
+    return [own if set(own := name.split(":")) <= set(names) else [name] for name in names]
+
+
+def absent_columns(schema: Schema, modalities: Collection[str]) -> Mask:
+    """The columns that a subject lacks without some modalities."""
+    pairs = zip(schema.modality_names, modality_parts(schema), strict=True)
+    lost = [any(each in modalities for each in (name, *parts)) for name, parts in pairs]
+    return np.array(lost)[schema.modality]
 
 
 def pattern_table(observed: Mask, schema: Schema, n_rows: Ints | None = None) -> pd.DataFrame:

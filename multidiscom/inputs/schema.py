@@ -26,7 +26,7 @@ from multidiscom.inputs.tables import (
     named_frame,
     row_index,
 )
-from multidiscom.inputs.terms import Terms, variables_of
+from multidiscom.inputs.terms import Terms, title, variables_of
 from multidiscom.inputs.variables import Variable
 
 
@@ -161,13 +161,16 @@ class Schema:
     def _known(self) -> list[str]:
         return self.terms.columns if self.terms else self.input_labels
 
-    def align(self, X: Any, Y: Any, sample_weight: Any = None, groups: Any = None) -> "Dataset":
-        """New predictors and responses, with the columns of the training data."""
-        if self.terms and joining.is_dict_of_tables(Y):
+    def align(
+        self, X: Any, Y: Any, sample_weight: Any = None, groups: Any = None, partial: bool = False
+    ) -> "Dataset":
+        """New predictors and responses, with the training columns. A `partial` Y may lack some."""
+        if (self.terms or partial) and joining.is_dict_of_tables(Y):
             Y = self._rows(Y, None).X
         rows = self._rows(X, native_responses(Y))
         assert rows.Y is not None
-        design, responses = self._design(rows.X), self._responses(rows.Y)
+        design = self._design(rows.X)
+        responses = self._responses(self._padded(rows.Y) if partial else rows.Y)
         data = Dataset.of(self, rows, design, responses, sample_weight, groups)
         self._check_codes(data.Y, self.response_names)
         if self.terms:
@@ -226,6 +229,22 @@ class Schema:
                     "with NaN for values that are missing."
                 )
         return frame.loc[:, names[~absent]].reindex(columns=names)
+
+    def _padded(self, responses: Table) -> Table:
+        """Add blank columns for the absent responses, and for what only those are read with."""
+        names, expected = column_names(responses), self.response_inputs or self.response_names
+        if not (names and self.named_responses):
+            return responses
+        raw = {name: [name] for name in expected}
+        if self.terms and not set(names) <= set(expected):
+            raw = {title(e): variables_of([e]) for e in self.terms.responses}
+        needed = set(names)
+        for name, family in zip(self.response_names, self.layout.families, strict=True):
+            if set(raw[name]) <= set(names):
+                needed.update(c for mark in family.columns.values() for c in raw[mark])
+        blank = dict.fromkeys(c for each in raw.values() for c in each if c not in needed)
+        frame = as_frame(responses).set_axis(names, axis=1).reindex(columns=[*names, *blank])
+        return frame[expected] if set(frame.columns) == set(expected) else frame
 
     def _responses(self, responses: Table) -> Table:
         """The fitted responses in their order, computed first if a formula says how."""

@@ -6,6 +6,7 @@ from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 from multidiscom.plot import risks, style
+from multidiscom.plot.tables import Content
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,7 +39,7 @@ def calibration(
         A binary, ordinal, class or (given a model) survival response. By default, the first.
     time : float, optional
         For a survival response, the chance is that of an event by this time. By default, about
-        the median time of the training events.
+        the median time of these rows' events.
     cause : optional
         The only one of competing causes to show. By default, each has a curve.
     method : str, optional
@@ -55,19 +56,43 @@ def calibration(
     matplotlib.axes.Axes
         The axes drawn on.
     """
-    rows, title, _ = risks.calibration(
-        source, X, Y, response, time, method, bins, sample_weight, cause
-    )
+    content = risks.calibration(source, X, Y, response, time, method, bins, sample_weight, cause)
+    return draw_calibration(content, ax)
+
+
+def draw_calibration(content: Content, ax: Axes | None) -> Axes:
+    """Draw the bins of each `level`, which are of a chance or of a mean."""
+    rows, title, what = content
     ax = style.prepare_axes(ax, title, 5, 5)
     handles: dict[str, Any] = {}
     for (level, curve), colour in zip(rows.groupby("level", sort=False), cycle(style.PALETTE)):
         x = curve["predicted"]
         ax.vlines(x, curve["lower"], curve["upper"], color=colour, linewidth=1, alpha=0.6)
         (handles[style.label(level)],) = ax.plot(x, curve["observed"], "o-", color=colour, ms=4)
-    top = min(1.0, 1.1 * rows[["predicted", "upper"]].max(axis=None))
-    (handles["perfect calibration"],) = ax.plot([0, top], [0, top], ":", color="0.4", zorder=1)
-    ax.set(xlabel="predicted chance", ylabel="observed share, with 95% interval")
+    ends = rows[["predicted", "lower", "upper"]].stack().agg(["min", "max"]).tolist()
+    ends = [0, min(1.0, 1.1 * ends[1])] if what == "chance" else ends
+    (handles["perfect calibration"],) = ax.plot(ends, ends, ":", color="0.4", zorder=1)
+    observed = "share" if what == "chance" else what
+    ax.set(xlabel=f"predicted {what}", ylabel=f"observed {observed}, with its interval")
     style.legend(ax, handles, loc="upper left")
+    return ax
+
+
+def draw_decisions(content: Content, ax: Axes | None) -> Axes:
+    """Draw each `level`'s net benefit, beside that of treating all of it and none."""
+    from matplotlib.lines import Line2D
+
+    rows, title, what = content
+    ax = style.prepare_axes(ax, title, 5, 5)
+    handles: dict[str, Any] = {}
+    for (level, curve), colour in zip(rows.groupby("level", sort=False), cycle(style.PALETTE)):
+        (handles[style.label(level)],) = ax.plot(curve["threshold"], curve["model"], color=colour)
+        ax.plot(curve["threshold"], curve["treat_all"], "--", color=colour, linewidth=0.8)
+    handles["treat all"] = Line2D([], [], color="0.4", linestyle="--", linewidth=0.8)
+    handles["treat none"] = ax.axhline(0, color="0.4", linestyle=":")
+    top = 1.1 * max(0.01, rows["model"].max())
+    ax.set(xlabel="risk at which one would treat", ylabel=what, xlim=(0, 1), ylim=(-top / 5, top))
+    style.legend(ax, handles, loc="upper right")
     return ax
 
 

@@ -1,24 +1,26 @@
 """What the figures of risks show, as plain tables, like those of `tables`."""
 
 from collections.abc import Callable
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
-from multidiscom._typing import Floats, Ints
+from multidiscom._typing import Floats
 from multidiscom.exceptions import InputError
-from multidiscom.families import Family, Law, Record
+from multidiscom.families import Family, Law
 from multidiscom.inputs.columns import label
 from multidiscom.inputs.messages import listing
-from multidiscom.plot.observed import aalen_johansen
+from multidiscom.performance.censoring import Followed
+from multidiscom.performance.cohort import Cohort
+from multidiscom.performance.curves import calibration_curve, equal_bins
+from multidiscom.performance.sampling import Sample
+from multidiscom.performance.targets import Risk, Target
 from multidiscom.plot.tables import Content
 from multidiscom.report.layout import check_limits
 
-_PER_BIN = 20  # rows, below which an observed share is mostly noise
 _AT_RISK = 5  # rows, below which an observed curve is not drawn
+_MAX_PATTERNS = 4  # curves in a figure of a validation, which more would clutter
 
 
 class Curves(NamedTuple):
@@ -48,25 +50,32 @@ def calibration(
     if hasattr(source, "predictions"):
         if not all(each is None for each in (X, Y, time, sample_weight, cause)):
             raise InputError("A comparison has its own rows. Pass only response, method and bins.")
-        cells, title = _held_out(source, response, method)
+        targets, title = _held_out(source, response, method)
     elif X is None or Y is None:
         raise InputError("Pass a fitted model with X and Y, or the result of study.compare.")
     else:
         response = _response(source, response, lambda f: f.labels or f.timed, "levels or events")
-        cells, title = _predicted(source, X, Y, response, time, cause, sample_weight), response
-    cells = cells[cells["observed"].notna() & (cells["weight"] > 0)]
-    if cells.empty:
-        raise InputError(f"No row has a value of {title}.")
-    levels = cells["level"].unique()
-    rows = []
-    for level in levels[1:] if len(levels) == 2 and "time" not in cells else levels:
-        own = cells[cells["level"] == level]
-        count = int(np.clip(own["group"].nunique() // _PER_BIN, 1, bins))
-        for _, part in own.groupby(_bins(own["predicted"], own["weight"], count)):
-            predicted = np.average(part["predicted"], weights=part["weight"])
-            rows.append((level, part["group"].nunique(), predicted, *_observed(part)))
-    table = pd.DataFrame(rows, columns=["level", "n", "predicted", "observed", "lower", "upper"])
+        targets, title = _predicted(source, X, Y, response, time, cause, sample_weight), response
+    table = pd.concat([calibration_curve(each, bins) for each in targets], ignore_index=True)
     return Content(table, f"Calibration: {title}", "chance")
+
+
+def validation(
+    calibration: pd.DataFrame, decisions: pd.DataFrame, kind: str, response: str | None = None
+) -> Content:
+    """One response's rows of a validation's curves, with each pattern as a `level`."""
+    kind = _one_of(kind, ["calibration", "decision"], "a kind")
+    rows = decisions if kind == "decision" else calibration
+    response = _one_of(response, rows["response"].unique().tolist(), f"a response with a {kind}")
+    rows = rows[rows["response"] == response]
+    title = ", ".join(dict.fromkeys((response, rows["level"].iloc[0])))
+    patterns = rows["pattern"].unique()
+    rows = rows[rows["pattern"].isin(patterns[: 1 if len(patterns) == 2 else _MAX_PATTERNS])]
+    rows = rows.assign(level=rows["pattern"]).reset_index(drop=True)
+    if kind == "decision":
+        return Content(rows, f"Decision curve: {title}", "net benefit")
+    what = "chance" if (decisions["response"] == response).any() else "mean"
+    return Content(rows, f"Calibration: {title}", what)
 
 
 def survival(
@@ -99,21 +108,22 @@ def survival(
         if len(design) > n_curves:
             title += f"\n(the first {n_curves} of {len(design):,} subjects)"
     else:
-        _, y, weight, law = _aligned(model, X, Y, response, sample_weight)
-        seen = y.seen & (weight > 0)
-        if not seen.any():
-            raise InputError(f"No row has a value of {response}.")
+        cohort = _cohort(model, X, Y, response, None, sample_weight)
+        y, weight, seen = cohort.responses[response][1], cohort.data.weights, cohort.rows[response]
+        law = _law(model, cohort.data.X, response, None)._replace(marks=y.marks)
         times = np.linspace(0, min(y.value[seen].max(), family.ends.max()), 101)
         y, weight, lines = y.take(seen), weight[seen], chances(law, times)[seen]
         # Strata may be followed for different times, so the groups are of those that all reach.
         level = lines[:, ~np.isnan(lines).any(axis=0)].mean(axis=1)
-        place = _bins(-level if which is None else level, weight, n_curves)
+        place = equal_bins(-level if which is None else level, weight, n_curves)
         for k in range(count := place.max() + 1):
             own = place == k
             name = f"{_risk_name(k, count)} (n = {own.sum():,})"
             curves.append((name, False, times, np.average(lines[own], 0, weight[own])))
             end = np.sort(y.value[own])[-_AT_RISK:][0]
-            steps, risks, _ = aalen_johansen(y.take(own), weight[own], end, which)
+            followed, status = Followed(y.take(own), weight[own], end), y.marks["event"][own]
+            steps = np.r_[0, followed.times]
+            risks = np.r_[0, followed.curve(status > 0 if which is None else status == which + 1)]
             heights = np.r_[risks, risks[-1]]
             curves.append(
                 (name, True, np.r_[steps, end], 1 - heights if which is None else heights)
@@ -157,13 +167,11 @@ def _one_of(given: str | None, names: list[str], what: str) -> str:
     return names[0] if given is None else given
 
 
-def _aligned(
-    model: Any, X: Any, Y: Any, response: str, weight: Any
-) -> tuple[Any, Record, Floats, Law]:
-    """The rows, and one response's record, weights and law, with the strata that Y has."""
-    data = model.schema_.align(X, Y, weight)
-    y = data.responses[model.schema_.response_names.index(response)][1]
-    return data, y, data.weights, _law(model, data.X, response, None)._replace(marks=y.marks)
+def _cohort(model: Any, X: Any, Y: Any, response: str, time: Any, weight: Any) -> Cohort:
+    cohort = Cohort(model.result_, model.schema_.align(X, Y, weight, partial=True), time, "time")
+    if response not in cohort.rows:
+        raise InputError(f"No row has a value of {response}.")
+    return cohort
 
 
 def _held_out(comparison: Any, response: str | None, method: str | None) -> tuple[Any, str]:
@@ -172,76 +180,25 @@ def _held_out(comparison: Any, response: str | None, method: str | None) -> tupl
     cells = comparison.predictions[comparison.predictions["response"] == response]
     method = _one_of(method, cells["method"].unique().tolist(), f"a method that took {response}")
     cells = cells[cells["method"] == method]
-    group = cells.get("group", pd.factorize(cells.index)[0])
-    cells = cells.assign(weight=cells.get("weight", 1.0), group=group)
-    return cells.reset_index(drop=True), f"{response}, {method}, held out"
+    cells = cells[cells["observed"].notna() & (cells.get("weight", 1.0) > 0)]
+    targets = []
+    for level, own in cells.groupby("level", sort=False):
+        ones, group = np.ones(len(own)), pd.factorize(own.get("group", own.index))[0]
+        sample = Sample(np.asarray(own.get("weight", ones), float), group, ones)
+        values = own[["observed", "predicted"]].to_numpy(float).T
+        targets.append(Risk(response, level, sample, *values))
+    return targets[len(targets) == 2 :], f"{response}, {method}, held out"
 
 
 def _predicted(
     model: Any, X: Any, Y: Any, response: str, time: float | None, cause: Any, sample_weight: Any
-) -> pd.DataFrame:
-    """A row per subject and level or cause. A time has the status `observed` at its `end`."""
-    data, y, weight, law = _aligned(model, X, Y, response, sample_weight)
-    group = np.arange(len(data.Y)) if data.groups is None else data.groups
-    rows, family = (
-        pd.DataFrame({"weight": weight, "group": group}),
-        model.schema_.families[response],
-    )
-    if family.timed:
-        time = float(f"{np.median(family.places):.2g}") if time is None else time
-        if not (isinstance(time, Real) and 0 <= time <= family.ends.max()):
-            raise InputError(
-                f"time must lie within the follow-up of {response!r}, from 0 to "
-                f"{family.ends.max():g}; got {time!r}."
-            )
-        rows = rows.assign(end=y.value, entry=y.marks.get("entry", 0.0), time=time)
-        causes = []
-        for k in range(len(family.causes)) if cause is None else [_cause(family, cause)]:
-            risk = family.incidence(law, np.array([time], float), k)[:, 0]
-            name = family.causes[k] if len(family.causes) > 1 else "event"
-            # A stratum whose follow-up ends sooner has no prediction to check.
-            status = np.where(np.isnan(risk), np.nan, y.marks["event"])
-            level = f"{name} by {time:g}"
-            causes.append(rows.assign(level=level, cause=k, predicted=risk, observed=status))
-        return pd.concat(causes, ignore_index=True)
-    if time is not None or cause is not None:
+) -> list[Target]:
+    """A target for each level, or for each cause that is asked for."""
+    family = model.schema_.families[response]
+    if not family.timed and (time is not None or cause is not None):
         raise InputError(f"A time or cause is for a survival response, which {response!r} is not.")
-    chances = family.forecast(law)
-    levels = [
-        rows.assign(level=str(level), predicted=chances[:, j], observed=family.observed(y)[:, j])
-        for j, level in enumerate(family.labels)
-    ]
-    return pd.concat(levels, ignore_index=True)
-
-
-def _bins(values: Any, weight: Any, count: int) -> Ints:
-    """Number groups of about equal weight, by rising value. Equal values stay together."""
-    place = np.unique(values, return_inverse=True)[1]
-    mass = np.bincount(place, weight)
-    bins = (count * (np.cumsum(mass) - mass / 2) / mass.sum()).astype(int)
-    return np.unique(bins, return_inverse=True)[1][place]
-
-
-def _observed(cells: pd.DataFrame) -> tuple[float, float, float]:
-    """The share with the level or the event, and Wilson's interval at the effective size."""
-    y, weight = cells["observed"].to_numpy(), cells["weight"].to_numpy()
-    n = weight.sum() ** 2 / (cells.groupby("group")["weight"].sum() ** 2).sum()
-    if "time" not in cells:
-        share = np.average(y, weights=weight)
-    else:
-        time, end = cells["time"].iloc[0], cells["end"].to_numpy()
-        record = Record(end, {"event": y, "entry": cells["entry"].to_numpy()})
-        _, risks, variance = aalen_johansen(
-            record, weight / weight.sum(), time, cells["cause"].iloc[0]
-        )
-        share = risks[-1]
-        if end.max() < time and (y[end == end.max()] == 0).any():
-            return np.nan, np.nan, np.nan
-        # Censoring leaves the precision of a smaller sample.
-        if 0 < share < 1:
-            n *= share * (1 - share) / variance
-        elif share == 0:
-            n *= np.average(end >= time, weights=weight)
-    c = ndtri(0.975) ** 2 / n
-    half = np.sqrt(c * share * (1 - share) + c**2 / 4)
-    return share, (share + c / 2 - half) / (1 + c), (share + c / 2 + half) / (1 + c)
+    found = _cohort(model, X, Y, response, time, sample_weight).targets([response])[response]
+    if (whole := found[0]).kind:
+        return found if cause is None else [found[_cause(family, cause)]]
+    each = zip(family.labels, whole.observed.T, whole.predicted.T, strict=True)
+    return [Risk(response, str(level), whole.sample, *values) for level, *values in each]

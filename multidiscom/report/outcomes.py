@@ -10,7 +10,8 @@ from multidiscom.exceptions import InputError
 from multidiscom.report.layout import Section
 from multidiscom.result import Result
 
-_WORDS = {"r2": "R2", "auc": "AUC", "brier": "Brier score", "log_loss": "log loss"}
+WORDS = {"r2": "R2", "rmse": "RMSE", "auc": "AUC", "brier": "Brier score", "log_loss": "log loss"}
+WORDS |= {"calibration_slope": "calibration slope", "observed_expected": "observed/expected"}
 _COUNTS = {
     "n": "{:,.0f} observed",
     "missing": "{:,.0f} missing or incomplete",
@@ -44,7 +45,7 @@ def outcome_sections(result: Result, max_rows: int) -> list[Section]:
     if table.shape[1] > 2:
         shown["held out"] = [
             ", ".join(
-                f"{_WORDS.get(name, name)} {table.at[k, name]:.3f}" for name in family.reported
+                f"{WORDS.get(name, name)} {table.at[k, name]:.3f}" for name in family.reported
             )
             for k, family in enumerate(result.schema.layout.families)
         ]

@@ -13,10 +13,13 @@ draw_calibration <- function(content) {
   rows <- content$rows
   curves <- in_order(rows, rows$level)
   shades <- rep_len(colours, length(curves))
-  top <- min(1, 1.1 * max(rows$predicted, rows$upper, na.rm = TRUE))
+  is_chance <- content$label == "chance"
+  ends <- range(rows[c("predicted", "lower", "upper")], na.rm = TRUE)
+  if (is_chance) ends <- c(0, min(1, 1.1 * ends[2]))
   set_margins(0.8, 0.8, 0.3)
-  new_plot(c(0, top), c(0, top))
-  plain_axes("predicted chance", "observed share, with 95% interval")
+  new_plot(ends, ends)
+  observed <- sprintf("observed %s, with its interval", if (is_chance) "share" else "mean")
+  plain_axes(paste("predicted", content$label), observed)
   graphics::abline(0, 1, lty = 3, col = "grey40")
   for (i in seq_along(curves)) {
     curve <- curves[[i]]
@@ -26,6 +29,25 @@ draw_calibration <- function(content) {
   graphics::legend(
     "topleft", c(short(names(curves)), "perfect calibration"),
     col = c(shades, "grey40"), lty = c(rep(1, length(curves)), 3), cex = 0.8, bty = "n"
+  )
+}
+
+draw_decisions <- function(content) {
+  curves <- in_order(content$rows, content$rows$level)
+  shades <- rep_len(colours, length(curves))
+  set_margins(0.8, 0.8, 0.3)
+  new_plot(c(0, 1), c(-0.2, 1) * max(0.01, content$rows$model, na.rm = TRUE))
+  plain_axes("risk at which one would treat", content$label)
+  graphics::abline(h = 0, lty = 3, col = "grey40")
+  for (i in seq_along(curves)) {
+    graphics::matlines(
+      curves[[i]]$threshold, curves[[i]][c("model", "treat_all")],
+      lty = 1:2, lwd = 2:1, col = shades[i]
+    )
+  }
+  graphics::legend(
+    "topright", c(short(names(curves)), "treat all", "treat none"),
+    col = c(shades, "grey40", "grey40"), lty = c(rep(1, length(curves)), 2, 3), cex = 0.8, bty = "n"
   )
 }
 

@@ -1,0 +1,1 @@
+"""How predictions compare with what happened: measures, their intervals, and curves."""

@@ -1,0 +1,37 @@
+skip_if_not_installed("survival")
+frame <- outcome_frame()
+old <- frame[1:250, ]
+new <- frame[251:400, ]
+clinical <- multidiscom(
+  cbind(ill, survival::Surv(days, died)) ~ a + b + arm, old,
+  family = list(ill = "binary"), lambda_b = 0.01, precision = "identity"
+)
+estimate_of <- function(checked, measure) {
+  checked$table$estimate[checked$table$measure == measure & checked$table$pattern == "all"]
+}
+
+test_that("validate takes a cohort with only some of the responses", {
+  checked <- expect_silent(validate(clinical, new[c("a", "b", "arm", "ill")], weights = exp(new$a)))
+  risk <- predict(clinical, new, response = "ill")
+  expect_equal(estimate_of(checked, "brier"), weighted.mean((new$ill - risk)^2, exp(new$a)))
+  expect_output(print(checked), "Performance for ill")
+
+  checked <- validate(clinical, new[names(new) != "ill"], horizon = c(days = 20))
+  link <- predict(clinical, new, type = "link", response = "days")[, 1]
+  pairs <- survival::concordance(survival::Surv(days, died) ~ link, new, reverse = TRUE)
+  expect_equal(estimate_of(checked, "concordance"), pairs$concordance)
+  grDevices::pdf(NULL)
+  on.exit(grDevices::dev.off())
+  expect_identical(plot(checked)$title, "Calibration: days, event by 20")
+  expect_identical(plot(checked, "decision")$label, "net benefit")
+})
+
+test_that("validate takes tables, and a model of continuous responses", {
+  fit <- quick_fit(d$tables)
+  checked <- validate(fit, d$tables, d$y[, "v", drop = FALSE])
+  expect_equal(estimate_of(checked, "rmse"), sqrt(mean(residuals(fit)[, "v"]^2)))
+  expect_true(checked$apparent)
+  grDevices::pdf(NULL)
+  on.exit(grDevices::dev.off())
+  expect_identical(plot(checked)$label, "mean")
+})
