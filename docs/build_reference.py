@@ -19,6 +19,7 @@ OTHERS = [
     "multidiscom.solver.graphical_lasso",
     "multidiscom.inference.stability.Stability",
     "multidiscom.report.diagnosis.Diagnosis",
+    "multidiscom.report.equation.Equation",
     "multidiscom.report.summary.Summary",
     "multidiscom.report.summary.summarize",
 ]

@@ -114,6 +114,11 @@ def fitted(model: Any, X: Any, y: Any, request: dict[str, Any]) -> dict[str, Any
     return {"values": values, "subjects": data.index if joined else None}
 
 
+def equation(model: Any, modalities: Any, times: Any) -> Any:
+    """A model's equation, with its words and tables."""
+    return model.equation(modalities, times).page()
+
+
 def n_parameters(model: Any) -> int:
     """Count the non-zero coefficients and precision entries, the intercepts and the thresholds."""
     result = model.result_

@@ -21,6 +21,7 @@ COMMANDS = {
     "compare": "score the model and its rivals on the same held-out subjects",
     "predict": "predict the responses of new subjects from a saved model",
     "validate": "measure a saved model in new subjects, overall and by missing pattern",
+    "equation": "print a saved model as an equation, for subjects with some modalities",
     "study": "run the paper's simulation study, and show it beside the published tables",
 }
 # The library's messages give their remedies as Python.

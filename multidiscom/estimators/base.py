@@ -405,6 +405,28 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         return summarize(self, effects=effects)
 
+    def equation(self, modalities: Any = None, times: Any = None) -> pd.DataFrame:
+        """Return the intercepts and slopes for subjects who have just some modalities, each whole.
+
+        Printed, it also says how a score becomes a prediction or a risk, for a spreadsheet.
+
+        Parameters
+        ----------
+        modalities : list of str or None, default=None
+            None takes them all.
+        times : number, sequence or None, default=None
+            Of a survival response's baseline. By default, about ten over the follow-up.
+
+        Returns
+        -------
+        Equation
+            A data frame: the row `intercept` and a row per predictor, by the rows of `coef_`.
+        """
+        from multidiscom.report.equation import equation
+
+        check_is_fitted(self)
+        return equation(self.result_, modalities, times)
+
     def methods(self) -> str:
         """Return a paragraph for a paper's Methods section, which describes this fit."""
         from multidiscom.report.methods import paragraph

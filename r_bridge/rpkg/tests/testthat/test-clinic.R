@@ -35,3 +35,17 @@ test_that("validate takes tables, and a model of continuous responses", {
   on.exit(grDevices::dev.off())
   expect_identical(plot(checked)$label, "mean")
 })
+
+test_that("the equation gives the predictions of those who lack modalities", {
+  fit <- quick_fit(modalities = d$modalities)
+  found <- equation(fit, "a")
+  known <- d$x[, c("a1", "a2")]
+  expect_equal(cbind(1, known) %*% as.matrix(found$coefficients), predict(fit, known))
+  expect_identical(rownames(equation(fit, character())$coefficients), "intercept")
+
+  found <- equation(clinical, times = 20)
+  score <- model.matrix(~ a + b + arm, new) %*% found$coefficients$days
+  survival <- predict(clinical, new, type = "survival", times = 20)
+  expect_equal(c(exp(-found$tables$days$baseline$H * exp(score))), c(survival), tolerance = 1e-5)
+  expect_output(print(found), "EXP")
+})
