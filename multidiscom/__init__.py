@@ -23,6 +23,7 @@ _EXPORTS = {
     "modality_value": "multidiscom.inference.worth",
     "stability_selection": "multidiscom.inference.stability",
     "validate": "multidiscom.clinic.validation",
+    "write_report": "multidiscom.clinic.document",
     "load": "multidiscom.persistence",
     "BoundWarning": "multidiscom.exceptions",
     "ConvergenceWarning": "multidiscom.exceptions",

@@ -16,6 +16,8 @@ from multidiscom.exceptions import InputError
 from multidiscom.inputs.responses import needs_rows
 from multidiscom.report.outcomes import threshold_table
 
+_REPORT = "report.html"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options."""
@@ -24,8 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, required=True, metavar="DIR", help="results folder")
     add("--force", action="store_true", help="replace earlier results")
     add("--infer", action="store_true", help="add unshrunken effects, with intervals and tests")
+    add("--report", action="store_true", help="add report.html, for a collaborator to read")
     add("--level", type=options.level, metavar="X", help="of those intervals (default: 0.95)")
-    add("--horizon", type=options.time, metavar="T", help="of --infer's risks of an event")
+    add("--horizon", type=options.time, metavar="T", help="of the risks in --infer and --report")
     add("--figures", nargs="?", const="png", choices=["png", "pdf", "svg"], help="default: png")
 
     add = add_model_arguments(parser).add_argument
@@ -36,7 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Fit, write the results and print the summary."""
-    results.require_room(args.out, [results.MODEL, *["effects.csv"] * args.infer], args.force)
+    results.require_room(
+        args.out,
+        [results.MODEL, *["effects.csv"] * args.infer, *[_REPORT] * args.report],
+        args.force,
+    )
     model = _estimator(args)
     data = _fit(model, args)
     effects = _effects(model, data, args) if data and args.infer else None
@@ -47,6 +54,13 @@ def run(args: argparse.Namespace) -> None:
         (folder / "methods.txt").write_bytes(f"{model.methods()}\n".encode())
         for name, table in _tables(model, effects).items():
             write_table(table, folder / f"{name}.csv")
+        if data and args.report:
+            from multidiscom.clinic.document import write_report
+
+            given: dict[str, Any] = {"horizon": args.horizon, "level": args.level or 0.95}
+            write_report(
+                model, data.X, data.Y, folder / _REPORT, effects=effects, **given, **data.per_row
+            )
         if args.figures:
             from multidiscom.cli.figures import write_figures
 
@@ -57,9 +71,9 @@ def run(args: argparse.Namespace) -> None:
 
 def _estimator(args: argparse.Namespace) -> Any:
     for option in ("level", "horizon"):
-        if getattr(args, option) is not None and not args.infer:
-            raise InputError(f"--{option} is a setting of --infer. Pass both.")
-    if args.lambda_b is not None and args.groups is not None and not args.infer:
+        if getattr(args, option) is not None and not (args.infer or args.report):
+            raise InputError(f"--{option} is a setting of --infer. Pass it too, or --report.")
+    if args.lambda_b is not None and args.groups is not None and not (args.infer or args.report):
         raise InputError("--lambda-b fits without tuning, so --groups would serve only --infer.")
     return estimator(args, "cv", "random_state", "n_jobs")
 
@@ -67,7 +81,7 @@ def _estimator(args: argparse.Namespace) -> Any:
 def _fit(model: Any, args: argparse.Namespace) -> Data | None:
     """Fit the model, and return the rows unless they were read in chunks."""
     latent = any(needs_rows(each.family) for each in args.family)
-    in_memory = args.infer or latent or args.shape not in (None, "linear")
+    in_memory = args.infer or args.report or latent or args.shape not in (None, "linear")
     if not in_memory and (folder := lone_folder(args)):
         fit_folder(model, folder, args)
         return None

@@ -1,7 +1,9 @@
 """``multidiscom validate``: how a saved model does in new tables."""
 
 import argparse
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from multidiscom.cli import options
 from multidiscom.cli.saved import (
@@ -10,7 +12,8 @@ from multidiscom.cli.saved import (
     read_subjects,
     response_columns,
 )
-from multidiscom.cli.writing import require_writable, write_table
+from multidiscom.cli.writing import require_new, require_writable, write_table
+from multidiscom.clinic.document import write_report
 from multidiscom.clinic.validation import validate
 
 
@@ -23,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--weights", metavar="COLUMN", help="sample weights, of the fit's type")
     add("--groups", metavar="COLUMN", help="rows that are not independent (default: repeated ids)")
     add("--out", type=Path, metavar="FILE", help="the measures, as .csv, .tsv, .parquet or .xlsx")
+    add("--report", type=Path, metavar="FILE", help="write the model and this validation as HTML")
     add("--force", action="store_true", help="replace files that exist")
 
 
@@ -30,6 +34,7 @@ def run(args: argparse.Namespace) -> None:
     """Print the validation, and write what was asked for."""
     if args.out:
         require_writable(args.out, args.force)
+    require_new(filter(None, [args.report]), args.force)
     model = read_model(args)
     schema, named = model.schema_, {"sample_weight": args.weights, "groups": args.groups}
     named = {role: name for role, name in named.items() if name is not None}
@@ -45,7 +50,8 @@ def run(args: argparse.Namespace) -> None:
         *(schema.terms.columns if schema.terms else schema.input_labels)
     }
     X = table.drop(columns=list(spare), errors="ignore")
-    found = validate(model, X, Y, args.horizon, level=args.level, **per_row)
+    judge: Any = partial(write_report, path=args.report) if args.report else validate
+    found = judge(model, X, Y, horizon=args.horizon, level=args.level, **per_row)
     if args.out:
         write_table(found.table, args.out)
     print(found)

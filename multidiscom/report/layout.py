@@ -25,6 +25,7 @@ class Section:
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
     notes: tuple[str, ...] = ()
     max_rows: int = sys.maxsize
+    warnings: tuple[str, ...] = ()  # what a reader must not miss, which a report puts first
 
     def simple_table(self, escape: Callable[[str], str] = str) -> Any:
         """The table, which must have rows, as a statsmodels `SimpleTable`."""
@@ -52,13 +53,15 @@ class Page(ABC):
     @abstractmethod
     def _sections(self) -> Iterator[Section]: ...
 
-    def _shown(self) -> list[Section]:
+    @property
+    def sections(self) -> list[Section]:
+        """Its parts, as they are printed."""
         return [section for section in self._sections() if len(section.table) or section.notes]
 
     def as_text(self) -> str:
         """Return the report as plain text."""
         lines = []
-        for section in self._shown():
+        for section in self.sections:
             lines.append(section.title)
             if len(section.table):
                 lines.extend(map(str.rstrip, section.simple_table().as_text().splitlines()))
@@ -71,7 +74,7 @@ class Page(ABC):
     def as_html(self) -> str:
         """Return the report as HTML, with every name escaped."""
         parts = []
-        for section in self._shown():
+        for section in self.sections:
             parts.append(f"<h4>{html.escape(section.title)}</h4>")
             if len(section.table):
                 parts.append(section.simple_table(html.escape).as_html())
@@ -115,7 +118,9 @@ def split_patterns(patterns: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
     return ordered.drop(columns="n").astype(bool), ordered["n"]
 
 
-def pattern_section(patterns: pd.DataFrame, max_rows: int) -> Section:
+def pattern_section(
+    patterns: pd.DataFrame, max_rows: int, title: str = "Missing patterns"
+) -> Section:
     """The missing patterns in words, which stay readable with any number of modalities."""
     present, counts = split_patterns(patterns)
     table = pd.DataFrame(
@@ -130,4 +135,4 @@ def pattern_section(patterns: pd.DataFrame, max_rows: int) -> Section:
     )
     rest = counts.iloc[max_rows:]
     note = f"Not shown: {len(rest):,} rarer patterns, {rest.sum():,} subjects."
-    return Section("Missing patterns", table, (note,) if len(rest) else ())
+    return Section(title, table, (note,) if len(rest) else ())

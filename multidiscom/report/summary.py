@@ -187,7 +187,7 @@ def _no_signal_sections(model: Any) -> list[Section]:
     note = "No predictor was selected, or the held-out R2 is no more than a search finds in noise."
     if model.schema_.families:
         note = note.replace("R2", "skill")
-    return [Section(heading, notes=(note,))]
+    return [Section(heading, notes=(note,), warnings=(f"{heading}.",))]
 
 
 def _fit_section(model: Any, settings: dict[str, str]) -> Section:
@@ -202,7 +202,7 @@ def _fit_section(model: Any, settings: dict[str, str]) -> Section:
     if model.at_bound_:
         notes.append("The precision is held by its bound: the fit is unreliable. Raise lambda_c.")
     table = pd.DataFrame({"setting": list(settings), "value": list(settings.values())})
-    return Section("Multi-DISCOM regression", table, tuple(notes))
+    return Section("Multi-DISCOM regression", table, tuple(notes), warnings=tuple(notes[1:]))
 
 
 def _modalities(model: Any) -> pd.DataFrame:

@@ -33,6 +33,7 @@ named_times <- function(values) if (is.null(names(values))) values else as.list(
 cohort_to_python <- function(fit, x, y, weights, groups) {
   model <- model_to_python(fit)
   absent <- setdiff(intersect(all.vars(fit$design$terms[[2]]), fit$design$variables), colnames(x))
+  if (is.null(x)) absent <- NULL
   if (length(absent) > 0) {
     x <- as.data.frame(x)
     x[absent] <- NA_real_
@@ -41,8 +42,8 @@ cohort_to_python <- function(fit, x, y, weights, groups) {
   quietly <- if (length(absent) > 0) \(value) suppressWarnings(value, "simpleWarning") else identity
   data <- quietly(training_data(fit, x, y))
   arguments <- c(list(model = model), xy_to_python(data))
-  arguments$sample_weight <- per_row_to_python(weights, data, "weights")
-  arguments$groups <- per_row_to_python(groups, data, "groups")
+  arguments$sample_weight <- per_row_to_python(weights %or% data$rows$weights, data, "weights")
+  arguments$groups <- per_row_to_python(groups %or% data$rows$groups, data, "groups")
   arguments
 }
 

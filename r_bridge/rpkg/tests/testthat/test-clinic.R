@@ -49,3 +49,13 @@ test_that("the equation gives the predictions of those who lack modalities", {
   expect_equal(c(exp(-found$tables$days$baseline$H * exp(score))), c(survival), tolerance = 1e-5)
   expect_output(print(found), "EXP")
 })
+
+test_that("a report has the training rows' effects beside the validation", {
+  page <- function() paste(readLines(path), collapse = "")
+  path <- tempfile(fileext = ".html")
+  checked <- write_report(clinical, new, path = path, horizon = 20, title = "<b>")
+  expect_equal(checked$table, validate(clinical, new, horizon = 20)$table)
+  expect_match(page(), "&lt;b&gt;.*Hazard ratios of days.*>Validation<")
+  write_report(clinical, path = path)
+  expect_match(page(), "Apparent performance")
+})

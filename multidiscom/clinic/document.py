@@ -1,0 +1,201 @@
+"""One HTML page about a model, in the order of the TRIPOD checklist. It holds no subject's row."""
+
+import base64
+import io
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+import pandas as pd
+from markupsafe import Markup
+
+from multidiscom import plot
+from multidiscom.clinic.validation import Validation, validate
+from multidiscom.exceptions import InputError
+from multidiscom.inference.effects import infer
+from multidiscom.inputs.patterns import modality_parts
+from multidiscom.persistence import atomic_write
+from multidiscom.report.layout import Section, format_cell, pattern_section, split_patterns
+from multidiscom.report.outcomes import ratio_sections
+
+# Of what is shown: a table's rows, responses with figures, and patterns with an equation.
+_MAX_ROWS, _MAX_RESPONSES, _MAX_EQUATIONS, _MAX_SLOPES = 40, 8, 4, 2000
+_DPI, _CSS_DPI = 130, 85
+_LEFT_TO_AUTHORS = (
+    "Warnings about the data can name subjects, so they are not copied here. diagnose gives them.",
+    "Missingness was assumed to depend only on what was observed. Performance may differ where "
+    "modalities are measured for other reasons.",
+    "TRIPOD also asks for what the data cannot say: the objectives, the setting and dates, who was "
+    "eligible, how outcomes and predictors were measured and by whom, the choice of sample size, "
+    "the interpretation, and the funding.",
+)
+
+
+class _Picture(NamedTuple):
+    words: str
+    width: int
+    png: str
+
+
+class _Part(NamedTuple):
+    title: str
+    text: Sequence[str] = ()
+    sections: Sequence[Section] = ()
+    figures: Sequence[_Picture] = ()
+
+
+def write_report(
+    model: Any,
+    X: Any,
+    Y: Any,
+    path: str | PathLike[str],
+    *,
+    horizon: Any = None,
+    effects: pd.DataFrame | None = None,
+    title: str | None = None,
+    level: float = 0.95,
+    sample_weight: Any = None,
+    groups: Any = None,
+) -> Validation:
+    """Write one self-contained HTML file: methods, subjects, model, performance and equations.
+
+    Parameters
+    ----------
+    model, X, Y, horizon, level, sample_weight, groups
+        As in `validate`. New subjects give a validation. The training rows give the effects, and
+        a performance that is marked as apparent.
+    path : str or path
+    effects : DataFrame, optional
+        The result of `infer` on the training rows, to show beside a validation.
+    title : str, optional
+
+    Returns
+    -------
+    Validation
+        That of X and Y.
+    """
+    import matplotlib.pyplot as plt
+
+    Y, per_row = X if Y is None else Y, {"sample_weight": sample_weight, "groups": groups}
+    found, why = validate(model, X, Y, horizon, level=level, **per_row), []
+    if effects is None and found.apparent:
+        try:
+            effects = infer(model, X, Y, level, **per_row)
+        except InputError as error:
+            why = [f"No effects are given. {error}"]
+    summary, schema = model.summary(), model.schema_
+    people = ["Missing patterns", "Modalities", "Outcomes"]
+    new = pattern_section(found.patterns, _MAX_ROWS, "Missing patterns in the validation cohort")
+    with plt.ioff():
+        shape = plot.curves(model)[0] if model.result_.curved else plot.coefficients(model)
+        forest = [] if effects is None else [_picture(plot.forest(effects, model))]
+        curves = _curves(model, found, X, Y, sample_weight)
+        parts = [
+            _Part("Methods", [model.methods()]),
+            _Part(
+                "Participants",
+                sections=[s for s in summary.sections if s.title in people]
+                + [new] * (not found.apparent),
+                figures=[_picture(plot.patterns(model))],
+            ),
+            _Part(
+                "Model",
+                (),
+                [s for s in summary.sections if s.title not in people],
+                [_picture(shape)],
+            ),
+            _Part("Effects", why, _effects(effects), forest),
+            _Part(
+                "Apparent performance" if found.apparent else "Validation",
+                (),
+                found.sections,
+                [*map(_picture, curves)],
+            ),
+            _Part("Limitations", _LEFT_TO_AUTHORS),
+            _equations(model),
+        ]
+    judged = "those same rows" if found.apparent else f"{found.patterns['n'].sum():,} other rows"
+    page = _template().render(
+        title=title
+        or f"A prediction model for {', '.join(schema.response_names[:_MAX_RESPONSES])}",
+        abstract=f"It was developed on {summary.settings['data']}, and is judged here on {judged}.",
+        warnings=[*_warnings(model, summary.sections), *found.notes[: found.apparent]],
+        parts=[part for part in parts if any(part[1:])],
+    )
+    with atomic_write(Path(path)) as file:
+        file.write(page.encode())
+    return found
+
+
+def _template() -> jinja2.Template:
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    pages.filters["cell"] = format_cell
+    pages.filters["align"] = lambda cell: "" if isinstance(cell, str) else Markup(' class="number"')
+    return pages.get_template("report.html.jinja")
+
+
+def _warnings(model: Any, sections: list[Section]) -> list[str]:
+    families = (model.schema_.families or {}).items()
+    cautions = [text for name, family in families for text in family.cautions(name)]
+    return [text for section in sections for text in section.warnings] + cautions
+
+
+def _picture(ax: Any) -> _Picture:
+    """Pixels, since a vector drawing would hold each event's exact time."""
+    import matplotlib.pyplot as plt
+
+    buffer, figure = io.BytesIO(), ax.figure
+    figure.savefig(buffer, format="png", dpi=_DPI)
+    plt.close(figure)
+    width = round(figure.get_figwidth() * _CSS_DPI)
+    return _Picture(ax.get_title(), width, base64.b64encode(buffer.getvalue()).decode())
+
+
+def _curves(model: Any, found: Validation, X: Any, Y: Any, weight: Any) -> Iterator[Any]:
+    for name in found.calibration["response"].unique()[:_MAX_RESPONSES]:
+        yield found.plot("calibration", name)
+        if (found.decisions["response"] == name).any():
+            yield found.plot("decision", name)
+    for name in islice(found.horizons, _MAX_RESPONSES):
+        causes = model.schema_.families[name].causes
+        for cause in causes if len(causes) > 1 else [None]:
+            yield plot.survival(model, X, Y, name, cause=cause, sample_weight=weight)
+
+
+def _effects(effects: pd.DataFrame | None) -> list[Section]:
+    """The ratios, and the other effects on their own scales."""
+    sections = ratio_sections(effects, _MAX_ROWS)
+    if effects is None:
+        return sections
+    rest = effects[effects["ratio"].isna()] if "ratio" in effects else effects
+    columns = ["predictor", "estimate", "lower", "upper", "p_value", "q_value", "n"]
+    for name, own in rest.dropna(subset="estimate").groupby("response", sort=False):
+        notes = ["Not shrunken, and per unit of the predictor."]
+        if len(own) > _MAX_ROWS:
+            own = own.sort_values("p_value", kind="stable")
+            notes.append("The smallest p-values come first, which overstates their effects.")
+        title = f"Effects on {name}, with confidence intervals"
+        sections.append(Section(title, own[columns], tuple(notes), _MAX_ROWS))
+    withheld = effects[effects["estimate"].isna() & effects["reason"].astype(bool)]
+    table = withheld[["response", "predictor", "reason"]]
+    return [*sections, Section("Effects that these data cannot give", table, max_rows=_MAX_ROWS)]
+
+
+def _equations(model: Any) -> _Part:
+    result, text = model.result_, "model.equation gives that of any other set of modalities."
+    if result.curved or (result.coef != 0).sum() > _MAX_SLOPES:
+        return _Part("Equations", ["This model is too large or curved to print. Share its file."])
+    present = split_patterns(model.patterns_)[0].iloc[:_MAX_EQUATIONS]
+    present = present.loc[:, [len(parts) == 1 for parts in modality_parts(model.schema_)]]
+    each = (model.equation(present.columns[row]) for row in present.to_numpy())
+    sections = [section for equation in each for section in equation.page().sections]
+    return _Part("Equations", [f"These are for the commonest patterns. {text}"], sections)
