@@ -115,7 +115,7 @@ def write_report(
                 [*map(_picture, curves)],
             ),
             _Part("Limitations", _LEFT_TO_AUTHORS),
-            _equations(model),
+            _equations(model, list(found.horizons.values())),
         ]
     judged = "those same rows" if found.apparent else f"{found.patterns['n'].sum():,} other rows"
     page = _template().render(
@@ -190,12 +190,12 @@ def _effects(effects: pd.DataFrame | None) -> list[Section]:
     return [*sections, Section("Effects that these data cannot give", table, max_rows=_MAX_ROWS)]
 
 
-def _equations(model: Any) -> _Part:
+def _equations(model: Any, times: list[float]) -> _Part:
     result, text = model.result_, "model.equation gives that of any other set of modalities."
     if result.curved or (result.coef != 0).sum() > _MAX_SLOPES:
         return _Part("Equations", ["This model is too large or curved to print. Share its file."])
     present = split_patterns(model.patterns_)[0].iloc[:_MAX_EQUATIONS]
     present = present.loc[:, [len(parts) == 1 for parts in modality_parts(model.schema_)]]
-    each = (model.equation(present.columns[row]) for row in present.to_numpy())
+    each = (model.equation(present.columns[row], times or None) for row in present.to_numpy())
     sections = [section for equation in each for section in equation.page().sections]
     return _Part("Equations", [f"These are for the commonest patterns. {text}"], sections)
