@@ -22,7 +22,7 @@ from multidiscom.inputs.files.labelled import with_labels
 from multidiscom.inputs.responses import given_columns
 from r_bridge import predictions
 
-_CODINGS = "r_contrasts.json"
+_MEMBERS = {"codings": "r_contrasts.json", "formula": "r_formula.json"}
 
 
 def call(name: str, arguments: dict[str, Any]) -> Any:
@@ -147,25 +147,26 @@ def effect_covariance(arguments: dict[str, Any]) -> dict[str, Any]:
     return {"values": table.to_numpy(), "rows": table.index.to_frame(index=False)}
 
 
-def save(model: Any, path: str, codings: dict[str, Any]) -> None:
-    """Write a model file, with the contrasts of R's factors as a member that only R reads."""
+def save(model: Any, path: str, **members: Any) -> None:
+    """Write a model file, with R's contrasts and formula as members that only R reads."""
     buffer = io.BytesIO(persistence.to_bytes(model))
-    if codings:
+    for name in filter(members.get, _MEMBERS):
         with zipfile.ZipFile(buffer, "a") as archive:
-            archive.writestr(zipfile.ZipInfo(_CODINGS), json.dumps(codings))
+            archive.writestr(zipfile.ZipInfo(_MEMBERS[name]), json.dumps(members[name]))
     with persistence.atomic_write(Path(path)) as file:
         file.write(buffer.getvalue())
 
 
 def load(path: str) -> dict[str, Any]:
     """The model in a file, and what `save` put beside it."""
-    model, codings = multidiscom.load(path), None
+    found = {"model": multidiscom.load(path)}
     with zipfile.ZipFile(path) as archive:
-        if _CODINGS in archive.namelist():
-            with archive.open(_CODINGS) as member:
-                # It was stored uncompressed, so a true one is smaller than the file.
-                codings = json.loads(member.read(Path(path).stat().st_size))
-    return {"model": model, "codings": codings}
+        for name, file in _MEMBERS.items():
+            if file in archive.namelist():
+                with archive.open(file) as member:
+                    # It was stored uncompressed, so a true one is smaller than the file.
+                    found[name] = json.loads(member.read(Path(path).stat().st_size))
+    return found
 
 
 def pattern_figure(patterns: pd.DataFrame, limits: dict[str, Any]) -> Any:

@@ -14,16 +14,21 @@ from multidiscom.exceptions import InputError
 from multidiscom.inputs.files.request import with_types
 from multidiscom.inputs.ids import id_findings
 from multidiscom.inputs.messages import listing, report
+from multidiscom.inputs.terms import variables_of
 
 
 def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     """The tables, and the options that give their columns a part."""
     add_table_arguments(parser)
-    add = parser.add_argument_group(
+    group = parser.add_argument_group(
         "columns", "COLUMNS is a comma-separated list of names or patterns, such as age,'mri_*'"
-    ).add_argument
+    )
+    add, either = group.add_argument, group.add_mutually_exclusive_group(required=True).add_argument
     listed: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMNS"}
-    add("--responses", required=True, help="the outcomes", **listed)
+    either("--responses", help="the outcomes", **listed)
+    either(
+        "--formula", help="the outcomes and terms, as in 'y1 + log(y2) ~ ns(age, df=3) * sex + .'"
+    )
     add(
         "--family",
         type=families.declared,
@@ -74,6 +79,8 @@ class Data:
 
 def read_data(args: argparse.Namespace) -> Data:
     """Read the tables whole, and divide their columns."""
+    if args.formula is not None:
+        args.responses = _in_formula(args.formula, 0, [])
     tables, id_column = _read(args)
     named, long = qualified(tables, args.visit), by_visit(tables, args.visit)
     table, ids = joined(tables, named, args.visit)
@@ -104,6 +111,13 @@ def read_data(args: argparse.Namespace) -> Data:
         first, *others = (tables[name].index for name in answering)
         Y = Y.loc[first.append(others).unique()]
     return Data(X, Y, per_row, choice.parameters)
+
+
+def _in_formula(formula: str, side: int, dot: list[str]) -> list[str]:
+    """The columns that one side names, with `dot` for its ``.``."""
+    from multidiscom.inputs import wilkinson  # formulaic is slow to import
+
+    return variables_of(wilkinson.expand(wilkinson.split(formula)[side], dot)[1])
 
 
 def _read(args: argparse.Namespace) -> tuple[Tables, str | None]:
@@ -146,7 +160,9 @@ def choose(
     args: argparse.Namespace, table: pd.DataFrame, id_column: str | None, tables: Tables
 ) -> Choice:
     """Give each column of a table, or of its first rows, its part. It joins `tables`, if any."""
-    responses = options.matching(args.responses, table.columns, "--responses")
+    responses = options.matching(
+        args.responses, table.columns, "--formula" if args.formula else "--responses"
+    )
     kinds = {n: each.family for n, each in families.by_response(args.family, responses).items()}
     events = options.matching(families.event_columns(args.family), table.columns, "--family")
     responses = list(dict.fromkeys([*responses, *events]))
@@ -176,8 +192,17 @@ def choose(
     if modalities and (rest := [name for name in covariates if name not in members]):
         modalities.setdefault("covariates", []).extend(rest)
     asked = others.isin([*covariates, *members])
+    if args.formula is not None and not modalities:
+        asked |= others.isin(meant)
     unused = ~asked & (bool(modalities) | (others == args.visit))
-    if left_out := others[unused].drop(args.visit, errors="ignore").tolist():
+    if args.formula is not None:
+        used = _in_formula(args.formula, 1, others[~unused].tolist())
+        options.matching(used, table.columns, "--formula")
+        if stray := [name for name in others[unused] if name in used]:
+            raise InputError(f"--formula has {listing(stray)}, which no --modality has.")
+        unused |= ~others.isin(used)
+        modalities = {k: own for k, v in modalities.items() if (own := [c for c in v if c in used])}
+    elif left_out := others[unused].drop(args.visit, errors="ignore").tolist():
         say("note", f"in no modality, so not used: {listing(left_out)}")
     if (others := others[~unused]).empty:
         raise InputError("No column is left to be a predictor.")
@@ -189,6 +214,7 @@ def choose(
     unnamed = others.difference([*meant, *factors], sort=False)
     identifiers.check_predictors(table[unnamed], id_column is not None)
     parameters = {
+        "formula": args.formula,
         "modalities": modalities or None,
         "covariates": covariates or None,
         "families": kinds or "auto",
@@ -201,7 +227,8 @@ def choose(
 
 def _named_predictors(args: argparse.Namespace) -> list[str]:
     in_modalities = (text.partition("=")[2] for text in args.modality)
-    return [*args.covariates, *args.categorical, *args.numeric, *in_modalities]
+    written = [] if args.formula is None else _in_formula(args.formula, 1, [])
+    return [*written, *args.covariates, *args.categorical, *args.numeric, *in_modalities]
 
 
 def _by_table(tables: Tables, columns: pd.Index) -> dict[str, list[str]]:

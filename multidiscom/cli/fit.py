@@ -81,7 +81,9 @@ def _estimator(args: argparse.Namespace) -> Any:
 def _fit(model: Any, args: argparse.Namespace) -> Data | None:
     """Fit the model, and return the rows unless they were read in chunks."""
     latent = any(needs_rows(each.family) for each in args.family)
-    in_memory = args.infer or args.report or latent or args.shape not in (None, "linear")
+    in_memory = (
+        args.formula or args.infer or args.report or latent or args.shape not in (None, "linear")
+    )
     if not in_memory and (folder := lone_folder(args)):
         fit_folder(model, folder, args)
         return None
@@ -108,7 +110,8 @@ def _tables(model: Any, effects: pd.DataFrame | None) -> dict[str, pd.DataFrame]
         "predictor": ["(intercept)", *schema.feature_names],
         "modality": ["", *(schema.modality_names[k] for k in schema.modality)],
     }
-    lines = None if model.result_.curved else np.vstack([model.intercept_, model.coef_.T])
+    result = model.result_
+    lines = None if result.curved else np.c_[result.intercept, result.slopes(result.coef)].T
     tables = {
         "coefficients": None if lines is None else by_response(terms, lines),
         "precision": by_response({"response": responses}, model.precision_),

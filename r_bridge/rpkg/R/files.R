@@ -4,9 +4,10 @@
 #' no subject's row. [saveRDS()] works too, but keeps the training data unless the fit was made with
 #' `keep_data = FALSE`.
 #'
-#' The file has the model's columns and not its formula. After loading a model made from a formula
-#' with transformations or interactions, pass those columns to [predict()] ready made. Python needs
-#' that too for a factor with other contrasts than treatment ones.
+#' R reads a formula back from the file, if it uses only columns of the data, arithmetic, and common
+#' functions such as `log()`, `factor()`, `cut()`, `poly()`, `ns()` and `Surv()`: a file must not be
+#' able to run other code. Otherwise there is a warning, and the loaded model needs the formula's
+#' columns ready made. Python always needs them so, but for factors with treatment contrasts.
 #'
 #' @param fit A fit from [multidiscom()] or [cv.multidiscom()].
 #' @param path The file.
@@ -28,7 +29,8 @@ save_multidiscom <- function(fit, path) {
   codings <- lapply(fit$codings %or% codings_of(fit$design), function(coding) lapply(coding, I))
   call_python(
     "save",
-    model = model_to_python(fit), path = to_python(path.expand(path)), codings = to_python(codings)
+    model = model_to_python(fit), path = to_python(path.expand(path)), codings = to_python(codings),
+    formula = to_python(design_to_text(fit))
   )
   invisible(path)
 }
@@ -37,7 +39,9 @@ save_multidiscom <- function(fit, path) {
 #' @export
 load_multidiscom <- function(path) {
   saved <- call_python("load", path = to_python(path.expand(path)))
-  fit <- as_fit(saved$model)
+  formula <- if (!is.null(saved$formula)) design_from_text(saved$formula)
+  fit <- as_fit(saved$model, formula$design)
+  fit[names(formula)] <- formula
   fit$codings <- saved$codings
   fit
 }

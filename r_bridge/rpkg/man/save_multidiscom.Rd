@@ -23,9 +23,10 @@ no subject's row. \code{\link[=saveRDS]{saveRDS()}} works too, but keeps the tra
 \code{keep_data = FALSE}.
 }
 \details{
-The file has the model's columns and not its formula. After loading a model made from a formula
-with transformations or interactions, pass those columns to \code{\link[=predict]{predict()}} ready made. Python needs
-that too for a factor with other contrasts than treatment ones.
+R reads a formula back from the file, if it uses only columns of the data, arithmetic, and common
+functions such as \code{log()}, \code{factor()}, \code{cut()}, \code{poly()}, \code{ns()} and \code{Surv()}: a file must not be
+able to run other code. Otherwise there is a warning, and the loaded model needs the formula's
+columns ready made. Python always needs them so, but for factors with treatment contrasts.
 }
 \examples{
 nhanes <- load_nhanes()
