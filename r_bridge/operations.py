@@ -21,6 +21,7 @@ from multidiscom.inputs import joining, prepare
 from multidiscom.inputs.files.labelled import with_labels
 from multidiscom.inputs.responses import given_columns
 from r_bridge import predictions
+from r_bridge.outcomes import named_cause, outcome  # noqa: F401
 
 _MEMBERS = {"codings": "r_contrasts.json", "formula": "r_formula.json"}
 

@@ -1,5 +1,17 @@
 # The margins, axes and labels that the figures share.
 
+# A plot method's xlab and col hold until it returns.
+use_look <- function(xlab, col, frame = parent.frame()) {
+  if (!is.null(col)) as_input_error(grDevices::col2rgb(col))
+  old <- session$look
+  session$look <- list(xlab = xlab %or% old$xlab, col = col %or% old$col)
+  do.call(on.exit, list(as.call(list(\() session$look <- old)), add = TRUE), envir = frame)
+}
+
+palette_of <- function(count, usual = colours) rep_len(session$look$col %or% usual, count)
+
+x_label <- function(usual) session$look$xlab %or% usual
+
 # A long name keeps both ends, where names tend to differ.
 short <- function(names) sub("^(.{15}).{4,}(.{14})$", "\\1...\\2", names)
 
@@ -64,6 +76,6 @@ penalty_plot <- function(lambdas, values, label, right) {
   graphics::axis(1, cex.axis = 0.8)
   graphics::axis(2, cex.axis = 0.8)
   graphics::box(bty = "l")
-  graphics::title(xlab = expression(lambda[B]))
+  graphics::title(xlab = x_label(expression(lambda[B])))
   graphics::title(ylab = label, line = 3.2, cex.lab = 0.9)
 }

@@ -6,13 +6,13 @@ plain_axes <- function(xlab, ylab = NULL, x_axis = TRUE) {
   if (x_axis) graphics::axis(1, cex.axis = 0.8)
   graphics::axis(2, cex.axis = 0.8)
   graphics::box(bty = "l")
-  graphics::title(xlab = short(xlab), ylab = ylab, cex.lab = 0.9)
+  graphics::title(xlab = x_label(short(xlab)), ylab = ylab, cex.lab = 0.9)
 }
 
 draw_calibration <- function(content) {
   rows <- content$rows
   curves <- in_order(rows, rows$level)
-  shades <- rep_len(colours, length(curves))
+  shades <- palette_of(length(curves))
   is_chance <- content$label == "chance"
   ends <- range(rows[c("predicted", "lower", "upper")], na.rm = TRUE)
   if (is_chance) ends <- c(0, min(1, 1.1 * ends[2]))
@@ -34,7 +34,7 @@ draw_calibration <- function(content) {
 
 draw_decisions <- function(content) {
   curves <- in_order(content$rows, content$rows$level)
-  shades <- rep_len(colours, length(curves))
+  shades <- palette_of(length(curves))
   set_margins(0.8, 0.8, 0.3)
   new_plot(c(0, 1), c(-0.2, 1) * max(0.01, content$rows$model, na.rm = TRUE))
   plain_axes("risk at which one would treat", content$label)
@@ -56,7 +56,7 @@ tint <- function(colour, share) grDevices::adjustcolor(colour, alpha.f = share)
 draw_survival <- function(content) {
   rows <- content$rows
   curves <- in_order(rows, rows$curve)
-  shades <- rep_len(colours, length(curves))
+  shades <- palette_of(length(curves))
   kinds <- if (any(rows$observed)) c("mean prediction", content$estimator)
   labels <- c(short(names(curves)), kinds)
   set_margins(0.8, 0.8, label_inches(labels) + 0.5)
@@ -95,7 +95,7 @@ draw_term <- function(panel) {
   first <- panel[1, ]
   is_discrete <- nzchar(first$level)
   lines <- in_order(panel, panel$given)
-  shades <- rep_len(colours, length(lines))
+  shades <- palette_of(length(lines))
   heights <- range(0, panel$estimate, panel$lower, panel$upper, na.rm = TRUE)
   # Room for the legend.
   if (nzchar(first$given)) heights[2] <- heights[2] + 0.12 * length(lines) * diff(heights)

@@ -3,19 +3,20 @@
 # Okabe and Ito's colours, which stay distinct under colour blindness.
 colours <- c("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 faint <- "grey85"
+signs <- c("#2166AC", "#B2182B")
 
 draw_patterns <- function(content) {
   rows <- content$rows
   counts <- prettyNum(rows$n[!duplicated(rows$pattern)], big.mark = ",")
-  fills <- ifelse(rows$present, colours[1], faint)
+  fills <- ifelse(rows$present, palette_of(1), faint)
   draw_cells(fills, counts, unique(rows$modality), right = 0.3, left = 0.3)
   margin_text("subjects", 2, 0.8, line = graphics::par("mar")[2] - 1.2, las = 0)
-  footnote("blue: present, grey: absent")
+  footnote(x_label("grey: absent"))
 }
 
 # For values from -1 to 1. Only zero is white: the smallest effect already has a tint.
 effect_colours <- function(values) {
-  shades <- grDevices::colorRampPalette(c("#2166AC", "white", "#B2182B"))(101)
+  shades <- grDevices::colorRampPalette(append(palette_of(2, signs), "white", 1))(101)
   shades[51 + sign(values) * round(8 + 42 * abs(values))]
 }
 
@@ -29,7 +30,7 @@ draw_coefficients <- function(content) {
   name_groups(predictors$modality)
   steps <- c(1, 0.5, 0, -0.5, -1)
   side_legend(signif(top * steps, 2), fill = effect_colours(steps), border = faint)
-  footnote(content$label)
+  footnote(x_label(content$label))
 }
 
 # The panels share one plot, in which each has its own axis below its rows.
@@ -50,11 +51,11 @@ draw_forest <- function(content, fdr) {
     bottom <- max(own$at) + 0.5
     graphics::axis(1, pos = bottom, cex.axis = 0.8, mgp = c(0, 0.3, 0))
     middle <- graphics::grconvertX(0.5, "npc")
-    graphics::text(middle, bottom + 0.7 * gap, own$axis[1], cex = 0.8, xpd = NA)
+    graphics::text(middle, bottom + 0.7 * gap, x_label(own$axis[1]), cex = 0.8, xpd = NA)
     graphics::segments(null, min(own$at) - 0.5, y1 = bottom, lty = 2, col = "grey40")
-    graphics::segments(own$lower, own$at, own$upper, col = colours[1], lwd = 1.5)
-    fills <- ifelse(own$significant, colours[1], "white")
-    graphics::points(own$estimate, own$at, pch = 21, col = colours[1], bg = fills)
+    graphics::segments(own$lower, own$at, own$upper, col = palette_of(1), lwd = 1.5)
+    fills <- ifelse(own$significant, palette_of(1), "white")
+    graphics::points(own$estimate, own$at, pch = 21, col = palette_of(1), bg = fills)
     margin_text(short(own$label), 2, size, at = own$at, line = 0.3)
     name_groups(own$response, own$at[1] - 1, size)
   }
@@ -66,7 +67,8 @@ draw_tuning <- function(content) {
   own <- rows[rows$chosen_setting, ]
   curves <- split(own, own$curve)
   lambda_c <- vapply(curves, function(curve) curve$lambda_c[1], 1)
-  shades <- grDevices::hcl.colors(length(curves) + 1)[rank(lambda_c, ties.method = "first")]
+  shades <- palette_of(length(curves), grDevices::hcl.colors(length(curves) + 1))
+  shades <- shades[rank(lambda_c, ties.method = "first")]
   best <- rows[rows$chosen, ]
   band <- rows[rows$curve == best$curve, ]
   edge <- c(band$score - band$std_error, rev(band$score + band$std_error))
@@ -90,7 +92,7 @@ draw_tuning <- function(content) {
 draw_path <- function(content, lambda_b) {
   rows <- content$rows
   modalities <- unique(rows$modality)
-  rows$colour <- rep_len(colours, length(modalities))[match(rows$modality, modalities)]
+  rows$colour <- palette_of(length(modalities))[match(rows$modality, modalities)]
   ends <- rows[rows$labelled & rows$lambda_b == min(rows$lambda_b), ]
   right <- label_inches(ends$predictor) + 0.2
   penalty_plot(rows$lambda_b, rows$standardized, content$label, right)
@@ -102,7 +104,8 @@ draw_path <- function(content, lambda_b) {
   if (nrow(ends) > 0) name_line_ends(ends[order(ends$standardized), ])
   if (length(modalities) <= length(colours)) {
     corner <- if (sum(range(rows$standardized)) < 0) "bottomleft" else "topleft"
-    graphics::legend(corner, short(modalities), col = colours, lwd = 2, cex = 0.8, bty = "n")
+    shades <- palette_of(length(modalities))
+    graphics::legend(corner, short(modalities), col = shades, lwd = 2, cex = 0.8, bty = "n")
   }
 }
 
@@ -124,7 +127,7 @@ draw_network <- function(content) {
   values <- edges$partial_correlation
   graphics::segments(
     edges$x1, edges$y1, edges$x2, edges$y2,
-    col = ifelse(values > 0, "#B2182B", "#2166AC"),
+    col = palette_of(2, signs)[1 + (values > 0)],
     lwd = 0.5 + 5 * abs(values) / max(abs(values), 0)
   )
   if (few && nrow(edges) %in% 1:10) {
@@ -142,8 +145,9 @@ draw_network <- function(content) {
     )
   }
   if (nrow(edges) == 0) {
-    footnote("no edges")
+    footnote(x_label("no edges"))
   } else {
-    footnote(sprintf("red: positive, blue: negative; from %.2g to %.2g", min(values), max(values)))
+    key <- if (is.null(session$look$col)) "red: positive, blue: negative; " else ""
+    footnote(x_label(sprintf("%sfrom %.2g to %.2g", key, min(values), max(values))))
   }
 }

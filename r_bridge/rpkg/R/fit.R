@@ -88,7 +88,11 @@
 #' both <- cbind(nhanes$x, nhanes$y)
 #' coef(multidiscom(cbind(hdl, hba1c) ~ age * female + log(bmi) + trunk_fat_pct, both))
 #' @export
-multidiscom <- function(x, ...) UseMethod("multidiscom", formula_or_x(x, ...))
+multidiscom <- function(x, ...) {
+  # R would take it for a part of lambda_b or lambda_c.
+  refuse_glmnet(intersect(...names(), "lambda"), "multidiscom")
+  UseMethod("multidiscom", formula_or_x(x, ...))
+}
 
 #' @rdname multidiscom
 #' @export
@@ -177,6 +181,7 @@ estimators <- c(multidiscom = "MultiDISCOM", cv.multidiscom = "MultiDISCOMCV")
 
 fit_model <- function(generic, settings, data, call, keep_data) {
   settings <- named_settings(settings)
+  refuse_glmnet(names(settings), generic)
   if ("sample_weight" %in% names(settings)) abort("In R, sample_weight is called weights.")
   if ("id_column" %in% names(settings)) abort("In R, id_column is called id.")
   expanded <- if (is.null(data$design)) settings else formula_settings(settings, data)

@@ -25,6 +25,9 @@
 #' @param predictors For a forest plot, the only rows to show. A factor or a term stands for all its
 #'   columns.
 #' @param main A title in place of the figure's own.
+#' @param xlab A label in place of the horizontal axis's own.
+#' @param col Colours for the curves or marks, recycled. The heatmap and the network take two: for
+#'   negative and for positive values.
 #' @param ... Limits on what is shown: `max_lines` and `max_labels` (path); `max_predictors` and
 #'   `max_responses` (coefficients); `max_responses` and `max_edges` (network); `max_patterns`;
 #'   `responses`, `max_rows` and `fdr` (forest); `max_terms` and `level` (curves); `bins`, and
@@ -40,7 +43,8 @@
 #' plot(infer(fit), responses = "hdl", max_rows = 10)
 #' @export
 plot.multidiscom <- function(x, type = NULL, response = NULL, main = NULL, ..., newx = NULL,
-                             newy = NULL, weights = NULL) {
+                             newy = NULL, weights = NULL, xlab = NULL, col = NULL) {
+  use_look(xlab, col)
   usual <- if (is_curved(x)) "curves" else "coefficients"
   if (inherits(x, "cv.multidiscom")) usual <- "tuning"
   type <- one_of(
@@ -93,7 +97,9 @@ plot_risks <- function(fit, type, main, newx, newy, weights, ...) {
 
 #' @rdname plot.multidiscom
 #' @export
-plot.multidiscom_comparison <- function(x, response = NULL, main = NULL, ...) {
+plot.multidiscom_comparison <- function(x, response = NULL, main = NULL, ..., xlab = NULL,
+                                        col = NULL) {
+  use_look(xlab, col)
   response <- as.vector(chosen_columns(response, names(x$measures), "response"))
   content <- call_python(
     "held_out_calibration",
@@ -110,7 +116,9 @@ plot_forest <- function(fit, main, chosen, ..., responses = chosen) {
 
 #' @rdname plot.multidiscom
 #' @export
-plot.multidiscom_inference <- function(x, fit = NULL, main = NULL, ..., predictors = NULL) {
+plot.multidiscom_inference <- function(x, fit = NULL, main = NULL, ..., predictors = NULL,
+                                       xlab = NULL, col = NULL) {
+  use_look(xlab, col)
   wholes <- if (is.null(fit)) attr(x, "wholes") else wholes_of(fit)
   predictors <- unlist(lapply(predictors, function(name) wholes[[as.character(name)]] %or% name))
   given <- list(
@@ -126,7 +134,10 @@ plot.multidiscom_inference <- function(x, fit = NULL, main = NULL, ..., predicto
 
 #' @rdname plot.multidiscom
 #' @export
-plot.multidiscom_diagnosis <- function(x, main = NULL, ...) plot_patterns(x$patterns, main, ...)
+plot.multidiscom_diagnosis <- function(x, main = NULL, ..., xlab = NULL, col = NULL) {
+  use_look(xlab, col)
+  plot_patterns(x$patterns, main, ...)
+}
 
 plot_patterns <- function(patterns, main, ...) {
   table <- table_to_python(as_table(patterns, "patterns", "V"))

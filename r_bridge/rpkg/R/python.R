@@ -33,6 +33,11 @@ r_words <- c(
   "\\bfamilies=" = "family = ",
   "Pass --missing (.*)=(.*)\\.$" = "Pass missing = list(`\\1` = \\2).",
   "pass --categorical; if not, --numeric" = "use haven::as_factor(); if not, haven::zap_labels()",
+  "(?<=Use |, )families(?=, )" = "family",
+  "(?<=^|\\. )([XY])(?= (has|lacks|had|must) )" = "\\L\\1",
+  "(?<=column of |columns of |row of |rows of |but |ass )([XY])\\b(?!')" = "\\L\\1",
+  "\\bmissing=" = "missing = ",
+  "predict_probabilities" = "predict(type = 'probabilities')",
   "ordered categorical" = "ordered factor",
   "predict_terms\\(\\)" = "predict(type = 'terms')",
   "plot\\.curves\\(\\)" = "plot(fit, 'curves')"

@@ -39,6 +39,22 @@ named_settings <- function(settings) {
   settings
 }
 
+refuse_glmnet <- function(given, generic) {
+  equivalents <- c(
+    alpha = "ridge, the ridge penalty's weight: ridge = 0 is the lasso, as alpha = 1 is",
+    lambda = if (generic == "multidiscom") "lambda_b" else "lambdas_b, a grid",
+    nlambda = "cv.multidiscom()'s lambdas_b, a count",
+    type_measure = paste(
+      "cv.multidiscom()'s criterion: \"cv\" is the held-out error, or for other families the",
+      "deviance. validate() and compare() give the AUC and the concordance"
+    ),
+    thresh = "tol", maxit = "max_iter", parallel = "n_jobs"
+  )
+  for (name in intersect(given, names(equivalents))) {
+    abort(sprintf("In place of glmnet's %s, use %s.", chartr("_", ".", name), equivalents[[name]]))
+  }
+}
+
 column_names <- function(data) {
   if (data$joined) unlist(lapply(data$x, `[[`, "names"), use.names = FALSE) else data$x$names
 }

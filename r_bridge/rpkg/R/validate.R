@@ -50,11 +50,12 @@ cohort_to_python <- function(fit, x, y, weights, groups) {
 #' @rdname validate
 #' @param type The curve: `"calibration"`, or `"decision"` for an event.
 #' @param response A response, as in `table`. By default, the first that has such a curve.
-#' @param main A title in place of the figure's own.
+#' @param main,xlab,col A title, an axis label and colours, in place of the figure's own.
 #' @param ... Any other argument is an error.
 #' @export
 plot.multidiscom_validation <- function(x, type = "calibration", response = NULL, main = NULL,
-                                        ...) {
+                                        ..., xlab = NULL, col = NULL) {
+  use_look(xlab, col)
   refuse_dots(...)
   type <- one_of(type, c("calibration", "decision"), "type")
   curves <- lapply(x[c("calibration", "decisions")], \(t) table_to_python(as_table(t, "x", "V")))

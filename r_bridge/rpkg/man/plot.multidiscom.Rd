@@ -15,14 +15,24 @@
   ...,
   newx = NULL,
   newy = NULL,
-  weights = NULL
+  weights = NULL,
+  xlab = NULL,
+  col = NULL
 )
 
-\method{plot}{multidiscom_comparison}(x, response = NULL, main = NULL, ...)
+\method{plot}{multidiscom_comparison}(x, response = NULL, main = NULL, ..., xlab = NULL, col = NULL)
 
-\method{plot}{multidiscom_inference}(x, fit = NULL, main = NULL, ..., predictors = NULL)
+\method{plot}{multidiscom_inference}(
+  x,
+  fit = NULL,
+  main = NULL,
+  ...,
+  predictors = NULL,
+  xlab = NULL,
+  col = NULL
+)
 
-\method{plot}{multidiscom_diagnosis}(x, main = NULL, ...)
+\method{plot}{multidiscom_diagnosis}(x, main = NULL, ..., xlab = NULL, col = NULL)
 }
 \arguments{
 \item{x}{A fit, or the result of \code{\link[=infer]{infer()}}, \code{\link[=diagnose]{diagnose()}} or \code{\link[=compare]{compare()}}.}
@@ -55,6 +65,11 @@ subject's predicted curve. For a \code{cause}, cumulative incidence and Aalen-Jo
 \item{newx, newy, weights}{For \code{"calibration"} and \code{"survival"}, the rows to show; with a formula,
 \code{newx} holds both. By default the training rows, which flatter the model: \code{plot(compare(fit))}
 shows held-out ones.}
+
+\item{xlab}{A label in place of the horizontal axis's own.}
+
+\item{col}{Colours for the curves or marks, recycled. The heatmap and the network take two: for
+negative and for positive values.}
 
 \item{fit}{For a forest plot, the fit. With it, the effects are standardised and the
 covariates come last.}

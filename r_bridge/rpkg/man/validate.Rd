@@ -15,7 +15,15 @@ validate(
   groups = NULL
 )
 
-\method{plot}{multidiscom_validation}(x, type = "calibration", response = NULL, main = NULL, ...)
+\method{plot}{multidiscom_validation}(
+  x,
+  type = "calibration",
+  response = NULL,
+  main = NULL,
+  ...,
+  xlab = NULL,
+  col = NULL
+)
 }
 \arguments{
 \item{fit}{A fit from \code{\link[=multidiscom]{multidiscom()}} or \code{\link[=cv.multidiscom]{cv.multidiscom()}}.}
@@ -36,7 +44,7 @@ about the median time of these rows' events.}
 
 \item{response}{A response, as in \code{table}. By default, the first that has such a curve.}
 
-\item{main}{A title in place of the figure's own.}
+\item{main, xlab, col}{A title, an axis label and colours, in place of the figure's own.}
 
 \item{...}{Any other argument is an error.}
 }
