@@ -110,7 +110,8 @@ def survival(
     """Draw predicted survival curves: of each subject or, given Y, of groups by risk.
 
     Each group's mean predicted curve is drawn beside its Kaplan-Meier curve, which ends when
-    fewer than five subjects remain. No prediction is drawn past the follow-up.
+    fewer than five subjects remain. No prediction is drawn past the follow-up. Below the axis are
+    the numbers at risk, which count rows whatever their weights.
 
     Parameters
     ----------
@@ -136,19 +137,37 @@ def survival(
     """
     from matplotlib.lines import Line2D
 
-    rows, title, units, chance, estimator = risks.survival(
+    rows, title, units, chance, estimator, at_risk = risks.survival(
         model, X, Y, response, n_curves, sample_weight, cause
     )
     ax = style.prepare_axes(ax, title)
     handles: dict[str, Any] = {}
     steps: dict[str, Any] = {"drawstyle": "steps-post", "linestyle": "--", "linewidth": 1}
-    for (name, curve), colour in zip(rows.groupby("curve", sort=False), cycle(style.PALETTE)):
+    curves = rows.groupby("curve", sort=False)
+    palette = style.PALETTE if Y is None else style.ordered_colours(curves.ngroups)
+    for (name, curve), colour in zip(curves, cycle(palette)):
         seen, smooth = curve[curve["observed"]], curve[~curve["observed"]]
         (handles[style.label(name)],) = ax.plot(smooth["time"], smooth["survival"], color=colour)
         ax.plot(seen["time"], seen["survival"], color=colour, **steps)
     if Y is not None:
+        _number_at_risk(ax, at_risk, palette)
         handles["mean prediction"] = Line2D([], [], color="0.4")
         handles[estimator] = Line2D([], [], color="0.4", **steps)
     ax.set(xlabel=style.label(units), ylabel=style.literal(chance), xlim=0, ylim=(0, 1.02))
     style.legend(ax, handles, loc="upper left", bbox_to_anchor=(1, 1))
     return ax
+
+
+def _number_at_risk(ax: Axes, at_risk: Any, palette: list[Any]) -> None:
+    """A line of numbers for each group, under the ticks of the time axis."""
+
+    def write(text: str, time: float, line: int, across: int = 0, **look: Any) -> None:
+        place = {"xycoords": ax.get_xaxis_transform(), "textcoords": "offset points"}
+        ax.annotate(text, (time, 0), (across, -44 - 12 * line), fontsize=8, **place, **look)
+
+    ax.set_xticks(at_risk["time"].unique())
+    write("number at risk", 0, 0, -20, ha="right")
+    for line, (name, own) in enumerate(at_risk.groupby("curve", sort=False), 1):
+        write(name.partition(" (")[0], 0, line, -20, ha="right", color=palette[line - 1])
+        for time, n in zip(own["time"], own["n"], strict=True):
+            write(f"{n:,}", time, line, ha="center", color=palette[line - 1])

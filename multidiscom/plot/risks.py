@@ -24,13 +24,17 @@ _MAX_PATTERNS = 4  # curves in a figure of a validation, which more would clutte
 
 
 class Curves(NamedTuple):
-    """As `Content`, with what the curves are the chance of, and what gave the observed ones."""
+    """As `Content`, with what the curves are the chance of, and what gave the observed ones.
+
+    For groups by risk, `at_risk` has each `curve`'s number `n` at some round values of `time`.
+    """
 
     rows: pd.DataFrame
     title: str
     label: str
     chance: str
     estimator: str
+    at_risk: pd.DataFrame
 
 
 def calibration(
@@ -99,6 +103,7 @@ def survival(
         return family.curve(law, times) if which is None else family.incidence(law, times, which)
 
     title, curves = f"{'Survival' if which is None else 'Cumulative incidence'}: {response}", []
+    counts = []
     if Y is None:
         (design, ids), times = model.schema_.encode(X), np.linspace(0, family.ends.max(), 101)
         law = _law(model, design, response, model.schema_.given(X))
@@ -120,6 +125,11 @@ def survival(
             own = place == k
             name = f"{_risk_name(k, count)} (n = {own.sum():,})"
             curves.append((name, False, times, np.average(lines[own], 0, weight[own])))
+            entry = y.marks.get("entry", 0 * y.value)
+            for t in _round_times(times[-1]):
+                counts.append(
+                    (name, t, int((own & (y.value >= t) & ((entry < t) | (entry == 0))).sum()))
+                )
             end = np.sort(y.value[own])[-_AT_RISK:][0]
             followed, status = Followed(y.take(own), weight[own], end), y.marks["event"][own]
             steps = np.r_[0, followed.times]
@@ -131,9 +141,19 @@ def survival(
     columns = ["curve", "observed", "time", "survival"]
     tables = [pd.DataFrame(dict(zip(columns, curve, strict=True))) for curve in curves]
     rows = pd.concat(tables).dropna().reset_index(drop=True)
+    at_risk = pd.DataFrame(counts, columns=["curve", "time", "n"])
     if which is None:
-        return Curves(rows, title, response, "chance of no event", "Kaplan-Meier")
-    return Curves(rows, title, response, f"chance of {family.causes[which]}", "Aalen-Johansen")
+        return Curves(rows, title, response, "chance of no event", "Kaplan-Meier", at_risk)
+    return Curves(
+        rows, title, response, f"chance of {family.causes[which]}", "Aalen-Johansen", at_risk
+    )
+
+
+def _round_times(end: float) -> Floats:
+    """Multiples of 1, 2 or 5 times a power of ten, at most seven of them."""
+    steps = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(end / 7))
+    step = steps[steps > end / 7][0]
+    return step * np.arange(end // step + 1)
 
 
 def _cause(family: Family, cause: Any) -> int:

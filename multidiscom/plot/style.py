@@ -51,6 +51,13 @@ def effect_colours() -> Colormap:
     return ListedColormap(colormaps["RdBu_r"](positions)).with_extremes(bad="white")
 
 
+def ordered_colours(count: int) -> list[Any]:
+    """From dark blue to orange, ever lighter, so that the order survives printing in grey."""
+    from matplotlib import colormaps
+
+    return list(colormaps["plasma"](np.linspace(0, 0.75, count)))
+
+
 def literal(text: Any) -> str:
     """Text that matplotlib will not read as mathematics."""
     return str(text).replace("$", r"\$")

@@ -8,6 +8,7 @@ from sklearn import metrics
 
 import multidiscom as md
 from multidiscom.cli import main
+from multidiscom.plot import risks
 
 
 def measures(found, response, pattern="all", column="estimate"):
@@ -166,3 +167,16 @@ def test_the_shell_gives_the_same_table(every, clinic, tmp_path, capsys):
     expected = md.validate(every, X, Y, 0.8, sample_weight=w, groups=home)
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "v.csv"), expected.table)
     assert "Performance for time[a]" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["days", "age"])
+def test_survival_figures_have_numbers_at_risk_and_ordered_colours(every, clinic, name):
+    X, Y = clinic.draw(1)
+    counts = risks.survival(every, X, Y[clinic.columns(name)], name).at_risk
+    entry = Y.entry * (name == "age")
+    for time, n in counts.groupby("time").n.sum().items():
+        assert n == ((Y[name] >= time) & (entry < max(time, 1e-9))).sum()
+    ax = md.plot.survival(every, X, Y, name)
+    assert [t.get_text() for t in ax.texts if t.get_text().isdigit()] == [*map(str, counts.n)]
+    assert np.all(np.diff([line.get_color() @ [0.3, 0.6, 0.1, 0] for line in ax.lines[::2]]) > 0)
+    plt.close("all")

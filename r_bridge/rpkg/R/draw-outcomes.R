@@ -56,12 +56,23 @@ tint <- function(colour, share) grDevices::adjustcolor(colour, alpha.f = share)
 draw_survival <- function(content) {
   rows <- content$rows
   curves <- in_order(rows, rows$curve)
-  shades <- palette_of(length(curves))
+  counts <- if (nrow(content$at_risk) > 0) in_order(content$at_risk, content$at_risk$curve)
+  # Groups by risk run from dark blue to orange.
+  ordered <- grDevices::hcl.colors(101, "Plasma")[seq(1, 76, length.out = length(curves))]
+  shades <- palette_of(length(curves), if (is.null(counts)) colours else ordered)
   kinds <- if (any(rows$observed)) c("mean prediction", content$estimator)
   labels <- c(short(names(curves)), kinds)
-  set_margins(0.8, 0.8, label_inches(labels) + 0.5)
+  below <- (length(counts) + !is.null(counts)) * 0.8 * graphics::par("csi")
+  set_margins(0.8 + below, 0.8, label_inches(labels) + 0.5)
   new_plot(c(0, max(rows$time)), c(0, 1))
-  plain_axes(content$label, content$chance)
+  plain_axes(content$label, content$chance, x_axis = is.null(counts))
+  if (!is.null(counts)) {
+    graphics::axis(1, counts[[1]]$time, cex.axis = 0.8)
+    margin_text("number at risk", 1, 0.7, line = 3, adj = 0)
+  }
+  for (i in seq_along(counts)) {
+    margin_text(counts[[i]]$n, 1, 0.7, line = 3 + 0.8 * i, at = counts[[i]]$time, col = shades[i])
+  }
   for (i in seq_along(curves)) {
     curve <- curves[[i]]
     seen <- curve$observed
