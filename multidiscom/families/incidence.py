@@ -26,6 +26,7 @@ def incidence(law: Law, grid: Floats, hazards: Floats, step: Ints, cause: int) -
     The causes' hazards are proportional within each step of a `grid` of them, which starts at zero.
     Each time lies just after its `step`.
     """
+    grid = grid[: step.max(initial=0) + 1]
     starts = np.r_[grid[:-1], grid[step]]
     rises, found = np.r_[grid[1:], hazards] - starts, np.empty((len(law.mean), step.size))
     for rows, risks, weights in _scenarios(law, len(starts)):
