@@ -33,7 +33,7 @@ def outcome(
     model = arguments["model"]
     given = (arguments.get(name) for name in ("X", "Y", "sample_weight", "groups"))
     cohort = Cohort(model.result_, model.schema_.align(*given, partial=True), None)
-    families = {name: cohort.responses[name][0] for name in cohort.rows}
+    families: dict[str, Any] = {name: cohort.responses[name][0] for name in cohort.rows}
     ranked = {
         k: f.timed or not (timed or (f.labels[2:] and not f.ordered)) for k, f in families.items()
     }

@@ -174,6 +174,8 @@ def validate(
     Validation
     """
     check_is_fitted(model)
+    if not hasattr(model, "schema_"):
+        raise InputError("Pass a MultiDISCOM or MultiDISCOMCV. Either takes labels as a response.")
     data = model.schema_.align(X, X if Y is None else Y, sample_weight, groups, partial=True)
     cohort = Cohort(model.result_, data, horizon)
     timed = [name for name, (family, _) in cohort.responses.items() if family.timed]

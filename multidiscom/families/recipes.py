@@ -103,7 +103,7 @@ def _(family: Survival, law: Law, name: str, times: Floats | None) -> Recipe:
             "1 - EXP(-H * EXP(score))" if family.ratio else _FORMULA["probit"].format("cut - score")
         )
         words = f"The risk of the event by each time in the baseline table is {risk}."
-    for stratum, b in zip(family.stratum_levels or [None], family.baseline_of, strict=True):
+    for stratum, b in zip(family.stratum_levels or [""], family.baseline_of, strict=True):
         step = float(f"{family.ends[b] / 10:.1g}")
         at = np.unique(np.arange(step, family.ends[b], step) if times is None else times)
         at = at[at <= family.ends[b]]
@@ -112,7 +112,7 @@ def _(family: Survival, law: Law, name: str, times: Floats | None) -> Recipe:
         columns = names if several else ["H" if family.ratio else "cut"]
         table = pd.DataFrame(np.exp(-cuts) if family.ratio else cuts, columns=columns)
         table.insert(0, "time", at)
-        if stratum is not None:
+        if family.stratum_levels:
             table.insert(0, "stratum", str(stratum))
         tables.append(table)
     words += f" Use the rows of the subject's {family.strata}." * bool(family.stratum_levels)

@@ -36,7 +36,7 @@ class Followed:
         self.mass = self.share * weight * (1 if self.whole else np.nan)
 
     def _sum(self, steps: Ints, values: Floats) -> Floats:
-        return np.bincount(steps, values, self.times.size + 2)[:-1]
+        return np.bincount(steps, values, self.times.size + 2)[:-1].astype(float)
 
     def through(self, estimate: Estimate) -> Estimate:
         """Turn a derivative in the masses into one in the rows' weights, by the chain rule."""

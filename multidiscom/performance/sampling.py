@@ -1,6 +1,6 @@
 """Who was sampled, and the intervals that follow: the infinitesimal jackknife, by group."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from multidiscom.inputs import Dataset
 # Each scale on which an interval is symmetric: its map, the map's slope, and its inverse.
 _LOGIT = logit, lambda x: 1 / (x * (1 - x)), expit
 _LOG = np.log, np.reciprocal, np.exp
-_SCALES = dict.fromkeys(("auc", "concordance", "brier"), _LOGIT) | {
+_SCALES: dict[str, Any] = dict.fromkeys(("auc", "concordance", "brier"), _LOGIT) | {
     "r2": (lambda x: -np.log(1 - x), lambda x: 1 / (1 - x), lambda z: 1 - np.exp(-z)),
     **dict.fromkeys(("rmse", "log_loss", "observed_expected"), _LOG),
 }
@@ -47,7 +47,7 @@ class Sample(NamedTuple):
         return np.bincount(self.group, self.copies) / np.bincount(self.group)
 
     def _squares(self, influence: Floats) -> Floats:
-        return np.bincount(self.group, influence * self.weight / self.copies) ** 2
+        return np.bincount(self.group, influence * self.weight / self.copies).astype(float) ** 2
 
     def variance(self, influence: Floats) -> float:
         """Return the sum of the subjects' squared influences."""

@@ -32,11 +32,9 @@ class Target:
 
     def take(self, rows: Mask) -> Self:
         """Keep some rows."""
-        given = vars(self)
-        parts = {k: v.take(rows) for k, v in given.items() if isinstance(v, Sample | Record)}
-        return replace(
-            self, **parts, **{k: v[rows] for k, v in given.items() if isinstance(v, np.ndarray)}
-        )
+        parts = {k: v.take(rows) for k, v in vars(self).items() if isinstance(v, Sample | Record)}
+        arrays: Any = {k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return replace(self, **arrays | parts)
 
     @property
     def weight(self) -> Floats:

@@ -162,7 +162,7 @@ def _number_at_risk(ax: Axes, at_risk: Any, palette: list[Any]) -> None:
     """A line of numbers for each group, under the ticks of the time axis."""
 
     def write(text: str, time: float, line: int, across: int = 0, **look: Any) -> None:
-        place = {"xycoords": ax.get_xaxis_transform(), "textcoords": "offset points"}
+        place: Any = {"xycoords": ax.get_xaxis_transform(), "textcoords": "offset points"}
         ax.annotate(text, (time, 0), (across, -44 - 12 * line), fontsize=8, **place, **look)
 
     ax.set_xticks(at_risk["time"].unique())

@@ -98,12 +98,12 @@ def equation(result: Result, modalities: Any = None, times: Any = None) -> Equat
     lines, words, tables = np.r_[mean - centre[present] @ slopes, slopes], {}, {}
     layout, laws = schema.layout, result.laws(centre[None])
     times = _times(times, layout.families)
-    for name, family, law, own in zip(
+    for name, family, law, part in zip(
         schema.response_names, layout.families, laws, layout.columns, strict=True
     ):
         words[name], tables[name], factor, offset = recipe(family, law, name, times)
-        lines[:, own] *= factor
-        lines[0, own] += offset
+        lines[:, part] *= factor
+        lines[0, part] += offset
     names = ["intercept", *np.array(schema.feature_names)[present].tolist()]
     found = Equation(lines, names, schema.latent_names)
     found.modalities, found.words, found.tables = [n for n in known if n in given], words, tables

@@ -1,7 +1,7 @@
 # Rscript tests/clinic/oracles.R, from the root, with survival, riskRegression and jsonlite.
 # It simulates a cohort with fixed risks, and stores it beside R's measures of those risks.
 library(survival)
-library(riskRegression)
+Hist <- prodlim::Hist # nolint: object_name_linter.
 set.seed(24)
 n <- 150
 horizon <- 0.81
@@ -18,18 +18,17 @@ exact <- glm.control(1e-14)
 measures <- function(d, competing) {
   d$event <- if (competing) d$status else d$any
   d$ended <- d$event == 1 & d$time <= horizon
-  score <- Score(
+  score <- riskRegression::Score(
     list(d$risk), Hist(time, event) ~ 1, d,
     times = horizon, cause = 1, null.model = FALSE, cens.model = "km"
   )
-  kept <- ipcw(
+  kept <- riskRegression::ipcw(
     Surv(time, any) ~ 1, d[order(d$time, -d$any), ], "marginal",
     times = horizon, subject.times = sort(d$time), keep = NULL
   )
   sorted <- d[order(d$time, -d$any), ]
-  sorted$ipcw <- with(sorted, ifelse(
-    time > horizon, 1 / kept$IPCW.times, any / pmax(kept$IPCW.subject.times, 1e-12)
-  ))
+  ended <- sorted$any / pmax(kept$IPCW.subject.times, 1e-12)
+  sorted$ipcw <- ifelse(sorted$time > horizon, 1 / kept$IPCW.times, ended)
   line <- glm(ended ~ qlogis(risk), quasibinomial, sorted, sorted$ipcw, control = exact)
   curve <- summary(survfit(Surv(time, factor(event)) ~ 1, d), times = horizon)
   pairs <- concordance(Surv(time, event == 1) ~ eta, d, reverse = TRUE)

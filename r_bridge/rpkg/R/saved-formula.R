@@ -84,13 +84,14 @@ design_from_text <- function(text) {
   }
   formula <- structure(checked_code(saved$formula), class = "formula", .Environment = scope)
   design <- saved$design[setdiff(names(saved$design), "strata")]
-  design$terms <- terms_in_order(formula, checked_code(saved$variables), checked_code(saved$predvars))
+  predvars <- checked_code(saved$predvars)
+  design$terms <- terms_in_order(formula, checked_code(saved$variables), predvars)
   attr(design$terms, "dataClasses") <- saved$classes
   design$strata <- if (length(saved$strata) > 0) lapply(saved$strata, checked_code)
   design$contrasts <- lapply(saved$contrasts, function(each) {
     matrix(as.double(each$values), ncol = length(each$names), dimnames = list(NULL, each$names))
   })
-  used <- unlist(lapply(c(formula[[2]], attr(design$terms, "predvars"), design$strata), all.vars))
+  used <- unlist(lapply(c(formula[[2]], predvars, design$strata), all.vars))
   if (length(loose <- setdiff(used, c(design$variables, "T", "F", "pi"))) > 0) {
     abort(sprintf("It reads %s from the workspace.", quoted(loose)))
   }
@@ -107,5 +108,6 @@ terms_in_order <- function(formula, variables, predvars) {
   padded[[3]] <- call("+", call("-", every, every), formula[[3]])
   terms <- stats::terms(padded)
   terms[[3]] <- formula[[3]]
-  structure(terms, predvars = predvars[match(written(attr(terms, "variables")), written(variables))])
+  places <- match(written(attr(terms, "variables")), written(variables))
+  structure(terms, predvars = predvars[places])
 }

@@ -1,12 +1,12 @@
 #' Methods for survival and riskRegression
 #'
 #' `survfit()` gives each new subject's predicted chance of no event. `concordance()` gives the
-#' concordance of the linear predictor, within strata. `predictRisk()` lets `riskRegression::Score()`
-#' take a fit.
+#' concordance of the linear predictor, within strata. `predictRisk()` lets riskRegression's
+#' `Score()` take a fit.
 #'
 #' @param formula,object A fit from [multidiscom()] or [cv.multidiscom()].
-#' @param newdata,newy New subjects, as `x` and `y` in [validate()]. For `concordance()`, the training
-#'   rows by default.
+#' @param newdata,newy New subjects, as `x` and `y` in [validate()]. For `concordance()`, the
+#'   training rows by default.
 #' @param times The times. For `survfit()`, by default those of the training rows, whose numbers at
 #'   risk it then holds. Between them it is a step function.
 #' @param response The response's name or position, if several would do.
@@ -64,7 +64,8 @@ predictRisk.multidiscom <- function(object, newdata, times = NULL, cause = NULL,
   request <- prediction_request(object, "incidence", NULL, response, times)
   request["cause"] <- list(call_python(
     "named_cause",
-    model = model_to_python(object), response = to_python(request$response), cause = to_python(cause)
+    model = model_to_python(object), response = to_python(request$response),
+    cause = to_python(cause)
   ))
   unname(out_of_sample(object, read_new_tables(object, newdata), request)$fit)
 }
