@@ -45,11 +45,12 @@ design_to_text <- function(fit) {
   variables <- as.list(attr(terms, "variables"))[-1]
   design$variables <- union(design$variables, as.character(Filter(is.name, variables)))
   plain <- design[setdiff(names(design), c("terms", "strata", "contrasts"))]
+  contrasts <- as.list(design$contrasts)[names(design$levels)]
   text <- exactly(list(
     design = plain, value_labels = fit$value_labels, classes = attr(terms, "dataClasses"),
     formula = exactly(stats::formula(terms)), predvars = exactly(attr(terms, "predvars")),
     variables = exactly(attr(terms, "variables")), strata = lapply(design$strata, exactly),
-    contrasts = Map(contrast_columns, design$levels, design$contrasts[names(design$levels)])
+    contrasts = Map(contrast_columns, design$levels, contrasts)
   ))
   tryCatch(
     {

@@ -23,8 +23,8 @@
 \arguments{
 \item{formula, object}{A fit from \code{\link[=multidiscom]{multidiscom()}} or \code{\link[=cv.multidiscom]{cv.multidiscom()}}.}
 
-\item{newdata, newy}{New subjects, as \code{x} and \code{y} in \code{\link[=validate]{validate()}}. For \code{concordance()}, the training
-rows by default.}
+\item{newdata, newy}{New subjects, as \code{x} and \code{y} in \code{\link[=validate]{validate()}}. For \code{concordance()}, the
+training rows by default.}
 
 \item{times}{The times. For \code{survfit()}, by default those of the training rows, whose numbers at
 risk it then holds. Between them it is a step function.}
@@ -43,8 +43,8 @@ per time. For a binary response, \code{predictRisk()} gives a vector.
 }
 \description{
 \code{survfit()} gives each new subject's predicted chance of no event. \code{concordance()} gives the
-concordance of the linear predictor, within strata. \code{predictRisk()} lets \code{riskRegression::Score()}
-take a fit.
+concordance of the linear predictor, within strata. \code{predictRisk()} lets riskRegression's
+\code{Score()} take a fit.
 }
 \examples{
 \dontshow{if (requireNamespace("survival", quietly = TRUE)) withAutoprint(\{ # examplesIf}
