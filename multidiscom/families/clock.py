@@ -110,7 +110,7 @@ def _smoothed(time: Floats, loose: Mask, cohort: Cohort, steps: Floats, ties: Fl
     They are the means of equal shares, the first and last of the ties, and the end of follow-up.
     """
     (times, place), counted = np.unique(time, return_inverse=True), subjects(cohort, time, loose)
-    mass, last, subject = np.bincount(place, counted), cohort.copies, cohort.subject
+    mass, last, subject = np.bincount(place, counted).astype(float), cohort.copies, cohort.subject
     size = int(np.clip(mass.sum() // _CROWD, 2, _MAX_NODES))
     ends = np.linspace(0, mass.sum(), 1 + size * (mass.sum() >= MIN_EVENTS))
     nodes = np.array([_means(each, mass, ends) for each in (times, steps.cumsum() - steps / 2)])
