@@ -17,6 +17,8 @@ _EXPORTS = {
     "diagnose": "multidiscom.report.diagnosis",
     "from_formula": "multidiscom.formula",
     "infer": "multidiscom.inference.effects",
+    "contrast": "multidiscom.inference.contrasts",
+    "sensitivity": "multidiscom.inference.tipping",
     "joint_test": "multidiscom.inference.joint",
     "effect_covariance": "multidiscom.inference.joint",
     "to_wide": "multidiscom.inputs.visits",

@@ -44,6 +44,11 @@ def method(model: Any, name: str, arguments: dict[str, Any]) -> Any:
     return getattr(model, name)(**(arguments or {}))
 
 
+def methods(model: Any, sentences: list[list[str]] | None) -> str:
+    """The Methods paragraph, given the sentences that each of some tables carries."""
+    return model.methods(*(SimpleNamespace(attrs={"methods": own}) for own in sentences or ()))
+
+
 def _estimator(name: str, settings: dict[str, Any]) -> Any:
     estimator = getattr(multidiscom, name)()
     _refuse_unknown(settings, estimator.get_params())

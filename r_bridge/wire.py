@@ -98,7 +98,9 @@ def _decode_design(design: dict[str, Any]) -> Design:
             return to_floats(decode(node["tables"][k]), names, schema.levels)
 
         settings = Settings(node["labels"] or [], at, node["span"], node["gradual"])
-        return Variable(node["name"], columns, lambda: settings)
+        settings = settings._replace(values=node["values"] or (), seen=node["seen"] or ())
+        # R has already put any values that were asked for among the settings.
+        return Variable(node["name"], columns, lambda _=None: settings)
 
     return Design(X, [variable(node) for node in design["variables"]])
 
@@ -209,6 +211,7 @@ def _encode_table(table: pd.DataFrame) -> dict[str, Any]:
         "kind": "table",
         "items": [_encode_array(column) for _, column in table.items()],
         "names": _labels(table.columns),
+        "methods": table.attrs.get("methods", []),
     }
     # An unnamed integer index holds Python's positions, which mean nothing in R.
     if table.index.name is not None or table.index.dtype.kind not in "iu":

@@ -31,6 +31,7 @@ _IN_A_SHELL = {
     r"make it the index|\bid_column\b": "--id COLUMN",
     r"families=": "--family COLUMNS=KIND, as in y=continuous or time=survival:EVENT_COLUMN",
     r"ordered categorical": "--family COLUMN=ordinal:LOW,MIDDLE,HIGH",
+    r"adjust='covariates'": "--adjust covariates",
     r"^--responses: no": "--transpose, if the subjects are in columns",
 }
 

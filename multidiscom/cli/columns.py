@@ -54,6 +54,7 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
         help="whether only the weights' ratios matter (the default), or they count repeated rows",
     )
     add("--groups", metavar="COLUMN", help="rows that are not independent (default: repeated ids)")
+    parser.set_defaults(strata=None)
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Choice:
     responses: list[str]
     predictors: list[str]
     factors: list[str]
-    per_row: dict[str, str]  # the weights and groups, by argument
+    per_row: dict[str, str]  # the weights, groups and strata, by argument
     parameters: dict[str, Any]  # those of the estimators that describe the data
 
 
@@ -129,7 +130,9 @@ def _read(args: argparse.Namespace) -> tuple[Tables, str | None]:
             skipped.append(name)
         return not ignored
 
-    single = [name for name in (args.weights, args.groups, args.visit) if name is not None]
+    single = [
+        name for name in (args.weights, args.groups, args.strata, args.visit) if name is not None
+    ]
     numbers = [*args.responses, *families.event_columns(args.family), *args.numeric, *single]
     lists = [*numbers, *_named_predictors(args), *args.ignore, *Codes(args.missing).column_lists]
     factors = [*args.categorical, *families.labelled_columns(args.family)]
@@ -145,7 +148,7 @@ def _read(args: argparse.Namespace) -> tuple[Tables, str | None]:
         Codes(args.missing).of,
         is_factor,
         wanted=wanted,
-        text_columns=[args.groups] if args.groups else [],
+        text_columns=[name for name in (args.groups, args.strata) if name],
         # Among several tables, tau and Tau may well be two columns.
         expected=[*lists, *options.patterns(lists, ())] if len(args.tables) == 1 else single,
     )
@@ -171,6 +174,7 @@ def choose(
         for argument, column, option in [
             ("sample_weight", args.weights, "--weights"),
             ("groups", args.groups, "--groups"),
+            ("strata", args.strata, "--strata"),
         ]
         if column is not None and (argument, column) != ("groups", id_column)
     }

@@ -15,18 +15,18 @@ _MAX_RESPONSES = 10
 
 
 def write_figures(
-    model: Any, data: Data | None, effects: pd.DataFrame | None, folder: Path, suffix: str
+    model: Any, data: Data | None, found: dict[str, pd.DataFrame], folder: Path, suffix: str
 ) -> None:
     """Save each figure that the fit allows."""
     matplotlib.use("agg")  # No window, even on a desktop.
     import matplotlib.pyplot as plt
 
-    for name, ax in chain(_figures(model, effects), _risk_figures(model, data) if data else ()):
+    for name, ax in chain(_figures(model, found), _risk_figures(model, data) if data else ()):
         ax.figure.savefig(folder / f"{name}.{suffix}", dpi=200)
         plt.close(ax.figure)
 
 
-def _figures(model: Any, effects: pd.DataFrame | None) -> Iterator[tuple[str, Any]]:
+def _figures(model: Any, found: dict[str, pd.DataFrame]) -> Iterator[tuple[str, Any]]:
     n_responses = len(model.schema_.latent_names)
     yield "patterns", plot.patterns(model)
     if curved := model.result_.curved:
@@ -39,8 +39,15 @@ def _figures(model: Any, effects: pd.DataFrame | None) -> Iterator[tuple[str, An
         yield "tuning", plot.tuning(model)
         for k in range(0 if curved else min(n_responses, _MAX_RESPONSES)):
             yield f"path-{k + 1}", plot.path(model, k)
-    if effects is not None:
+    if "contrasts" in found:
+        yield "contrasts", plot.dose_response(found["contrasts"])[0]
+    if "sensitivity" in found:
+        yield "sensitivity", plot.sensitivity(found["sensitivity"])[0]
+    if (effects := found.get("effects")) is not None:
+        screen = effects.attrs["adjust"] == "covariates"
         yield "forest", plot.forest(effects, model)
+        for k in range(min(n_responses, _MAX_RESPONSES) * screen):
+            yield f"volcano-{k + 1}", plot.volcano(effects, model, response=k)
 
 
 def _risk_figures(model: Any, data: Data) -> Iterator[tuple[str, Any]]:

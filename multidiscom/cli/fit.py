@@ -11,6 +11,7 @@ from multidiscom.cli import options, results, say
 from multidiscom.cli.columns import Data, add_data_arguments, read_data
 from multidiscom.cli.folders import fit_folder, lone_folder
 from multidiscom.cli.model import add_model_arguments, estimator
+from multidiscom.cli.questions import add_question_arguments, answers, asked
 from multidiscom.cli.writing import write_table
 from multidiscom.exceptions import InputError
 from multidiscom.inputs.responses import needs_rows
@@ -25,12 +26,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("results").add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="results folder")
     add("--force", action="store_true", help="replace earlier results")
-    add("--infer", action="store_true", help="add unshrunken effects, with intervals and tests")
     add("--report", action="store_true", help="add report.html, for a collaborator to read")
-    add("--level", type=options.level, metavar="X", help="of those intervals (default: 0.95)")
-    add("--horizon", type=options.time, metavar="T", help="of the risks in --infer and --report")
     add("--figures", nargs="?", const="png", choices=["png", "pdf", "svg"], help="default: png")
 
+    add_question_arguments(parser)
     add = add_model_arguments(parser).add_argument
     add("--cv", type=options.folds, metavar="FOLDS", help="default: 5")
     add("--seed", type=options.seed, dest="random_state", metavar="N", help="of the folds")
@@ -39,41 +38,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Fit, write the results and print the summary."""
-    results.require_room(
-        args.out,
-        [results.MODEL, *["effects.csv"] * args.infer, *[_REPORT] * args.report],
-        args.force,
-    )
+    tables = [f"{table}.csv" for table in asked(args)]
+    results.require_room(args.out, [results.MODEL, *tables, *[_REPORT] * args.report], args.force)
     model = _estimator(args)
     data = _fit(model, args)
-    effects = _effects(model, data, args) if data and args.infer else None
-    summary = f"{model.summary(effects=effects)}\n"
+    found = answers(model, data, args) if data else {}
+    summary = f"{model.summary(effects=found.get('effects'))}\n"
     with results.replacing(args.out, args.force) as folder:
         model.save(folder / results.MODEL)
         (folder / "summary.txt").write_bytes(summary.encode())
-        (folder / "methods.txt").write_bytes(f"{model.methods()}\n".encode())
-        for name, table in _tables(model, effects).items():
+        (folder / "methods.txt").write_bytes(f"{model.methods(*found.values())}\n".encode())
+        for name, table in (_tables(model) | found).items():
             write_table(table, folder / f"{name}.csv")
         if data and args.report:
             from multidiscom.clinic.document import write_report
 
             given: dict[str, Any] = {"horizon": args.horizon, "level": args.level or 0.95}
+            given |= {name: each for name, each in data.per_row.items() if name != "strata"}
             write_report(
-                model, data.X, data.Y, folder / _REPORT, effects=effects, **given, **data.per_row
+                model, data.X, data.Y, folder / _REPORT, effects=found.get("effects"), **given
             )
         if args.figures:
             from multidiscom.cli.figures import write_figures
 
-            write_figures(model, data, effects, folder, args.figures)
+            write_figures(model, data, found, folder, args.figures)
     print(summary, end="")
     say("note", f"results are in {args.out}")
 
 
 def _estimator(args: argparse.Namespace) -> Any:
-    for option in ("level", "horizon"):
-        if getattr(args, option) is not None and not (args.infer or args.report):
-            raise InputError(f"--{option} is a setting of --infer. Pass it too, or --report.")
-    if args.lambda_b is not None and args.groups is not None and not (args.infer or args.report):
+    if args.lambda_b is not None and args.groups is not None and not (asked(args) or args.report):
         raise InputError("--lambda-b fits without tuning, so --groups would serve only --infer.")
     return estimator(args, "cv", "random_state", "n_jobs")
 
@@ -81,25 +75,20 @@ def _estimator(args: argparse.Namespace) -> Any:
 def _fit(model: Any, args: argparse.Namespace) -> Data | None:
     """Fit the model, and return the rows unless they were read in chunks."""
     latent = any(needs_rows(each.family) for each in args.family)
-    in_memory = (
-        args.formula or args.infer or args.report or latent or args.shape not in (None, "linear")
-    )
+    whole = args.formula or args.report or asked(args)
+    in_memory = whole or latent or args.shape not in (None, "linear")
     if not in_memory and (folder := lone_folder(args)):
         fit_folder(model, folder, args)
         return None
     data = read_data(args)
     per_row = {k: v for k, v in data.per_row.items() if k != "groups" or args.lambda_b is None}
+    if (strata := per_row.pop("strata", None)) is not None and "groups" in per_row:
+        per_row["groups"] = strata.astype(str) + "\t" + per_row["groups"].astype(str)
     model.set_params(**data.parameters).fit(data.X, data.Y, **per_row)
     return data
 
 
-def _effects(model: Any, data: Data, args: argparse.Namespace) -> pd.DataFrame:
-    from multidiscom.inference.effects import infer
-
-    return infer(model, data.X, data.Y, args.level or 0.95, horizon=args.horizon, **data.per_row)
-
-
-def _tables(model: Any, effects: pd.DataFrame | None) -> dict[str, pd.DataFrame]:
+def _tables(model: Any) -> dict[str, pd.DataFrame]:
     schema = model.schema_
     responses = schema.latent_names
 
@@ -118,7 +107,6 @@ def _tables(model: Any, effects: pd.DataFrame | None) -> dict[str, pd.DataFrame]
         "network": by_response({"response": responses}, model.partial_correlations_),
         "patterns": model.patterns_,
         "tuning": getattr(model, "cv_results_", None),
-        "effects": effects,
         "thresholds": None if (cuts := threshold_table(model.result_)).empty else cuts,
         "terms": model.summary().terms,
     }

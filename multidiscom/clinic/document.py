@@ -94,7 +94,7 @@ def write_report(
         forest = [] if effects is None else [_picture(plot.forest(effects, model))]
         curves = _curves(model, found, X, Y, sample_weight)
         parts = [
-            _Part("Methods", [model.methods()]),
+            _Part("Methods", [model.methods(*[effects] * (effects is not None))]),
             _Part(
                 "Participants",
                 sections=[s for s in summary.sections if s.title in people]

@@ -427,12 +427,19 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         return equation(self.result_, modalities, times)
 
-    def methods(self) -> str:
-        """Return a paragraph for a paper's Methods section, which describes this fit."""
+    def methods(self, *results: Any) -> str:
+        """Return a paragraph for a paper's Methods section, which describes this fit.
+
+        Parameters
+        ----------
+        results : DataFrame or Stability
+            What `infer`, `contrast`, `sensitivity` or `stability_selection` returned. The paragraph
+            then describes those analyses too.
+        """
         from multidiscom.report.methods import paragraph
 
         check_is_fitted(self)
-        return paragraph(self.result_)
+        return paragraph(self.result_, results)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to a file that `multidiscom.load` and the R package read.

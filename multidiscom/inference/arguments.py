@@ -1,8 +1,10 @@
 """Checks that the functions of this package share."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
@@ -15,7 +17,9 @@ from multidiscom.inputs.messages import listing
 from multidiscom.inputs.variables import Design
 
 
-def aligned(model: Any, X: Any, Y: Any, sample_weight: Any, groups: Any) -> Dataset:
+def aligned(
+    model: Any, X: Any, Y: Any, sample_weight: Any, groups: Any, strata: Any = None
+) -> Dataset:
     """Return the data in the columns of a fitted model."""
     if not isinstance(model, BaseDISCOM):
         raise InputError(
@@ -23,7 +27,7 @@ def aligned(model: Any, X: Any, Y: Any, sample_weight: Any, groups: Any) -> Data
         )
     check_is_fitted(model)
     X, variables = X if isinstance(X, Design) else (X, [])
-    data, census = model.schema_.align(X, Y, sample_weight, groups), model.result_.census
+    data, census = model.schema_.align(X, Y, sample_weight, groups, strata), model.result_.census
     data.variables.extend(variables)
     # Without them, the standard errors and folds would be silently wrong.
     if census.weighted and data.weight is None:
@@ -36,7 +40,16 @@ def aligned(model: Any, X: Any, Y: Any, sample_weight: Any, groups: Any) -> Data
             "The model was fitted with groups, so pass the groups again. To treat the rows as "
             "independent, give each a group of its own."
         )
-    return data
+    if data.strata is None:
+        return data
+    if data.weight is not None and model.result_.fitted_params["weight_type"] == "frequency":
+        raise InputError("strata go with sampling weights, and this model's count repeated rows.")
+    if data.groups is None:
+        return data
+    # Surveys number their sampling units afresh in each stratum.
+    return replace(
+        data, groups=pd.MultiIndex.from_arrays([data.strata, data.groups]).factorize()[0]
+    )
 
 
 def positions(predictors: Any, schema: Schema) -> Ints:

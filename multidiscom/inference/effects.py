@@ -1,25 +1,29 @@
 """Debiased estimates of the coefficients, with intervals and tests."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
 from scipy.stats import false_discovery_control
 
-from multidiscom._typing import Floats
+from multidiscom._typing import Floats, Ints
 from multidiscom.estimators import parameters
 from multidiscom.exceptions import DataWarning, InputError
+from multidiscom.inference import reasons
 from multidiscom.inference.arguments import aligned, positions, progress_bar
+from multidiscom.inference.curved import with_curves
+from multidiscom.inference.markers import Markers
 from multidiscom.inference.moves import Move, moves, readers
 from multidiscom.inference.outcomes import Outcome
 from multidiscom.inference.regression import Regression
-from multidiscom.inference.regressions import Regressions
+from multidiscom.inference.regressions import Batch, Regressions
+from multidiscom.inference.wald import intervals, p_values
+from multidiscom.inference.wording import describe
 from multidiscom.inputs import Dataset, Schema
 from multidiscom.inputs.messages import listing
-from multidiscom.missingness.table import MIN_ROWS, Table
+from multidiscom.missingness.table import MIN_ROWS
 from multidiscom.tuning.workers import one_blas_thread
 
 _RATIOS = ["events", "ratio", "ratio_lower", "ratio_upper", "ph_p_value"]
@@ -33,7 +37,9 @@ def infer(
     *,
     sample_weight: Any = None,
     groups: Any = None,
+    strata: Any = None,
     predictors: Any = None,
+    adjust: str = "all",
     horizon: float | None = None,
     progress: bool | str = "auto",
 ) -> pd.DataFrame:
@@ -47,8 +53,9 @@ def infer(
     Parameters
     ----------
     model : MultiDISCOM or MultiDISCOMCV
-        A fitted linear model. It gives the columns, the covariates and `weight_type`. Its tuning
-        and coefficients play no part.
+        A fitted model. It gives the columns, the covariates and `weight_type`, and its coefficients
+        play no part. With a curved `shape`, effects are adjusted for its curves and pairs, and the
+        estimate of a predictor that bends is the straight trend through its curve.
     X, Y
         The data, as in `fit`.
     level : float, default=0.95
@@ -57,10 +64,16 @@ def infer(
         Sampling weights or counts of repeated rows, as the model's `weight_type` says.
     groups : array of shape (n,) or None, default=None
         Labels of rows that are not independent, such as a subject's visits.
+    strata : array of shape (n,) or None, default=None
+        Labels of a survey's strata. `groups` are then its sampling units, and the same label in
+        two strata is two units.
     predictors : sequence or None, default=None
         Names or positions of the only columns of X to report, or names of modalities or of a
         formula's terms or variables. Their intervals are the same as in the whole table; `q_value`
         is over those reported.
+    adjust : "all" or "covariates", default="all"
+        "covariates" is a screen: each predictor has its own regression, on itself and the model's
+        covariates, in the rows that have them. It gives no `effect` or `measure`.
     horizon : float or None, default=None
         The time by which a survival response's risk is read. None is about its median event time.
     progress : "auto" or bool, default="auto"
@@ -96,21 +109,46 @@ def infer(
     (124, 12)
     """
     level = parameters.level(level)
-    data = aligned(model, X, Y, sample_weight, groups)
-    schema, wanted = data.schema, positions(predictors, data.schema)
-    if horizon is not None and not any(family.timed for family in schema.layout.families):
-        raise InputError("horizon is a time for a survival response, and the model has none.")
-    fits = Regressions(model.result_, data, wanted, horizon)
-    hosted, shape = moves(data, fits.table, wanted) if schema.families else {}, fits.reason.shape
+    data = aligned(model, X, Y, sample_weight, groups, strata)
+    wanted = positions(predictors, data.schema)
+    screen = parameters.choice("adjust", adjust, ("all", "covariates")) == "covariates"
+    if screen and horizon is not None:
+        raise InputError("horizon is for differences in risk, which a screen does not give.")
+    if screen and model.result_.fitted_params["shape"] != "linear":
+        raise InputError(
+            "A screen has straight lines. Fit shape='linear', with any splines in a formula."
+        )
+    data = with_curves(data, model.result_)
+    fits = (Markers if screen else Regressions)(model.result_, data, wanted, horizon)
+    frame = tabulate(fits, fits, wanted, level, not screen, progress)
+    rate = f"Benjamini-Hochberg q-values were over {frame['p_value'].count():,} tests"
+    describe(frame, fits, level, rate)
+    frame.attrs["adjust"] = adjust
+    if message := caution(frame, fits):
+        warnings.warn(message, DataWarning, stacklevel=2)
+    return frame
+
+
+def tabulate(
+    fits: Regressions,
+    batches: Iterable[Batch],
+    wanted: Ints,
+    level: float,
+    averages: bool = False,
+    progress: bool | str = False,
+) -> pd.DataFrame:
+    """Lay out the `batches` of some regressions, with any average effects that follow."""
+    data, schema, shape = fits.data, fits.data.schema, fits.reason.shape
+    hosted = moves(data, fits.table, wanted) if averages and schema.families else {}
     slopes, (method, left_out), n = _blank(shape), np.full((2, *shape), "", object), np.zeros(shape)
-    effects: dict[str, Floats] = {}
+    effects, names = dict[str, Floats](), [*schema.feature_names, *schema.latent_names]
     events, constancy = np.full((2, *shape), np.nan)
     # The matrices are small, and threads would only wait on each other.
     with one_blas_thread(), progress_bar(progress, "effects", n[wanted].size) as bar:
-        for fit, some, found in fits:
+        for fit, some, found in batches:
             j, k = some[:, None], fit.responses
-            slopes[:, j, k], method[j, k] = (found.values, found.errors, found.freedom), fit.method
-            n[j, k], left_out[j, k] = zip(*_who(fit, schema), strict=True)
+            slopes[:, j, k], method[j, k] = found.numbers, fit.method
+            n[j, k], left_out[j, k] = zip(*_who(fit, names), strict=True)
             events[j, k], constancy[j, k] = _events(fit, fits.outcomes, schema), fit.constancy(some)
             for move, numbers in fit.effects([m for host in some for m in hosted.get(host, ())]):
                 effects.setdefault(move.name, _blank(shape[1:]))[:, k] = numbers
@@ -118,8 +156,8 @@ def infer(
     refused = fits.reason != ""
     slopes[:, refused], n[refused], method[refused], left_out[refused] = np.nan, 0, "", ""
     events[refused] = constancy[refused] = np.nan
-    estimate, std_error, lower, upper = _intervals(slopes, fits.table.units, level)
-    p_value = 2 * stdtr(slopes[2], -np.abs(estimate / std_error))
+    estimate, std_error, lower, upper = intervals(slopes, fits.table.units, level)
+    p_value = p_values(slopes)
     q_value, printed = p_value.copy(), ~np.isnan(p_value)
     q_value[printed] = false_discovery_control(p_value[printed])
     columns = {
@@ -144,9 +182,12 @@ def infer(
             )
         columns |= dict(zip(_RATIOS, (events, *ratios, constancy), strict=True))
     frame = pd.DataFrame({k: np.broadcast_to(v, shape)[wanted].ravel() for k, v in columns.items()})
-    if message := _caution(frame, fits.table, schema):
-        warnings.warn(message, DataWarning, stacklevel=2)
     if not schema.families:
+        return frame
+    if not averages:
+        frame.insert(
+            frame.shape[1] - len(_RATIOS), "scale", [f.scale for f in families] * wanted.size
+        )
         return frame
     for move in (move for own in hosted.values() for move in own):
         plain = refused[move.host] | (schema.layout.has_unit & (not move.shared))
@@ -158,16 +199,9 @@ def _blank(shape: tuple[int, ...]) -> Floats:
     return np.full((3, *shape), np.nan)
 
 
-def _intervals(numbers: Floats, units: Floats, level: float) -> tuple[Floats, ...]:
-    """Turn standardised values, errors and degrees of freedom into the first two, and bounds."""
-    value, error = numbers[:2] * units
-    margin = stdtrit(numbers[2], (1 + level) / 2) * error
-    return value, error, value - margin, value + margin
-
-
-def _who(fit: Regression, schema: Schema) -> Iterator[tuple[float, str]]:
+def _who(fit: Regression, names: list[str]) -> Iterator[tuple[float, str]]:
     """Count the rows behind each response's estimates, and describe the others."""
-    table, used, names = fit.table, fit.split.used, [*schema.feature_names, *schema.latent_names]
+    table, used = fit.table, fit.split.used
     columns = fit.columns[np.argsort(table.counts[fit.columns], kind="stable")]
     for answered in table.observed[table.p + fit.responses]:
         notes = []
@@ -207,7 +241,7 @@ def _with_effects(
     for t, (j, own) in enumerate(hosted.items()):
         for name in [*(move.name for move in own if move.name != names[j]), names[j]]:
             numbers = effects.get(name, _blank((q,)))
-            value, _, lower, upper = _intervals(numbers, fits.table.units[j], level)
+            value, _, lower, upper = intervals(numbers, fits.table.units[j], level)
             for k, (scale, measure) in enumerate(words):
                 if name not in effects:
                     measure = f"none: part of the effect of {' and '.join(shared[j])}"
@@ -223,8 +257,10 @@ def _with_effects(
     return frame[[*frame.columns.drop(_RATIOS), *_RATIOS]]
 
 
-def _caution(frame: pd.DataFrame, table: Table, schema: Schema) -> str:
-    refused = frame[frame["reason"] != ""]
+def caution(frame: pd.DataFrame, fits: Regressions) -> str:
+    """Say which rows have no number, and why."""
+    refused, table, schema = frame[frame["reason"] != ""], fits.table, fits.data.schema
+    screen = fits.marginal
     notes = []
     if len(refused):
         # A response that has no estimate at all is the one at fault, if another has some.
@@ -238,7 +274,10 @@ def _caution(frame: pd.DataFrame, table: Table, schema: Schema) -> str:
             + "; ".join(f"{reason} ({listing(names, 4)})" for reason, names in causes.items())
             + "."
         )
+        if not screen and {reasons.DENSE, reasons.DENSE_EVENTS, reasons.APART} & set(causes.index):
+            notes.append("To test one predictor at a time, pass adjust='covariates'.")
     rare = np.flatnonzero((table.varies & ~table.usable)[: table.p])
+    rare = rare[schema.is_covariate[rare]] if screen else rare
     if rare.size:
         names = listing(schema.feature_names[j] for j in rare)
         notes.append(f"No effect is adjusted for {names}, observed in fewer than {MIN_ROWS} rows.")

@@ -35,6 +35,12 @@ class Equation(Protocol):
         They are NaN where the rows do not decide them.
         """
 
+    def means(self, points: Floats, direct: Floats) -> tuple[Floats, Floats]:
+        """The same for the latent means at m `points`, which are centred regressors.
+
+        `direct` (m, q, r, r + 1) is how the points follow the regressors' model, as `Filling.pull`.
+        """
+
 
 class NormalEquation:
     """The `Equation` of cells with NaN, whose columns are r regressors, q responses, and others.
@@ -80,15 +86,31 @@ class NormalEquation:
 
     def influence(self, combinations: Floats) -> tuple[Floats, Floats]:
         """As in `Equation`."""
-        slopes, contrasts = combinations @ self.slopes, combinations @ self._contrasts
+        return self._at(combinations, 0.0)
+
+    def means(self, points: Floats, direct: Floats) -> tuple[Floats, Floats]:
+        """As in `Equation`."""
+        return self._at(points, 1.0, direct)
+
+    def _at(
+        self, points: Floats, one: float, direct: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        """Return combinations of the slopes, plus `one` times the responses' means."""
+        (r, q), contrasts = self.slopes.shape, points @ self._contrasts
+        values = points @ self.slopes + one * self.filling.model.mean[r : r + q]
         if self.filling.complete:
             unexplained, errors = (self.filling.values @ a.T for a in (contrasts, self._residuals))
-            return slopes, unexplained[..., None] * (errors[:, None] / self._freedom)
+            return values, (unexplained[..., None] + one) * (errors[:, None] / self._freedom)
         left, right = (self._moments[:, :-1] @ each.T for each in (contrasts, self._residuals))
-        gradients = np.einsum("aj,bk->ajkb", left, right).reshape(len(left), -1, len(left))
-        influence = self.influence_on(gradients).reshape(-1, *slopes.shape)
+        left[-1] = one
+        gradients = np.einsum("aj,bk->ajkb", left, right)
+        if direct is not None:  # the other columns follow the regressors
+            lift = block_diag(self._moments[:-1, :r] @ self.regressors.precision, 1.0)
+            gradients += (lift[:, :r] @ direct @ lift.T).transpose(2, 0, 1, 3)
+        influence = self.influence_on(gradients.reshape(len(left), -1, len(left)))
+        influence = influence.reshape(-1, *values.shape)
         # The sum of the influences is a Newton step, which finishes what EM left.
-        return slopes + np.tensordot(self._weight, influence, 1), influence
+        return values + np.tensordot(self._weight, influence, 1), influence
 
     def influence_on(self, gradients: Floats) -> Floats:
         """Return each row's influence on some functions of the model, from their Σ G Σ.

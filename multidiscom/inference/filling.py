@@ -28,6 +28,15 @@ class Filling:
         cells = np.repeat(pattern * d + missing, width), missing[within]
         return csr_array((blocks, cells), (count * d, d))
 
+    def pull(self, coef: Floats, weight: Floats) -> Floats:
+        """Return Σ G Σ, less its last row, for each row of `coef`.
+
+        G is the gradient in the model's moments of the weighted sum of `values` times that row.
+        """
+        n = len(weight)
+        sums = csr_array((weight, (self.pattern, np.arange(n)))) @ np.c_[self.values, np.ones(n)]
+        return np.tensordot(self.products(coef), sums, (0, 0))
+
     def products(self, coef: Floats) -> Floats:
         """Return each pattern's V times some rows of coefficients."""
         return np.reshape(self.covariances @ coef.T, (-1, *coef.T.shape)).swapaxes(1, 2)

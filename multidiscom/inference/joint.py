@@ -11,6 +11,7 @@ from scipy.special import fdtrc
 from multidiscom._guards import NEGLIGIBLE
 from multidiscom._typing import Floats
 from multidiscom.inference.arguments import aligned, looked_up, positions
+from multidiscom.inference.curved import own_columns, with_curves
 from multidiscom.inference.regression import Estimates
 from multidiscom.inference.regressions import Regressions
 from multidiscom.inputs.messages import listing
@@ -18,13 +19,13 @@ from multidiscom.tuning.workers import one_blas_thread
 
 
 def effect_covariance(
-    model: Any, X: Any, Y: Any, *, sample_weight: Any = None, groups: Any = None
+    model: Any, X: Any, Y: Any, *, sample_weight: Any = None, groups: Any = None, strata: Any = None
 ) -> pd.DataFrame:
     """Return the covariance of the estimates that `infer` gives.
 
     Parameters
     ----------
-    model, X, Y, sample_weight, groups
+    model, X, Y, sample_weight, groups, strata
         As in `infer`.
 
     Returns
@@ -41,16 +42,17 @@ def effect_covariance(
     >>> effect_covariance(model, data.X, data.Y).shape
     (124, 124)
     """
-    data = aligned(model, X, Y, sample_weight, groups)
-    fits = Regressions(model.result_, data, positions(None, data.schema))
+    data = aligned(model, X, Y, sample_weight, groups, strata)
+    wanted, schema = positions(None, data.schema), data.schema
+    fits = Regressions(model.result_, with_curves(data, model.result_), wanted)
     influence = np.zeros((fits.table.copies.size, *fits.reason.shape))
     with one_blas_thread():
         for fit, some, found in fits:
             influence[:, some[:, None], fit.responses] = found.influence
     influence *= np.where(fits.reason == "", fits.table.units, np.nan)
-    flat = influence.reshape(len(influence), -1)
+    flat = influence[:, wanted].reshape(len(influence), -1)
     labels = pd.MultiIndex.from_product(
-        (data.schema.feature_names, data.schema.latent_names), names=("predictor", "response")
+        (schema.feature_names, schema.latent_names), names=("predictor", "response")
     )
     return pd.DataFrame(flat.T @ flat, labels, labels)
 
@@ -64,6 +66,7 @@ def joint_test(
     *,
     sample_weight: Any = None,
     groups: Any = None,
+    strata: Any = None,
 ) -> pd.DataFrame:
     """Test that some predictors have no effect on some responses, given the other predictors.
 
@@ -72,7 +75,7 @@ def joint_test(
 
     Parameters
     ----------
-    model, X, Y, sample_weight, groups
+    model, X, Y, sample_weight, groups, strata
         As in `infer`.
     predictors : label or sequence
         Names or positions of columns of X, or names of modalities or of a formula's terms or
@@ -95,11 +98,14 @@ def joint_test(
     >>> list(joint_test(model, data.X, data.Y, "dxa"))
     ['statistic', 'df', 'df_denominator', 'p_value', 'reason']
     """
-    data = aligned(model, X, Y, sample_weight, groups)
+    data = aligned(model, X, Y, sample_weight, groups, strata)
     wanted = positions(predictors, data.schema)
     lookup = {key: k for k, name in enumerate(data.schema.response_names) for key in (k, name)}
     named = looked_up(responses, lookup, "responses must list their names or positions")
     tested = np.flatnonzero(np.isin(data.schema.layout.owner, named))
+    every = positions(None, data.schema)
+    data = with_curves(data, model.result_, wanted, every)
+    wanted = own_columns(data, wanted, every.size)
     fits = Regressions(model.result_, data, wanted)
     blocks: dict[int, list[Estimates]] = {k: [] for k in tested.tolist()}
     with one_blas_thread():

@@ -144,6 +144,12 @@ class LatentEquation:
         gradients[:, np.arange(q)[:, None], places] = combinations[:, None]
         return combinations @ self.slopes, self.influence_on(gradients)
 
+    def means(self, points: Floats, direct: Floats) -> tuple[Floats, Floats]:
+        """As in `Equation`, for a response with a unit: one latent column, with an intercept."""
+        gradients = np.zeros((len(points), 1, self.theta.size))
+        gradients[:, 0, : points.shape[1] + 1] = np.c_[points, np.ones(len(points))]
+        return gradients @ self.theta, self.influence_on(gradients, direct[:, 0])
+
     def influence_on(self, gradients: Floats, direct: Floats | float = 0.0) -> Floats:
         """Return each row's influence on some functions, from their gradients in θ.
 

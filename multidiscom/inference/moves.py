@@ -16,7 +16,7 @@ class Ends(NamedTuple):
     """Some regressors before and after a move. With no `values`, it is the slope of one."""
 
     columns: Ints
-    values: Floats  # (2, rows, columns)
+    values: Floats  # (settings, rows, columns)
     span: float  # in units of the host's standard deviation
 
 
@@ -30,7 +30,7 @@ class Move(NamedTuple):
     host: int
     columns: Ints
     settings: Settings | None = None  # None if the variable is the host, and is gradual
-    between: tuple[int, int] = 0, 1
+    between: tuple[int, ...] = 0, 1
     shared: bool = False  # whether it may change other columns than the host
 
     def ends(self, table: Table, regressors: Ints, unknown: Ints) -> Ends | None:
@@ -41,7 +41,7 @@ class Move(NamedTuple):
             return Ends(places, np.empty(0), 1.0)
         raw = np.array([self.settings.at(k)[table.rows] for k in self.between])
         values = (raw - table.mean[columns]) / table.scale[columns]
-        change = np.abs(np.where(table.observed[columns].T, values[1] - values[0], 0)).max(axis=0)
+        change = np.where(table.observed[columns].T, np.ptp(values, axis=0), 0).max(axis=0)
         smooth = (change > 0) & (change < _JUMP) if self.settings.gradual else np.isfinite(change)
         if not smooth.all() or np.isin(columns[change > 0], unknown).any():
             return None

@@ -44,6 +44,8 @@ class Outcome:
 
 def outcomes(data: Dataset, horizon: float | None) -> list[Outcome]:
     """Describe each response, on the rows that have weight."""
+    if horizon is not None and not any(family.timed for family in data.schema.layout.families):
+        raise InputError("horizon is a time for a survival response, and the model has none.")
     weight = data.weights
     each = data.schema.layout.split(data.records[weight > 0])
     return [

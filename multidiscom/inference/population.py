@@ -7,7 +7,7 @@ being kept. So the average is right if that chance is, or else the normal model 
 
 import numpy as np
 
-from multidiscom._typing import Floats, Ints
+from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inference.filling import Filling
 from multidiscom.inference.moves import Ends
 from multidiscom.missingness.table import Table
@@ -18,16 +18,17 @@ class Population:
     """Copies of the table's `rows`, whose signed weights add up to one.
 
     `stands_for` is the number of subjects that each row speaks for, and zero if it is not kept.
+    The average is over the subjects who are `among` some.
     """
 
     def __init__(
-        self, table: Table, regressors: Ints, model: DenseNormal, stands_for: Floats
+        self, table: Table, regressors: Ints, model: DenseNormal, stands_for: Floats, among: Mask
     ) -> None:
         observed, kept = table.observed[regressors].T, stands_for > 0
         cells = np.where(observed, table.values[regressors].T, np.nan)
         blank = observed[kept].all(axis=0) & ~observed.all(axis=0)
-        self._even = np.full(kept.size, 1 / table.weight.sum())
-        self._extra = blank.any() * stands_for / (table.weight @ stands_for)
+        self._even = among / (table.weight @ among)
+        self._extra = blank.any() * among * stands_for / (table.weight @ (among * stands_for))
         self._table, whole = table, np.flatnonzero(self._extra)
         self.rows = np.r_[: kept.size, whole]
         self.weight = np.r_[self._even - self._extra, self._extra[whole]] * table.weight[self.rows]
@@ -47,7 +48,7 @@ class Population:
         return (after - before) / ends.span
 
     def settings(self, ends: Ends) -> list[tuple[Floats, Floats]]:
-        """Return the regressors at both ends of a move, and the set columns' loadings on them.
+        """Return the regressors at each end of a move, and the set columns' loadings on them.
 
         Where a set column is absent, it is its regression on the filled ones. That is exact for a
         product whose other part is a regressor too.

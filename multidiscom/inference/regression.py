@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from multidiscom._lazy import lazy
-from multidiscom._typing import Floats, Ints
+from multidiscom._typing import Floats, Ints, Mask
+from multidiscom.inference import reasons
 from multidiscom.inference.equation import Equation, NormalEquation
 from multidiscom.inference.latent_equation import LatentEquation
 from multidiscom.inference.moves import Move
@@ -14,6 +15,7 @@ from multidiscom.inference.population import Population
 from multidiscom.inference.risk import Risk
 from multidiscom.inference.sandwich import Sandwich
 from multidiscom.missingness.drivers import Missingness, Split
+from multidiscom.missingness.table import MIN_ROWS
 
 _GROUPED_POWER = 0.25  # CR2 falls short for a likelihood, and the jackknife goes too far
 
@@ -30,6 +32,25 @@ class Estimates(NamedTuple):
     def errors(self) -> Floats:
         """The standard errors."""
         return np.sqrt(np.einsum("ijk,ijk->jk", self.influence, self.influence))
+
+    @property
+    def numbers(self) -> Floats:
+        """The values, errors and degrees of freedom, stacked."""
+        return np.stack((self.values, self.errors, self.freedom))
+
+
+class Means(NamedTuple):
+    """Average responses or risks, in the data's units. Arrays end in (settings, responses)."""
+
+    values: Floats
+    by_row: Floats  # the influence through the fit
+    averaging: Floats  # and that through who is averaged over
+    points: Floats  # the mean regressors, of shape (regressors, settings, 1)
+
+    def logged(self) -> "Means":
+        """Return their logarithms, which are NaN unless they are positive."""
+        values = np.where(self.values > 0, self.values, np.nan)
+        return Means(np.log(values), self.by_row / values, self.averaging / values, self.points)
 
 
 class Regression:
@@ -67,16 +88,20 @@ class Regression:
                 cells = np.vstack((cells, np.where(driven, np.nan, cells)))
                 weight = np.r_[weight, table.weight * split.blanked]
             self.equation = normal = NormalEquation(cells, weight, r, len(responses), row_weight)
-            self.method = "least squares" if normal.filling.complete else split.method
+            plain = normal.filling.complete and split.method != "weighted likelihood"
+            self.method = "least squares" if plain else split.method
         self._linear = not outcome or outcome.family.has_unit
         self._unknown = np.r_[unknown, self.regressors[self.equation.diverged]]
         design, answered = self.equation.design[: split.kept.size], table.observed[responses].T
         self._sandwich = Sandwich(table, split.kept, design, answered)
 
-    def slopes(self, predictors: Ints) -> Estimates:
-        """Return the slopes of some regressors."""
+    def slopes(
+        self, predictors: Ints, change: Floats | float = 0.0, more: Floats | float = 0.0
+    ) -> Estimates:
+        """Return the slopes of some regressors, plus any `change`, with its rows' influences."""
         combinations = np.equal.outer(predictors, self.regressors) * 1.0
-        return self._by_unit(combinations, *self.equation.influence(combinations))
+        values, by_row = self.equation.influence(combinations)
+        return self._by_unit(combinations, values + change, by_row, more)
 
     def constancy(self, predictors: Ints) -> Floats | float:
         """Return the p-values of the check of proportional hazards, if there is one."""
@@ -108,7 +133,41 @@ class Regression:
             each, values, influence = self._risk.differences(given)
         averaging = population.influence(each.swapaxes(0, 1))
         found = self._by_unit(combinations, values, influence, averaging)
-        return list(zip(moves, np.stack((values, found.errors, found.freedom), 1), strict=True))
+        return list(zip(moves, found.numbers.swapaxes(0, 1), strict=True))
+
+    def means(self, move: Move, among: Mask) -> Means:
+        """Return some subjects' average, if everyone were at each of a move's settings."""
+        table, why = self.table, ""
+        if not (ends := move.ends(table, self.regressors, self._unknown)):
+            why = reasons.UNKNOWN_TERM
+        elif table.subjects @ (among & (self.split.kept > 0)) < MIN_ROWS:
+            why = reasons.FEW_IN_SUBGROUP
+        elif not (self._linear or self._risk.defined):
+            why = reasons.NO_RISK
+        if why or not ends:
+            raise reasons.NoEstimateError(why)
+        population, slopes = self._among(among), self.equation.slopes
+        settings = population.settings(ends)
+        points = np.array([population.weight @ values for values, _ in settings])
+        origin, unit = 0.0, 1.0
+        if self._linear:
+            direct = []
+            for _, loadings in settings:  # an absent cell reaches a set column by its loadings
+                coef = slopes.T + slopes[ends.columns].T @ loadings
+                coef[:, ends.columns] -= slopes[ends.columns].T
+                direct.append(population.filling.pull(coef, population.weight))
+            each = np.array([values @ slopes for values, _ in settings])
+            values, by_row = self.equation.means(points, np.array(direct))
+            origin, unit = (a[table.p + self.responses] for a in (table.mean, table.scale))
+        else:
+            each, values, by_row = Risk(self._risk.equation, population).means(ends)
+        averaging = population.influence(each.swapaxes(0, 1))
+        return Means(origin + unit * values, unit * by_row, unit * averaging, points.T[..., None])
+
+    def compared(self, means: Means, weights: Floats) -> Estimates:
+        """Return some combinations of means, each of whose `weights` add up to zero."""
+        values, by_row, averaging, points = (weights @ each for each in means)
+        return self._by_unit(points[..., 0].T, values, by_row, averaging)
 
     def _by_unit(
         self, combinations: Floats, values: Floats, by_row: Floats, more: Floats | float = 0.0
@@ -121,11 +180,16 @@ class Regression:
 
     @lazy
     def _population(self) -> Population:
+        return self._among(np.ones(self.table.rows.size, bool))
+
+    def _among(self, subjects: Mask) -> Population:
         split, stands_for = self.split, self.split.kept
         if split.method != "weighted likelihood":
             drivers = self.missingness.drivers(self.columns.tolist())
             stands_for = split.kept / self.missingness.chance(split.used, drivers)
-        return Population(self.table, self.regressors, self.equation.regressors, stands_for)
+        return Population(
+            self.table, self.regressors, self.equation.regressors, stands_for, subjects
+        )
 
     @lazy
     def _risk(self) -> Risk:

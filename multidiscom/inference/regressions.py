@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from multidiscom._guards import NEGLIGIBLE
+from multidiscom._lazy import lazy
 from multidiscom._typing import Ints, Mask
 from multidiscom.estimators import parameters
-from multidiscom.exceptions import InputError
 from multidiscom.inference import reasons
 from multidiscom.inference.controls import Controls
 from multidiscom.inference.latent_equation import FEW_REGRESSORS
@@ -20,13 +20,13 @@ from multidiscom.inference.reasons import MIN_CARRIERS, NoEstimateError
 from multidiscom.inference.regression import Estimates, Regression
 from multidiscom.inference.shares import Shares
 from multidiscom.inputs import Dataset
-from multidiscom.missingness.drivers import Missingness
+from multidiscom.missingness.drivers import Missingness, Split
 from multidiscom.missingness.table import MIN_ROWS, Table
 from multidiscom.result import Result
 from multidiscom.tuning.latent import with_stand_ins
 
 _SPARSE = 20  # the most predictors that a response has if selection is to be preferred
-_LEAST = 1.5  # rows a column, or events a regressor, where there is no other choice
+LEAST = 1.5  # rows a column, or events a regressor, where there is no other choice
 _EVENTS = 4  # a regressor, to adjust for every predictor
 _CELLS_PER_BATCH = 500_000
 _FINAL = (reasons.NO_OVERLAP, reasons.RULED_OUT, reasons.SEPARATED)  # selection would hide them
@@ -37,32 +37,39 @@ Batch = tuple[Regression, Ints, Estimates]  # with the slopes of some of its reg
 class Regressions:
     """Yields the slopes of some predictors, and notes in `reason` those that have none.
 
-    The table has stand-ins for the responses that are not continuous.
+    The table has stand-ins for the responses that are not continuous. Every regression has the
+    `kept` columns, as it has the covariates.
     """
 
+    marginal = False  # whether each predictor is adjusted for the covariates alone
+
     def __init__(
-        self, result: Result, data: Dataset, wanted: Ints, horizon: float | None = None
+        self,
+        result: Result,
+        data: Dataset,
+        wanted: Ints,
+        horizon: float | None = None,
+        kept: Ints | tuple[()] = (),
     ) -> None:
         params, layout = result.fitted_params, data.schema.layout
-        if params["shape"] != "linear":
-            raise InputError(
-                "This fit chose among curves or interactions by the data, and these intervals "
-                "and tests are for straight lines. Fit shape='linear', with any splines or "
-                "interactions written in a formula."
-            )
+        self.data, self.curved = data, params["shape"] != "linear"
+        self.methods, self.selected = set[str](), False  # what the regressions so far have needed
         self.table = table = Table(with_stand_ins(data), params["weight_type"] == "frequency")
         self.source, self.outcomes, p = sources(data), outcomes(data, horizon), table.p
         self.wanted, self.predictors = (
             wanted[table.usable[wanted]],
             np.flatnonzero(table.usable[:p]),
         )
-        factors = parameters.penalty_factors(params["penalty_factor"], data.schema)
-        self.unpenalised = np.flatnonzero(~factors.all(axis=0) & table.usable[:p]).tolist()
+        factors = parameters.penalty_factors(params["penalty_factor"], result.schema)
+        always = np.union1d(np.flatnonzero(~factors.all(axis=0)), kept).astype(np.intp)
+        # A covariate's curve goes wherever the covariate does.
+        for _, own, _ in data.variables:
+            if np.isin(own[own < factors.shape[1]], always).all():
+                always = np.union1d(always, own)
+        self.unpenalised = always[table.usable[always]].tolist()
         self.reason = self._first_reasons()[:, : layout.owner.size]
         self._pending, self._controls = self.reason == "", Controls(table)
         usable = (p + np.flatnonzero(table.usable[p:])).tolist()
-        self._explaining = {k: self._controls.select(k, self.unpenalised) for k in usable}
-        self._shares = Shares(Missingness(table), self._explaining)
         self._responses = [k for k in usable if k < p + layout.owner.size]
         self._latent = {}  # the columns and outcome of each such response, by its first column
         for outcome, part in zip(self.outcomes, layout.columns, strict=True):
@@ -71,11 +78,24 @@ class Regressions:
                 few = outcome.events(table.weight, table.subjects) < MIN_ROWS - NEGLIGIBLE
                 self._withhold(np.arange(p), columns, reasons.FEW_EVENTS, few)
 
+    @lazy
+    def _explaining(self) -> dict[int, list[int] | None]:
+        usable = self.table.p + np.flatnonzero(self.table.usable[self.table.p :])
+        return {k: self._controls.select(k, self.unpenalised) for k in usable.tolist()}
+
+    @lazy
+    def _shares(self) -> Shares:
+        return Shares(Missingness(self.table), self._explaining)
+
+    @property
+    def _adjusted_for(self) -> Ints:
+        return self.predictors
+
     def _first_reasons(self) -> Any:
         """Return the reasons that need no regression."""
         table, p = self.table, self.table.p
         masks, kind, counted = table.masks, table.kind, table.masks * table.subjects
-        others = counted[np.unique(kind[self.predictors])].T
+        others = counted[np.unique(kind[self._adjusted_for])].T
         parts = np.array_split(masks, 1 + len(masks) ** 2 // _CELLS_PER_BATCH)
         apart = np.concatenate([(part @ others < MIN_ROWS).any(axis=1) for part in parts])
         constant = ~table.varies & (table.counts >= MIN_ROWS)
@@ -94,7 +114,7 @@ class Regressions:
         for responses, alone in self._attempts(self.wanted):
             chosen = [self._explaining[k] for k in responses]
             dense = all(c is None or len(c) > _SPARSE + len(self.unpenalised) for c in chosen)
-            every, least = self.predictors.tolist(), _LEAST if dense else inf
+            every, least = self.predictors.tolist(), LEAST if dense else inf
             try:
                 yield from self._fit(every, self.wanted, responses, least, selected=False)
             except NoEstimateError as error:
@@ -175,8 +195,21 @@ class Regressions:
         columns, r = np.array(regressors + responses + others), len(regressors)
         split = self._shares.split(columns, drivers, least)
         if outcome := self._latent.get(responses[0], (None, None))[1]:
-            events = r * (_LEAST if selected or r <= FEW_REGRESSORS else _EVENTS)
+            events = r * (LEAST if selected or r <= FEW_REGRESSORS else _EVENTS)
             split = self._shares.narrowed(split, columns, responses, outcome, events)
+        yield from self._solve(missingness, split, columns, targets, responses, selected)
+
+    def _solve(
+        self,
+        missingness: Missingness,
+        split: Split,
+        columns: Ints,
+        targets: Ints,
+        responses: list[int],
+        selected: bool = False,
+    ) -> Iterator[Batch]:
+        """The same, once its rows and columns are settled."""
+        table, outcome = self.table, self._latent.get(responses[0], (None, None))[1]
         dependent, confounded = table.dependencies(columns, split.used)
         if not dependent.keys().isdisjoint(responses):
             raise NoEstimateError(reasons.EXACT)
@@ -190,8 +223,11 @@ class Regressions:
             fit = Regression(missingness, split, columns, responses, outcome, unknown, optimism)
         except np.linalg.LinAlgError:
             raise NoEstimateError(reasons.UNSTABLE) from None
+        self.selected |= selected
+        if fit.method != "likelihood" or not table.having(columns)[split.used].all():
+            self.methods.add(fit.method)
         lost[reasons.SEPARATED] = fit.regressors[fit.equation.diverged].tolist()
-        for why, among in lost.items():
+        for why, among in (each for each in lost.items() if each[1]):
             self._withhold(
                 targets, responses, why, (targets[:, None] == among).any(1, keepdims=True)
             )

@@ -31,19 +31,29 @@ class Risk:
     def differences(self, moves: list[Ends]) -> tuple[Floats, Floats, Floats]:
         """Return each move's difference in each row, its average, and the fit's influences."""
         parts = [self._difference(e) if e.values.size else self._slope(e.columns[0]) for e in moves]
+        return self._averaged(parts)
+
+    def means(self, ends: Ends) -> tuple[Floats, Floats, Floats]:
+        """The same for the risk itself, at each end of one move."""
+        return self._averaged(self._each_end(ends))
+
+    def _averaged(self, parts: list[list[Floats]]) -> tuple[Floats, Floats, Floats]:
         each, gradients, direct = map(np.array, zip(*parts, strict=True))
         influence = self.equation.influence_on(gradients, np.concatenate(direct))
         return each, self.population.weight @ each, influence
 
-    def _difference(self, ends: Ends) -> list[Floats]:
-        parts = [
+    def _each_end(self, ends: Ends) -> list[list[Floats]]:
+        return [
             [
                 each[..., 0]
                 for each in self._at([0.0], values=values, set_to=(ends.columns, loadings))
             ]
             for values, loadings in self.population.settings(ends)
         ]
-        return [(after - before) / ends.span for before, after in zip(*parts, strict=True)]
+
+    def _difference(self, ends: Ends) -> list[Floats]:
+        pairs = zip(*self._each_end(ends), strict=True)
+        return [(after - before) / ends.span for before, after in pairs]
 
     def _slope(self, place: int) -> list[Floats]:
         """Return the change per unit of a regressor, which acts only through the latent means."""

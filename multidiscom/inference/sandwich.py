@@ -43,7 +43,12 @@ class Sandwich:
         size = (copies * shares).sum(axis=0)
         freedom = size**2 / (copies * shares**2).sum(axis=0) - 1
         hidden = (shares * exact).sum(axis=0) > _HIDDEN * size
-        influence = table.total(influence) * (np.sqrt(copies) / retained**power)
+        influence = table.total(influence)
+        if table.strata:  # as in survey software, which makes no allowance for leverage
+            influence = table.strata.centred(influence)
+            freedom = np.minimum(freedom, table.strata.freedom)
+        else:
+            influence = influence * (np.sqrt(copies) / retained**power)
         freedom = np.where(hidden, np.nan, np.maximum(freedom, 1))
         return influence, freedom, (copies * shares * retained).sum(axis=0) / size
 

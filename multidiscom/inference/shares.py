@@ -12,7 +12,7 @@ from multidiscom.inference.reasons import NoEstimateError
 from multidiscom.missingness.drivers import Missingness, Split
 from multidiscom.missingness.table import MIN_ROWS
 
-_MAX_FILLED = 200  # columns: the cost of using incomplete rows grows as their fourth power
+MAX_FILLED = 200  # columns: the cost of using incomplete rows grows as their fourth power
 _MAX_CONTRASTS = 5  # with absent regressors, the cost grows as their fifth power
 
 
@@ -27,7 +27,7 @@ class Shares:
         """Return the shares, if the rows are plenty or there are at `least` so many a column."""
         table = self.missingness.table
         complete, rows = table.having(columns), table.observed[columns[columns >= table.p]].any(0)
-        if columns.size > _MAX_FILLED:
+        if columns.size > MAX_FILLED:
             swayed = max(drivers, default=0) >= table.p and not complete[rows].all()
             if swayed or table.subjects @ complete <= columns.size:
                 raise NoEstimateError(reasons.DENSE)

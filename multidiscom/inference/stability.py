@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 from sklearn.utils import check_random_state
 
-from multidiscom._typing import Ints, Mask
+from multidiscom._guards import INFINITE
+from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.estimators import parameters
 from multidiscom.exceptions import DataWarning, InputError
 from multidiscom.inference.arguments import aligned
@@ -18,7 +20,8 @@ from multidiscom.report.terms import selected_terms, used_predictors
 from multidiscom.result import Result
 from multidiscom.tuning.folds import balanced_folds
 
-_Selected = tuple[Mask, dict[str, Mask], Mask]
+_Selected = tuple[Mask, dict[str, Mask], Mask, Floats]
+_STABLE = 0.9  # the top of Meinshausen and Bühlmann's range, which lets a half name the most
 
 
 class Stability(NamedTuple):
@@ -30,7 +33,9 @@ class Stability(NamedTuple):
         A row for each `predictor` and `response`, in input order, with its `frequency` and
         whether the model itself `selected` it. Under a curved shape, a predictor counts if any
         term uses it, and rows follow for each "curve(x)" and interaction "x:z" that any fit used.
-        Classes have a row for each contrast.
+        Classes have a row for each contrast. `top_frequency` is how often a penalised predictor was
+        among a half's few strongest, and it is `stable` if that is at least 0.9. `false_bound`
+        bounds the expected number of the response's stable predictors that are noise.
     edges : DataFrame
         The same for each pair of responses, `response_1` and `response_2`.
     n_resamples : int
@@ -41,6 +46,13 @@ class Stability(NamedTuple):
     edges: pd.DataFrame
     n_resamples: int
 
+    def __str__(self) -> str:
+        return "\n".join(
+            f"{response}: stable are {', '.join(own['predictor'][own['stable']]) or 'none'}. "
+            f"At most {own['false_bound'].iloc[0]:.2g} are expected by chance."
+            for response, own in self.coefficients.groupby("response", sort=False)
+        )
+
 
 def stability_selection(
     model: Any,
@@ -48,6 +60,7 @@ def stability_selection(
     Y: Any,
     n_resamples: int = 100,
     *,
+    max_false: float = 1.0,
     sample_weight: Any = None,
     groups: Any = None,
     n_jobs: int | None = None,
@@ -68,6 +81,9 @@ def stability_selection(
         The data, as in `fit`.
     n_resamples : int, default=100
         The number of halves to fit.
+    max_false : float, default=1.0
+        How many of a response's stable predictors may be noise, on average. Of p predictors, each
+        half names its √(0.8 p `max_false`) strongest, and at least one.
     groups : array of shape (n,) or None, default=None
         Labels of rows that must stay in one half.
     n_jobs : int or None, default=None
@@ -91,6 +107,7 @@ def stability_selection(
     """
     data = aligned(model, X, Y, sample_weight, groups)
     count = parameters.count("n_resamples", n_resamples)
+    max_false = parameters.non_negative("max_false", max_false)
     if data.groups is not None and pd.unique(data.groups).size < 4:
         raise InputError("Stability selection needs at least 4 groups to draw halves from.")
     generator = isinstance(random_state, np.random.Generator)
@@ -101,16 +118,21 @@ def stability_selection(
     params, whole = model.fitted_params_ | {"blend": None}, model.result_
     if model.fitted_params_.get("blend"):
         whole = refit(params, data, np.arange(len(data.X)))
-    schema, (used, bent, _) = data.schema, _selected(whole)
+    schema, (used, bent, *_) = data.schema, _selected(whole)
     network = model.partial_correlations_ != 0
     coef_counts, edge_counts, failures = np.zeros(used.shape), np.zeros(network.shape), []
     bent_counts = {name: np.zeros(len(used)) for name in bent}
+    offered = _offered(params, data)
+    size, top_counts = np.maximum(offered.sum(axis=1, keepdims=True), 1), np.zeros(used.shape)
+    named = np.clip(np.floor(np.sqrt((2 * _STABLE - 1) * max_false * size)), 1, size)
     support = partial(_support, params, data)
     for found in run_all(support, halves, count, n_jobs, progress):
         if isinstance(found, str):
             failures.append(found)
             continue
         coef_counts, edge_counts = coef_counts + found[0], edge_counts + found[2]
+        strength = found[3] * offered
+        top_counts += (strength > 0) & (rankdata(-strength, "max", axis=1) <= named)
         bent_counts |= {name: bent_counts.get(name, 0.0) + own for name, own in found[1].items()}
     fitted = count - len(failures)
     if failures:
@@ -122,11 +144,16 @@ def stability_selection(
     predictors = [*schema.feature_names, *bent_counts]
     responses, unused = np.array(schema.latent_names, object), np.zeros(len(used), bool)
     first, second = np.nonzero(np.triu(~schema.layout.together))
+    top = np.full((len(predictors), len(responses)), np.nan)
+    top[: used.shape[1]] = np.where(offered, top_counts / fitted, np.nan).T
     coefficients = {
         "predictor": np.repeat(np.array(predictors, object), len(responses)),
         "response": np.tile(responses, len(predictors)),
         "frequency": np.vstack([coef_counts.T, *bent_counts.values()]).ravel() / fitted,
         "selected": np.vstack([used.T, *(bent.get(name, unused) for name in bent_counts)]).ravel(),
+        "top_frequency": top.ravel(),
+        "stable": top.ravel() >= _STABLE,
+        "false_bound": np.tile((named**2 / ((2 * _STABLE - 1) * size)).ravel(), len(predictors)),
     }
     edges = {
         "response_1": responses[first],
@@ -134,7 +161,20 @@ def stability_selection(
         "frequency": edge_counts[first, second] / fitted,
         "selected": network[first, second],
     }
-    return Stability(pd.DataFrame(coefficients), pd.DataFrame(edges), fitted)
+    table = pd.DataFrame(coefficients)
+    table.attrs["methods"] = [
+        f"In stability selection, {fitted} random halves each named up to {named.max():g} "
+        f"predictors, and those named by {_STABLE:.0%} were stable, of which at most "
+        f"{table['false_bound'].max():.2g} per response were expected by chance."
+    ]
+    return Stability(table, pd.DataFrame(edges), fitted)
+
+
+def _offered(params: dict[str, Any], data: Dataset) -> Mask:
+    """Return the predictors among which each response's fits choose."""
+    factors = parameters.penalty_factors(params["penalty_factor"], data.schema)
+    X = data.X[data.weights > 0]
+    return (factors > 0) & (factors < INFINITE) & (np.fmax.reduce(X) > np.fmin.reduce(X))
 
 
 def _support(params: dict[str, Any], data: Dataset, rows: Ints) -> _Selected | str:
@@ -146,9 +186,16 @@ def _support(params: dict[str, Any], data: Dataset, rows: Ints) -> _Selected | s
 
 
 def _selected(result: Result) -> _Selected:
-    """Return the predictors, the curves and interactions by name, and the edges that a fit uses."""
+    """Return the predictors, the curves and interactions by name, and the edges that a fit uses.
+
+    Last is each predictor's sum of squared standardised coefficients, in all its terms.
+    """
     bent, p = dict[str, Any](), result.schema.source.size
     for term in selected_terms(result) if result.curved else ():
         if (used := result.coef[:, term.columns[term.columns >= p]].any(axis=1)).any():
             bent[term.name if len(term.inputs) > 1 else f"curve({term.name})"] = used
-    return used_predictors(result), bent, result.partial_correlations != 0
+    squares = (result.coef * result.predictor_model.scale) ** 2
+    strength, expansion = squares[:, :p].copy(), result.predictor_model.expansion
+    for column, parents in enumerate(expansion.parents if expansion else (), p):
+        strength[:, parents[parents >= 0]] += squares[:, [column]]
+    return used_predictors(result), bent, result.partial_correlations != 0, strength

@@ -81,12 +81,12 @@ class Rows:
         )
         return weight
 
-    def groups(self, groups: Any) -> np.ndarray | None:
+    def groups(self, groups: Any, role: str = "groups") -> np.ndarray | None:
         """One group label for each row."""
         if groups is None:
             return None
-        labels = np.asarray(self._column(groups, "groups"))[:, 0]
-        self._refuse(pd.isna(labels), "groups has no label for rows {}. Give every row one.")
+        labels = np.asarray(self._column(groups, role))[:, 0]
+        self._refuse(pd.isna(labels), role + " has no label for rows {}. Give every row one.")
         return labels
 
     def _column(self, values: Any, role: str) -> Table:

@@ -162,7 +162,13 @@ class Schema:
         return self.terms.columns if self.terms else self.input_labels
 
     def align(
-        self, X: Any, Y: Any, sample_weight: Any = None, groups: Any = None, partial: bool = False
+        self,
+        X: Any,
+        Y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        strata: Any = None,
+        partial: bool = False,
     ) -> "Dataset":
         """New predictors and responses, with the training columns. A `partial` Y may lack some."""
         if (self.terms or partial) and joining.is_dict_of_tables(Y):
@@ -172,6 +178,7 @@ class Schema:
         design = self._design(rows.X)
         responses = self._responses(self._padded(rows.Y) if partial else rows.Y)
         data = Dataset.of(self, rows, design, responses, sample_weight, groups)
+        data = replace(data, strata=rows.groups(strata, "strata"))
         self._check_codes(data.Y, self.response_names)
         if self.terms:
             data.variables.extend(self.terms.spread_variables(self._raw(rows.X)))
@@ -292,6 +299,8 @@ class Dataset:
         For new data under a formula, the variables that are not simply one column of X.
     marks : ndarray of shape (n, m) or None
         What other columns of Y say of the responses, such as whether a time is an event's.
+    strata : ndarray of shape (n,) or None
+        Labels of a survey's strata, within which rows or groups were drawn.
     """
 
     X: Floats
@@ -303,6 +312,7 @@ class Dataset:
     findings: list[Finding] = field(default_factory=list)
     variables: list[Variable] = field(default_factory=list)
     marks: Floats | None = None
+    strata: np.ndarray | None = None
 
     @property
     def weights(self) -> Floats:
@@ -321,7 +331,8 @@ class Dataset:
 
     def take(self, rows: Ints | slice) -> "Dataset":
         """Keep some rows, without their ids and variables."""
-        arrays = {name: getattr(self, name) for name in ("X", "Y", "weight", "groups", "marks")}
+        names = "X", "Y", "weight", "groups", "marks", "strata"
+        arrays = {name: getattr(self, name) for name in names}
         kept = {name: values[rows] for name, values in arrays.items() if values is not None}
         return replace(self, index=None, variables=[], **kept)
 

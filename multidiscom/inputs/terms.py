@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial, reduce
 from itertools import product
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,6 @@ from multidiscom.inputs import expressions, splines
 from multidiscom.inputs.columns import coded_levels, indicators, parsed_numbers
 from multidiscom.inputs.messages import listing, show
 from multidiscom.inputs.variables import Settings, Variable
-
-_STEP = 1e-6  # of a central difference, in standard deviations
 
 
 class Part(NamedTuple):
@@ -217,13 +215,15 @@ class Terms:
         ]
 
 
-def _settings(name: str, whole: bool, terms: list[Term], table: pd.DataFrame) -> Settings:
+def _settings(
+    name: str, whole: bool, terms: list[Term], table: pd.DataFrame, values: Any = None
+) -> Settings:
     """The settings of a raw column, or of a `whole` expression, that some terms read."""
     table = table.reindex(columns=list({v: None for term in terms for v in term.variables}))
 
-    def at(values: list[str] | list[Floats], k: int) -> Floats:
-        known = {name: np.c_[values[k]]} if whole else {}
-        moved = table if whole else table.assign(**{name: values[k]})
+    def at(value: str | Floats) -> Floats:
+        known = {name: np.c_[value]} if whole else {}
+        moved = table if whole else table.assign(**{name: value})
         try:
             return np.hstack([term.columns(moved, known) for term in terms])
         except InputError:  # as for the root of a little less than zero
@@ -231,13 +231,9 @@ def _settings(name: str, whole: bool, terms: list[Term], table: pd.DataFrame) ->
 
     for part in (part for term in terms for part in term.parts):
         if part.levels and variables_of([part.expression]) == [name]:
-            return Settings([f"{name}[{level}]" for level in part.levels], partial(at, part.levels))
+            return Settings.of_levels(name, part.levels, at, values)
     x = numbers(name, table) if whole else parsed_numbers(table[name], name)
-    seen, labels = np.unique(x[~np.isnan(x)]), [title(name) if whole else name] * 2
-    if seen.size == 2:
-        return Settings(labels, partial(at, [np.full_like(x, v) for v in seen]), np.ptp(seen))
-    step = _STEP * (seen.std() if seen.size > 2 else 1.0)
-    return Settings(labels, partial(at, [x - step, x + step]), 2 * step, gradual=True)
+    return Settings.of_number(title(name) if whole else name, x, at, values)
 
 
 def variables_of(term: list[str]) -> list[str]:

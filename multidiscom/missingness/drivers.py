@@ -14,7 +14,7 @@ from scipy.special import chdtri
 
 from multidiscom._guards import NEGLIGIBLE
 from multidiscom._lazy import lazy
-from multidiscom._typing import Floats, Mask
+from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.missingness.table import FALSE_ALARM, Table
 
 _MAX_DRIVERS = 10
@@ -40,10 +40,11 @@ class Split:
 
 
 class Missingness:
-    """The drivers of each column's absence, found when first asked for."""
+    """The drivers of each column's absence, found when first asked for, `among` some or all."""
 
-    def __init__(self, table: Table) -> None:
-        self.table, q = table, len(table.values) - table.p
+    def __init__(self, table: Table, among: Ints | slice = slice(None)) -> None:
+        self.table, q, self._among = table, len(table.values) - table.p, among
+        self._candidates = np.arange(len(table.values))[among]
         self._level = FALSE_ALARM / np.repeat([table.p, q], [table.p, q])
         self._threshold = chdtri(1, self._level / 3)
         self._drivers: dict[int, list[int]] = {}  # by kind of column
@@ -55,7 +56,7 @@ class Missingness:
         """Three centred Legendre polynomials of each column's ranks, zero where it is missing."""
         table = self.table
         shapes = np.zeros((table.weight.size, len(table.values), 3))
-        for column in np.flatnonzero(table.usable):
+        for column in self._candidates[table.usable[self._among]]:
             rows = table.observed[column]
             place = np.unique(table.values[column, rows], return_inverse=True)[1]
             mass = np.bincount(place, table.weight[rows])
@@ -91,7 +92,10 @@ class Missingness:
             return self._drivers[kind]
         drivers = self._drivers[kind] = []
         while len(drivers) < _MAX_DRIVERS and np.average(~seen, weights=table.subjects) >= _STRAY:
-            rows, shapes = table.having(drivers), self._shapes.reshape(seen.size, -1)
+            rows, shapes = (
+                table.having(drivers),
+                self._shapes[:, self._among].reshape(seen.size, -1),
+            )
             features, chance = self._features(drivers), self._logistic(seen, rows, drivers)
             residual = (seen - chance) * rows
             spread = chance * (1 - chance) * rows * table.weight**2 / table.subjects
@@ -103,9 +107,9 @@ class Missingness:
                 totals = (table.members * residual) @ shapes
                 variance = np.maximum(variance, len(totals) * totals.var(axis=0))
             # The one keeps a few rows, as in a rare level, from passing for evidence.
-            statistic = (
-                ((table.weight * residual @ shapes) ** 2 / (variance + 1)).reshape(-1, 3).max(1)
-            )
+            scores = (table.weight * residual @ shapes) ** 2 / (variance + 1)
+            statistic = np.zeros(len(table.values))
+            statistic[self._among] = scores.reshape(-1, 3).max(1)
             statistic[drivers] = 0
             sides = np.array([rows & seen, rows & ~seen]).T * table.subjects[:, None]
             passed = np.flatnonzero(statistic > self._threshold)

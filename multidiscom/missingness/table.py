@@ -10,6 +10,7 @@ from multidiscom._guards import NEGLIGIBLE
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inputs import Dataset
 from multidiscom.inputs.patterns import unique_rows
+from multidiscom.missingness.strata import Strata
 from multidiscom.solver.inverse import invert
 
 MIN_ROWS = 10
@@ -55,6 +56,7 @@ class Table:
         self.unit = order if data.groups is None else pd.factorize(data.groups[rows])[0]
         self.copies = np.ones(self.unit.max() + 1) if self.grouped else self.subjects
         self.members = csr_array((weight / self.copies[self.unit], (self.unit, order)))
+        self.strata = None if data.strata is None else Strata(data, rows, self.unit)
 
     def total(self, values: Floats) -> Floats:
         """Add up weighted rows by unit."""

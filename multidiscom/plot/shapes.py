@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 COLUMNS = [
-    *("panel", "response", "term", "kind", "share", "predictor"),
+    *("panel", "heading", "response", "term", "kind", "share", "predictor"),
     *("x", "level", "given", "estimate", "lower", "upper"),
 ]
 _STEPS = 8  # points from one knot to the next
@@ -33,9 +33,10 @@ _PANELS_ACROSS = 4
 def curve_table(
     model: Any, response: str | int | None = None, max_terms: int = 12, level: float = 0.95
 ) -> Content:
-    """One row per point: its `panel` (from 0), `response`, `term`, `kind`, `share`, the `predictor`
-    along the axis, its value `x`, the `level` if it is discrete, the other predictor's value that
-    an interaction's line is `given`, the `estimate`, and the band's `lower` and `upper`, or NaN."""
+    """One row per point: its `panel` (from 0), `heading`, `response`, `term`, `kind`, `share`, the
+    `predictor` along the axis, its value `x`, the `level` if it is discrete, the other predictor's
+    value that an interaction's line is `given`, the `estimate`, and the band's
+    `lower` and `upper`, or NaN."""
     check_is_fitted(model)
     check_limits(max_terms=max_terms)
     width, result = ndtri((1 + parameters.level(level)) / 2), model.result_
@@ -51,7 +52,8 @@ def curve_table(
     terms, panels = {term.name: term for term in selected_terms(result)}, []
     for panel, row in enumerate(shown.head(max_terms).sort_index().to_dict("records")):
         points = _points(result, terms[row["term"]], names.index(row["response"]), width)
-        panels.append(points.assign(panel=panel, **row)[COLUMNS])
+        heading = f"{row['response']}: {row['share']:.0%} of what is explained"
+        panels.append(points.assign(panel=panel, heading=heading, **row)[COLUMNS])
     title = f"Terms, with {100 * level:g}% bands that take the selection as given"
     if len(panels) < len(shares):
         title += f"\n({len(panels)} of {len(shares):,}: the strongest, those that bend first)"
@@ -143,9 +145,14 @@ def curves(
     list of matplotlib.axes.Axes
         The axes drawn on.
     """
+    limit = max_terms if axes is None else min(max_terms, np.array(axes, dtype=object).size)
+    return draw_panels(curve_table(model, response, limit, level), axes, "No term was selected.")
+
+
+def draw_panels(content: Content, axes: Sequence[Axes] | None, empty: str) -> list[Axes]:
+    """Draw lines with their bands, from rows like those of `curve_table`."""
     given = None if axes is None else list(np.ravel(np.array(axes, dtype=object)))
-    limit = max_terms if given is None else min(max_terms, len(given))
-    rows, title, label = curve_table(model, response, limit, level)
+    rows, title, label = content
     count = max(rows["panel"].nunique(), 1)
     if given is None:
         import matplotlib.pyplot as plt
@@ -153,11 +160,13 @@ def curves(
         across = min(count, _PANELS_ACROSS)
         down = -(-count // across)
         figure = plt.figure(figsize=(max(3 * across, 6), 0.6 + 2.4 * down), layout="constrained")
-        figure.suptitle(title, fontsize="medium")
+        figure.suptitle(style.literal(title), fontsize="medium")
         figure.supylabel(label, fontsize="medium")
         given = [figure.add_subplot(down, across, i + 1) for i in range(count)]
+    if len(given) < count:
+        raise InputError(f"This figure has {count} panels, so it needs as many axes.")
     if rows.empty:
-        style.say_empty(given[0], "No term was selected.")
+        style.say_empty(given[0], empty)
     for ax, (_, panel) in zip(given, rows.groupby("panel"), strict=False):
         _draw(ax, panel)
     return given[:count]
@@ -165,16 +174,18 @@ def curves(
 
 def _draw(ax: Axes, panel: pd.DataFrame) -> None:
     first, handles = panel.iloc[0], {}
-    style.prepare_axes(ax, f"{first['response']}: {first['share']:.0%} of what is explained")
+    style.prepare_axes(ax, first["heading"])
     ax.title.set_fontsize(9)
     ax.axhline(0, color=style.FAINT, linewidth=0.8)
     for i, (given, line) in enumerate(panel.groupby("given", sort=False)):
         x, colour = line["x"], style.PALETTE[i % len(style.PALETTE)]
         look = "o" if first["level"] else "-"
+        # Points side by side, so that their intervals do not hide each other.
+        x = x + bool(first["level"]) * 0.1 * (i - (panel["given"].nunique() - 1) / 2)
         (handles[style.label(given)],) = ax.plot(x, line["estimate"], look, color=colour)
         if first["level"]:
             ax.vlines(x, line["lower"], line["upper"], color=colour)
-            ax.set_xticks(x, [style.label(name) for name in line["level"]])
+            ax.set_xticks(line["x"], [style.label(name) for name in line["level"]])
             ax.margins(x=0.2)
         else:
             ax.fill_between(x, line["lower"], line["upper"], color=colour, alpha=0.2, linewidth=0)

@@ -17,6 +17,7 @@ from multidiscom.report.terms import response_position
 SETTING = ["moments", "penalty", "reweighted", "ridge", "alpha1", "alpha2", "alpha3"]
 STANDARD_UNITS = "SD of response per SD of predictor"
 DRIFT = 0.05  # the p-value under which a hazard ratio is marked as changing over time
+_EFFECTS = ["response", "predictor", "estimate", "lower", "upper", "p_value", "q_value"]
 _FAR = 100  # a log ratio, past which an axis would overflow
 
 # A level's brackets end a name, or one part of an interaction. The level may have brackets too.
@@ -178,12 +179,8 @@ def forest(
     `significant` at the false discovery rate `fdr`. The model's covariates come after the other
     predictors. The content's label explains any mark on a predictor's."""
     check_limits(max_rows=max_rows)
-    if not 0 < fdr < 1:
-        raise InputError(f"fdr must lie between 0 and 1, not {fdr!r}.")
+    check_effects(inference, fdr)
     interval = ["estimate", "lower", "upper"]
-    needed = {"response", "predictor", *interval, "p_value", "q_value"}
-    if not isinstance(inference, pd.DataFrame) or not needed <= set(inference):
-        raise InputError("Pass the data frame that multidiscom.infer(model, X, Y) returns.")
     table = inference.reset_index(drop=True)
     for column, wanted in [("response", responses), ("predictor", predictors)]:
         if wanted is not None:
@@ -196,7 +193,7 @@ def forest(
     kept = np.sort(np.lexsort((-ratio, usable["p_value"]))[:max_rows])
     response = _positions(usable["response"], table["response"].unique())
     rows = usable.iloc[kept[np.lexsort((adjusted[kept], response[kept]))]]
-    rows = rows.reindex(columns=[*needed, "scale", "ratio", "ph_p_value"])
+    rows = rows.reindex(columns=[*_EFFECTS, "scale", "ratio", "ph_p_value"])
     is_ratio, scale = rows["ratio"].notna(), rows["scale"].astype("string").fillna("")
     if model is None:
         # Each response has units of its own, and so an axis of its own.
@@ -227,6 +224,14 @@ def forest(
     title = "Estimates and confidence intervals" + (f"\n({'; '.join(notes)})" if notes else "")
     label = f"; *: hazards not proportional, p < {DRIFT}" * bool(drifts.any())
     return Content(rows.reset_index(drop=True), title, label)
+
+
+def check_effects(inference: Any, fdr: float) -> None:
+    """Refuse what is not a table of effects, or not a false discovery rate."""
+    if not 0 < fdr < 1:
+        raise InputError(f"fdr must lie between 0 and 1, not {fdr!r}.")
+    if not isinstance(inference, pd.DataFrame) or not set(_EFFECTS) <= set(inference):
+        raise InputError("Pass the data frame that multidiscom.infer(model, X, Y) returns.")
 
 
 def _is_named(names: pd.Series, wanted: Sequence[str] | str) -> pd.Series:

@@ -1,9 +1,12 @@
 """A paragraph for a paper's Methods section."""
 
+from collections.abc import Sequence
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 
+from multidiscom.exceptions import InputError
 from multidiscom.inputs.messages import listing
 from multidiscom.report.fitted import absences, average, departures, precision_mode
 from multidiscom.report.layout import split_patterns
@@ -35,10 +38,25 @@ _PRECISIONS = {
 }
 
 
-def paragraph(result: Result) -> str:
-    """Describe the data, the estimator and its tuning, in the past tense."""
+def paragraph(result: Result, answers: Sequence[Any] = ()) -> str:
+    """Describe the data, the estimator, its tuning and any inference, in the past tense."""
     sentences = (*_data(result), *_estimator(result), *_shape(result), *_tuning(result))
-    return " ".join(sentence for sentence in sentences if sentence)
+    return " ".join(sentence for sentence in (*sentences, *_inference(answers)) if sentence)
+
+
+def _inference(answers: Sequence[Any]) -> list[str]:
+    """Return the sentences that some tables carry, less what the table before has just said."""
+    found, last = list[str](), list[str]()
+    for answer in answers:
+        own = getattr(getattr(answer, "coefficients", answer), "attrs", {}).get("methods")
+        if not own:
+            raise InputError(
+                "methods takes the results of infer, contrast, sensitivity or stability_selection, "
+                "as they were returned."
+            )
+        found += own[-1:] if own[:-1] == last[:-1] else own
+        last = own
+    return found
 
 
 def _counted(count: int, one: str, many: str = "") -> str:

@@ -9,7 +9,7 @@
 #'   terms, or of modalities.
 #' @param level The intervals' coverage.
 #' @param complete Whether to keep the rows and columns that are `NA`.
-#' @param ... `x`, `y`, `weights` and `groups`, as in [infer()].
+#' @param ... `x`, `y`, `weights`, `groups` and `strata`, as in [infer()].
 #' @return A matrix.
 #' @examples
 #' nhanes <- load_nhanes()
@@ -36,9 +36,10 @@ vcov.multidiscom <- function(object, complete = TRUE, ...) {
   values[known, known, drop = FALSE]
 }
 
-effect_covariance <- function(fit, ..., x = NULL, y = NULL, weights = NULL, groups = NULL) {
+effect_covariance <- function(fit, ..., x = NULL, y = NULL, weights = NULL, groups = NULL,
+                              strata = NULL) {
   refuse_dots(...)
-  call_python("effect_covariance", arguments = fit_and_data(fit, x, y, weights, groups))
+  call_python("effect_covariance", arguments = fit_and_data(fit, x, y, weights, groups, strata))
 }
 
 # The `response`, `predictor` and `name` of the cells of coef() that `parm` picks.

@@ -117,6 +117,7 @@ draw_term <- function(panel) {
   for (i in seq_along(lines)) {
     line <- lines[[i]]
     if (is_discrete) {
+      line$x <- line$x + 0.1 * (i - (length(lines) + 1) / 2)
       graphics::segments(line$x, line$lower, y1 = line$upper, col = shades[i])
       graphics::points(line$x, line$estimate, pch = 16, col = shades[i])
     } else {
@@ -128,6 +129,5 @@ draw_term <- function(panel) {
   if (nzchar(first$given)) {
     graphics::legend("topleft", short(names(lines)), col = shades, lwd = 2, cex = 0.75, bty = "n")
   }
-  heading <- paste0(short(first$response), ": ", round(100 * first$share), "% of what is explained")
-  graphics::title(heading, font.main = 1, cex.main = 0.85)
+  graphics::title(first$heading, font.main = 1, cex.main = 0.85)
 }

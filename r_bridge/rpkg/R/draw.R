@@ -62,6 +62,22 @@ draw_forest <- function(content, fdr) {
   footnote(sprintf("(filled: q <= %g%s)", fdr, content$label))
 }
 
+draw_volcano <- function(content) {
+  rows <- content$rows
+  set_margins(0.8, 0.8, 0.3)
+  new_plot(grDevices::extendrange(c(0, rows$estimate), f = 0.2), range(0, rows$height))
+  plain_axes("", expression(-log[10] ~ p))
+  graphics::title(xlab = content$label, cex.lab = 0.9)
+  graphics::abline(v = 0, col = faint)
+  shades <- ifelse(rows$significant, effect_colours(sign(rows$estimate)), "grey60")
+  graphics::points(rows$estimate, rows$height, pch = 16, cex = 0.6, col = shades)
+  named <- rows[rows$labelled, ]
+  if (nrow(named) > 0) {
+    sides <- ifelse(named$estimate < 0, 2, 4)
+    graphics::text(named$estimate, named$height, short(named$predictor), pos = sides, cex = 0.7)
+  }
+}
+
 draw_tuning <- function(content) {
   rows <- content$rows
   own <- rows[rows$chosen_setting, ]

@@ -12,7 +12,10 @@
 #'   modalities, of coefficients, or of a formula's terms.
 #' @param weights Row weights.
 #' @param groups Labels of rows that are not independent, such as one subject's visits.
-#' @param ... `progress`; and `horizon`, the time by which a survival response's risk is read.
+#' @param strata Labels of a survey's strata, in which `groups` are the sampling units.
+#' @param ... `progress`; `horizon`, the time by which a survival response's risk is read; and
+#'   `adjust = "covariates"` for a screen, in which each predictor has its own regression, on itself
+#'   and the fit's covariates. A screen has no `effect`, and `plot(type = "volcano")` draws it.
 #' @return A data frame with a row for each predictor and response: `estimate`, `std_error`,
 #'   `lower`, `upper`, `p_value`, the Benjamini-Hochberg `q_value`, the `method`, `reason`, the
 #'   number `n` of rows behind the estimate, and who is `left_out`.
@@ -30,8 +33,8 @@
 #' infer(fit, predictors = "dxa")
 #' @export
 infer <- function(fit, x = NULL, y = NULL, level = 0.95, predictors = NULL, ..., weights = NULL,
-                  groups = NULL) {
-  arguments <- fit_and_data(fit, x, y, weights, groups)
+                  groups = NULL, strata = NULL) {
+  arguments <- fit_and_data(fit, x, y, weights, groups, strata)
   predictors <- chosen_predictors(fit, predictors)
   effects <- call_library("infer", arguments, level = level, predictors = predictors, ...)
   classes <- c("multidiscom_inference", class(effects))
@@ -64,9 +67,9 @@ chosen_predictors <- function(fit, predictors) {
 #' joint_test(multidiscom(nhanes$tables, nhanes$y), "metals", "hdl")
 #' @export
 joint_test <- function(fit, predictors, responses = NULL, ..., x = NULL, y = NULL, weights = NULL,
-                       groups = NULL) {
+                       groups = NULL, strata = NULL) {
   call_library(
-    "inference.joint:joint_test", fit_and_data(fit, x, y, weights, groups),
+    "inference.joint:joint_test", fit_and_data(fit, x, y, weights, groups, strata),
     predictors = chosen_predictors(fit, predictors),
     responses = chosen_columns(responses, fit$responses, "responses"), ...
   )
@@ -79,9 +82,12 @@ joint_test <- function(fit, predictors, responses = NULL, ..., x = NULL, y = NUL
 #'
 #' @inheritParams infer
 #' @param n_resamples The number of halves. They follow [set.seed()].
-#' @param ... `n_jobs`, `random_state` and `progress`.
+#' @param ... `max_false`, the number of a response's stable predictors that may be noise, 1 by
+#'   default; `n_jobs`, `random_state` and `progress`.
 #' @return A list: the data frames `coefficients` and `edges`, each with the `frequency` and whether
-#'   the fit itself `selected` the term, and `n_resamples`.
+#'   the fit itself `selected` the term, and `n_resamples`. A predictor is `stable` if its
+#'   `top_frequency`, among a half's few strongest, is at least 0.9. `false_bound` bounds the
+#'   expected number of a response's stable predictors that are noise.
 #' @examples
 #' nhanes <- load_nhanes()
 #' stability_selection(multidiscom(nhanes$tables, nhanes$y), n_resamples = 10)$edges
@@ -114,14 +120,15 @@ modality_value <- function(fit, x = NULL, y = NULL, ..., nfolds = NULL, weights 
   call_library("modality_value", c(fit_and_data(fit, x, y, weights, groups), settings))
 }
 
-fit_and_data <- function(fit, x, y, weights, groups) {
+fit_and_data <- function(fit, x, y, weights, groups, strata = NULL, asked = list()) {
   arguments <- list(model = model_to_python(fit))
   data <- training_data(fit, x, y)
   arguments$sample_weight <- per_row_to_python(weights %or% data$rows$weights, data, "weights")
   arguments$groups <- per_row_to_python(groups %or% data$rows$groups, data, "groups")
+  arguments$strata <- per_row_to_python(strata, data, "strata")
   require_groups(fit, arguments$groups)
   arguments <- c(arguments, xy_to_python(data))
-  arguments$X <- design_to_python(fit, data, arguments)
+  arguments$X <- design_to_python(fit, data, arguments, asked)
   arguments
 }
 

@@ -3,7 +3,8 @@
 #' Base graphics with the content of Python's figures. With many predictors or responses they show
 #' the strongest, and the title says so. Coefficients are standardised.
 #'
-#' @param x A fit, or the result of [infer()], [diagnose()] or [compare()].
+#' @param x A fit, or the result of [infer()], [contrast()], [sensitivity()], [diagnose()] or
+#'   [compare()].
 #' @param type The figure. The default is `"tuning"` for a tuned fit, and else `"coefficients"`
 #'   or `"curves"`.
 #'   * `"tuning"`: the score against `lambda_b`, with a curve for each `lambda_c`.
@@ -12,6 +13,7 @@
 #'   * `"network"`: the residual partial correlations. Red is positive and blue negative.
 #'   * `"patterns"`: the modalities that each group of subjects has.
 #'   * `"forest"`: the estimates and intervals of [infer()], with an axis for each scale.
+#'   * `"volcano"`: for the result of [infer()], one response's p-values against its estimates.
 #'   * `"curves"`: each selected term of a fit with a `shape`, with its band.
 #'   * `"calibration"`: how often each level or event occurred, against its predicted chance.
 #'   * `"survival"`: predicted and Kaplan-Meier curves of groups by risk or, for `newx` alone, each
@@ -20,8 +22,8 @@
 #' @param newx,newy,weights For `"calibration"` and `"survival"`, the rows to show; with a formula,
 #'   `newx` holds both. By default the training rows, which flatter the model: `plot(compare(fit))`
 #'   shows held-out ones.
-#' @param fit For a forest plot, the fit. With it, the effects are standardised and the
-#'   covariates come last.
+#' @param fit For a forest or volcano plot, the fit. With it, the effects are standardised, and the
+#'   covariates come last or are left out.
 #' @param predictors For a forest plot, the only rows to show. A factor or a term stands for all its
 #'   columns.
 #' @param main A title in place of the figure's own.
@@ -32,7 +34,7 @@
 #'   `max_responses` (coefficients); `max_responses` and `max_edges` (network); `max_patterns`;
 #'   `responses`, `max_rows` and `fdr` (forest); `max_terms` and `level` (curves); `bins`, and
 #'   `time` for a fit or `method` for a comparison (calibration); `n_curves` (survival); `cause`
-#'   (both).
+#'   (both); `fdr` and `max_labels` (volcano).
 #' @return What was drawn, as data frames, invisibly.
 #' @examples
 #' nhanes <- load_nhanes()
@@ -117,14 +119,21 @@ plot_forest <- function(fit, main, chosen, ..., responses = chosen) {
 #' @rdname plot.multidiscom
 #' @export
 plot.multidiscom_inference <- function(x, fit = NULL, main = NULL, ..., predictors = NULL,
-                                       xlab = NULL, col = NULL) {
+                                       type = "forest", response = NULL, xlab = NULL, col = NULL) {
   use_look(xlab, col)
-  wholes <- if (is.null(fit)) attr(x, "wholes") else wholes_of(fit)
-  predictors <- unlist(lapply(predictors, function(name) wholes[[as.character(name)]] %or% name))
   given <- list(
     inference = effects_to_python(x, fit),
     model = if (!is.null(fit)) model_to_python(fit)
   )
+  if (one_of(type, c("forest", "volcano"), "type") == "volcano") {
+    if (!is.null(predictors)) abort("A volcano plot shows every row of the table. Subset it first.")
+    chosen <- as.vector(chosen_columns(response %or% 1, unique(x$response), "response"))
+    content <- call_library("plot.volcanoes:volcano_table", given, response = chosen, ...)
+    return(draw(with_r_names(content, fit), draw_volcano, main))
+  }
+  if (!is.null(response)) abort("A forest plot takes responses, not response.")
+  wholes <- if (is.null(fit)) attr(x, "wholes") else wholes_of(fit)
+  predictors <- unlist(lapply(predictors, function(name) wholes[[as.character(name)]] %or% name))
   fdr <- list(...)$fdr %or% 0.05
   figure(
     "forest", function(content) draw_forest(content, fdr), main, fit, given,

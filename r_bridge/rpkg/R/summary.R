@@ -165,9 +165,17 @@ glance.multidiscom <- function(x, ..., s = NULL) {
 #' Says what was fitted, to how many subjects, and how it was tuned.
 #'
 #' @param fit A fit from [multidiscom()] or [cv.multidiscom()].
+#' @param ... Results of [infer()], [contrast()], [sensitivity()] or [stability_selection()], which
+#'   it then describes too.
 #' @return One string.
 #' @examples
 #' nhanes <- load_nhanes()
 #' writeLines(strwrap(methods_paragraph(multidiscom(nhanes$tables, nhanes$y))))
 #' @export
-methods_paragraph <- function(fit) call_method(fit, "methods")
+methods_paragraph <- function(fit, ...) {
+  sentences <- lapply(unname(list(...)), function(result) {
+    if (is.list(result) && !is.data.frame(result)) result <- result$coefficients
+    texts(attr(result, "methods"))
+  })
+  call_python("methods", model = model_to_python(fit), sentences = sentences)
+}

@@ -23,29 +23,32 @@ predictor_code <- function(terms) {
   code[rowSums(attr(terms, "factors")) > 0]
 }
 
-# X for the functions of inference. Only a risk needs the columns under each setting.
-design_to_python <- function(fit, data, arguments) {
-  variables <- if (!is.null(data$frame)) spread_variables(fit$design, data)
+# X for the functions of inference. Only a risk needs the columns under each setting, or a variable
+# that is `asked` for: a named list of values, with NULL for a variable's own.
+design_to_python <- function(fit, data, arguments, asked = list()) {
+  variables <- if (!is.null(data$frame)) spread_variables(fit$design, data, asked)
   if (length(variables) == 0) {
     return(arguments$X)
   }
   variables <- lapply(variables, function(variable) {
     inputs <- unlist(data$term_columns[variable$terms], use.names = FALSE)
-    frames <- if (any(fit$families != "continuous")) variable$frames()
+    needed <- any(fit$families != "continuous") || variable$name %in% names(asked)
+    frames <- if (needed) variable$frames()
     tables <- lapply(frames, function(frame) {
       columns <- do.call(c, unname(term_columns(fit$design, frame)[variable$terms]))
       table_to_python(list(values = list2DF(columns), names = inputs))
     })
     list(
       name = variable$name, columns = texts(inputs), labels = texts(variable$labels),
-      span = variable$span, gradual = variable$gradual, tables = tables
+      span = variable$span, gradual = variable$gradual, tables = tables,
+      values = to_python(as_vector(variable$chosen)), seen = to_python(variable$seen)
     )
   })
   list(`__kind__` = "design", model = arguments$model, X = arguments$X, variables = variables)
 }
 
 # An expression is itself a variable, unless it is a curve or shares a column with another.
-spread_variables <- function(design, data) {
+spread_variables <- function(design, data, asked) {
   frame <- data$frame
   terms <- attr(frame, "terms")
   uses <- attr(terms, "factors") > 0
@@ -58,14 +61,15 @@ spread_variables <- function(design, data) {
   opened <- lengths(reads) > 0 & (widths > 1 | vapply(reads, \(v) any(v %in% repeated), NA))
   crossed <- rowSums(uses[, attr(terms, "order") > 1, drop = FALSE]) > 0
   wholes <- lapply(names(code)[!opened & (crossed | names(code) %in% design$coded)], \(name) {
-    settings <- settings_of(frame[[name]], name)
+    settings <- settings_of(frame[[name]], name, asked[[name]])
     frames <- function() lapply(settings$values, \(value) replace(frame, name, list(value)))
     c(settings, list(name = name, terms = uses[name, ], frames = frames))
   })
   raws <- lapply(unique(unlist(reads[opened])), function(name) {
     own <- vapply(reads, \(v) name %in% v, NA)
     declared <- intersect(sprintf(c("factor(%s)", "as.factor(%s)"), name), names(code))
-    settings <- settings_of(data$inner[[name]], c(declared, name)[1], length(declared) > 0)
+    label <- c(declared, name)[1]
+    settings <- settings_of(data$inner[[name]], label, asked[[name]], length(declared) > 0)
     frames <- function() frames_at(frame, code[own], data$inner, name, settings$values)
     c(settings, list(name = name, terms = colSums(uses[own, , drop = FALSE]) > 0, frames = frames))
   })
@@ -73,18 +77,25 @@ spread_variables <- function(design, data) {
 }
 
 # A factor has its levels, a number with two values has those, and any other is moved a little.
-settings_of <- function(column, name, is_factor = FALSE) {
+settings_of <- function(column, name, values, is_factor = FALSE) {
   seen <- sort(unique(column))
-  everyone <- function(k) replace(column, TRUE, seen[k])
   settings <- list(labels = c(name, name), span = 1, gradual = FALSE)
+  everyone <- function(values) lapply(seq_along(values), \(k) replace(column, TRUE, values[k]))
   if (NCOL(column) > 1) {
     settings$labels <- NULL
   } else if (is_factor || is_text(column)) {
-    settings$labels <- sprintf("%s[%s]", name, seen)
-    settings$values <- lapply(seq_along(seen), everyone)
-  } else if (length(seen) == 2) {
-    settings$span <- diff(as.double(seen))
-    settings$values <- lapply(1:2, everyone)
+    chosen <- seen[match(as.character(values %or% seen), as.character(seen))]
+    if (anyNA(chosen)) abort(sprintf("The values of '%s' must be among %s.", name, quoted(seen)))
+    settings$labels <- sprintf("%s[%s]", name, chosen)
+    settings[c("chosen", "values")] <- list(as.character(chosen), everyone(chosen))
+  } else if (length(seen) == 2 || !is.null(values)) {
+    chosen <- values %or% seen
+    if (is.logical(column) && all(chosen %in% 0:1)) chosen <- as.logical(chosen)
+    if (is_text(chosen) || !all(is.finite(chosen)) || is.logical(column) != is.logical(chosen)) {
+      abort(sprintf("The values of '%s' must be numbers that it can take.", name))
+    }
+    settings[c("span", "seen")] <- list(diff(range(as.double(chosen))), range(as.double(seen)))
+    settings[c("chosen", "values")] <- list(as.double(chosen), everyone(chosen))
   } else {
     step <- gradual_step * if (length(seen) > 2) stats::sd(as.double(seen)) else 1
     settings[c("span", "gradual")] <- list(2 * step, TRUE)

@@ -101,6 +101,7 @@ from_python <- function(node) {
   if (length(node$names) > 0) names(value) <- as.character(node$names)
   if (node$kind == "table") {
     value <- list2DF(value)
+    if (length(node$methods) > 0) attr(value, "methods") <- as.character(node$methods)
     if (length(node$rows) > 0) rownames(value) <- make.unique(as.character(node$rows))
   }
   value

@@ -17,7 +17,7 @@ terms, or of modalities.}
 
 \item{level}{The intervals' coverage.}
 
-\item{...}{\code{x}, \code{y}, \code{weights} and \code{groups}, as in \code{\link[=infer]{infer()}}.}
+\item{...}{\code{x}, \code{y}, \code{weights}, \code{groups} and \code{strata}, as in \code{\link[=infer]{infer()}}.}
 
 \item{complete}{Whether to keep the rows and columns that are \code{NA}.}
 }

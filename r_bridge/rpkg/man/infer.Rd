@@ -12,7 +12,8 @@ infer(
   predictors = NULL,
   ...,
   weights = NULL,
-  groups = NULL
+  groups = NULL,
+  strata = NULL
 )
 }
 \arguments{
@@ -26,11 +27,15 @@ the data kept in the fit, with its weights and groups. Other data need them give
 \item{predictors}{Names or positions of the only columns of \code{x} to report. Also names of
 modalities, of coefficients, or of a formula's terms.}
 
-\item{...}{\code{progress}; and \code{horizon}, the time by which a survival response's risk is read.}
+\item{...}{\code{progress}; \code{horizon}, the time by which a survival response's risk is read; and
+\code{adjust = "covariates"} for a screen, in which each predictor has its own regression, on itself
+and the fit's covariates. A screen has no \code{effect}, and \code{plot(type = "volcano")} draws it.}
 
 \item{weights}{Row weights.}
 
 \item{groups}{Labels of rows that are not independent, such as one subject's visits.}
+
+\item{strata}{Labels of a survey's strata, in which \code{groups} are the sampling units.}
 }
 \value{
 A data frame with a row for each predictor and response: \code{estimate}, \code{std_error},

@@ -12,7 +12,8 @@ joint_test(
   x = NULL,
   y = NULL,
   weights = NULL,
-  groups = NULL
+  groups = NULL,
+  strata = NULL
 )
 }
 \arguments{
@@ -22,7 +23,9 @@ joint_test(
 
 \item{responses}{Names or positions of the responses. By default, all.}
 
-\item{...}{\code{progress}; and \code{horizon}, the time by which a survival response's risk is read.}
+\item{...}{\code{progress}; \code{horizon}, the time by which a survival response's risk is read; and
+\code{adjust = "covariates"} for a screen, in which each predictor has its own regression, on itself
+and the fit's covariates. A screen has no \code{effect}, and \code{plot(type = "volcano")} draws it.}
 
 \item{x, y}{The data, in the form used for the fit; with a formula, \code{x} holds both. By default,
 the data kept in the fit, with its weights and groups. Other data need them given again.}
@@ -30,6 +33,8 @@ the data kept in the fit, with its weights and groups. Other data need them give
 \item{weights}{Row weights.}
 
 \item{groups}{Labels of rows that are not independent, such as one subject's visits.}
+
+\item{strata}{Labels of a survey's strata, in which \code{groups} are the sampling units.}
 }
 \value{
 A data frame of one row: the F \code{statistic}, its \code{df} and \code{df_denominator}, \code{p_value}, and

@@ -4,10 +4,13 @@
 \alias{methods_paragraph}
 \title{A paragraph for a paper's Methods section}
 \usage{
-methods_paragraph(fit)
+methods_paragraph(fit, ...)
 }
 \arguments{
 \item{fit}{A fit from \code{\link[=multidiscom]{multidiscom()}} or \code{\link[=cv.multidiscom]{cv.multidiscom()}}.}
+
+\item{...}{Results of \code{\link[=infer]{infer()}}, \code{\link[=contrast]{contrast()}}, \code{\link[=sensitivity]{sensitivity()}} or \code{\link[=stability_selection]{stability_selection()}}, which
+it then describes too.}
 }
 \value{
 One string.

@@ -22,7 +22,8 @@ the data kept in the fit, with its weights and groups. Other data need them give
 
 \item{n_resamples}{The number of halves. They follow \code{\link[=set.seed]{set.seed()}}.}
 
-\item{...}{\code{n_jobs}, \code{random_state} and \code{progress}.}
+\item{...}{\code{max_false}, the number of a response's stable predictors that may be noise, 1 by
+default; \code{n_jobs}, \code{random_state} and \code{progress}.}
 
 \item{weights}{Row weights.}
 
@@ -30,7 +31,9 @@ the data kept in the fit, with its weights and groups. Other data need them give
 }
 \value{
 A list: the data frames \code{coefficients} and \code{edges}, each with the \code{frequency} and whether
-the fit itself \code{selected} the term, and \code{n_resamples}.
+the fit itself \code{selected} the term, and \code{n_resamples}. A predictor is \code{stable} if its
+\code{top_frequency}, among a half's few strongest, is at least 0.9. \code{false_bound} bounds the
+expected number of a response's stable predictors that are noise.
 }
 \description{
 Refits on random halves of the rows, halving every missing pattern, and counts how often each

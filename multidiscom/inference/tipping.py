@@ -1,0 +1,142 @@
+"""What becomes of an effect if values are missing not at random."""
+
+import warnings
+from collections.abc import Callable
+from functools import cache, partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import brentq
+
+from multidiscom._typing import Floats
+from multidiscom.estimators import parameters
+from multidiscom.exceptions import DataWarning, InputError
+from multidiscom.inference.arguments import aligned, positions
+from multidiscom.inference.curved import with_curves
+from multidiscom.inference.design import variable_named
+from multidiscom.inference.effects import caution, tabulate
+from multidiscom.inference.information import TOLERANCE
+from multidiscom.inference.moves import readers
+from multidiscom.inference.reasons import NoEstimateError
+from multidiscom.inference.regressions import Regressions
+from multidiscom.inference.shifts import Shifted
+from multidiscom.inference.wald import intervals
+from multidiscom.inference.wording import describe
+from multidiscom.inputs import Dataset
+from multidiscom.tuning.workers import one_blas_thread
+
+
+def sensitivity(
+    model: Any,
+    X: Any,
+    Y: Any,
+    predictor: Any,
+    shifted: str,
+    shifts: Any,
+    *,
+    level: float = 0.95,
+    sample_weight: Any = None,
+    groups: Any = None,
+    strata: Any = None,
+) -> pd.DataFrame:
+    """Estimate an effect if one column's missing values lie above what the model expects.
+
+    `infer` takes a missing value to be like those of subjects who are otherwise the same. Here it
+    is that plus a shift, as in the delta adjustment of multiple imputation, with no random draws.
+
+    Parameters
+    ----------
+    model, X, Y, level, sample_weight, groups, strata
+        As in `infer`.
+    predictor : label or sequence
+        Whose effects to report, as in `infer`'s `predictors`.
+    shifted : str
+        The name of a continuous response, or of a number that is one column of the design. A
+        shifted predictor gives effects on the continuous responses only.
+    shifts : sequence of float
+        In that column's units. A negative one lowers its missing values.
+
+    Returns
+    -------
+    DataFrame
+        `infer`'s rows for each `shift` of the `shifted` column, without the average `effect`.
+        `tipping_shift` is the shift nearest to zero at which the interval starts or ceases to
+        hold zero. It is NaN if none lies between zero and the shifts.
+
+    Examples
+    --------
+    >>> from multidiscom import MultiDISCOM, datasets
+    >>> data = datasets.load_nhanes()
+    >>> model = MultiDISCOM(modalities=data.modalities).fit(data.X, data.Y)
+    >>> sensitivity(model, data.X, data.Y, "bmi", "hdl", [0, 5])["shift"].unique().tolist()
+    [0.0, 5.0]
+    """
+    level, data = parameters.level(level), aligned(model, X, Y, sample_weight, groups, strata)
+    sizes = np.asarray(pd.to_numeric(np.ravel(shifts), errors="coerce"), float)
+    if not (sizes.size and np.isfinite(sizes).all()):
+        raise InputError(f"shifts must list one or more numbers; got {shifts!r}.")
+    wanted, data = positions(predictor, data.schema), with_curves(data, model.result_)
+    column, p, tried = _column(data, shifted), data.X.shape[1], np.union1d(sizes, 0.0).tolist()
+    fits = Regressions(model.result_, data, wanted, kept=np.array([column] * (column < p), int))
+    if fits.table.observed[column].all() or not fits.table.usable[column]:
+        raise InputError(f"{shifted!r} has no missing values to shift, or too few others.")
+    tipping, reason, each = np.full(fits.reason.shape, np.nan), fits.reason, []
+    with one_blas_thread():
+        batches, lost = list(fits), np.full(reason.shape, "", object)
+        for fit, some, found in batches:
+            own = dict.fromkeys(tried, found)
+            try:
+                if column in fit.columns:
+                    at = cache(partial(Shifted(fit, column).slopes, some))
+                    own = {shift: at(shift) for shift in tried}
+                    for j, k in np.ndindex(found.values.shape):
+                        bounds = partial(_bounds, at, (j, k), level)
+                        tipping[some[j], fit.responses[k]] = _tipping(bounds, tried)
+            except NoEstimateError as error:
+                lost[some[:, None], fit.responses] = str(error)
+            each.append((fit, some, own))
+    frames, tipping[reason != ""] = [], np.nan
+    for shift in sizes.tolist():
+        fits.reason = np.where((reason == "") & (shift != 0), lost, reason)
+        frame = tabulate(fits, [(fit, some, own[shift]) for fit, some, own in each], wanted, level)
+        frame.insert(0, "shift", shift)
+        frames.append(frame.assign(shifted=shifted, tipping_shift=tipping[wanted].ravel()))
+    frame = pd.concat(frames, ignore_index=True)
+    span = f"{sizes.min():g} to {sizes.max():g}"
+    words = f"In a sensitivity analysis, the missing values of {shifted} were shifted by {span}"
+    describe(frame, fits, level, words)
+    if message := caution(frame, fits):
+        warnings.warn(message, DataWarning, stacklevel=2)
+    return frame
+
+
+def _column(data: Dataset, name: Any) -> int:
+    """Return the place of the shifted column among the predictors and then the latent columns."""
+    schema = data.schema
+    if name in schema.response_names:
+        k = schema.response_names.index(name)
+        if not schema.layout.families[k].exact:
+            raise InputError(f"{name!r} is not continuous, so its values cannot be shifted.")
+        return data.X.shape[1] + schema.layout.columns[k].start
+    variable = variable_named(data, name, "shifted, unless it is a response,")
+    if variable.name in schema.levels or variable.columns[0] in readers(data):
+        raise InputError(f"{name!r} is a factor, or has several terms, so it cannot be shifted.")
+    return int(variable.columns[0])
+
+
+def _bounds(
+    at: Callable[[float], Any], cell: tuple[int, int], level: float, shift: float
+) -> Floats:
+    return np.array(intervals(at(shift).numbers[:, *cell], 1.0, level)[2:])
+
+
+def _tipping(bounds: Callable[[float], Floats], shifts: list[float]) -> float:
+    """Return the shift nearest to zero at which either end of an interval is zero."""
+    roots = [
+        brentq(lambda s, end=end: bounds(s)[end], a, b, xtol=TOLERANCE * (b - a))
+        for a, b in pairwise(shifts)
+        for end in np.flatnonzero(bounds(a) * bounds(b) <= 0)
+    ]
+    return float(min(roots, key=abs, default=np.nan))

@@ -1,0 +1,36 @@
+"""Effects, tests and contrasts of a curved fit."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import multidiscom as md
+
+
+def fitted(family, n=2000, seed=0):
+    """A U-shaped confounder drives both the dose and the response."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(n, 3)), columns=["age", "dose", "scan"])
+    X["dose"] += X.age**2 / 2
+    y = (X.age**2 + X.dose / 2 + X.scan / 2).to_numpy() - 1.25
+    y = y + rng.normal(size=n) if family == "continuous" else y + rng.logistic(size=n) > 0
+    X = X.assign(scan=X.scan.mask(rng.random(n) < 0.4), sex=rng.choice(["f", "m"], n))
+    return md.MultiDISCOM(0.02, shape="interactions", families=family).fit(X, y), X, y
+
+
+@pytest.mark.parametrize("family", ["continuous", "binary"])
+def test_effects_are_adjusted_for_a_curve(family):
+    model, X, y = fitted(family)
+    found = md.infer(model, X, y).set_index("predictor")
+    assert list(found.index) == ["age", "dose", "scan", "sex[m]"]
+    assert found.lower["dose"] < 0.5 < found.upper["dose"]
+    assert md.infer(md.MultiDISCOM(0.02, families=family).fit(X, y), X, y).lower[1] > 0.6
+    assert md.joint_test(model, X, y, "age").p_value[0] < 1e-6 and found.p_value["age"] > 0.01
+    assert np.allclose(np.diag(md.effect_covariance(model, X, y)), found.std_error**2)
+
+
+def test_a_dose_response_curve_bends_in_each_subgroup():
+    given = fitted("continuous")
+    found = md.contrast(*given, "age", [0, -1.5, 1], by="sex", level=0.99)
+    assert (found.difference_lower < found.value**2).all()
+    assert (found.value**2 < found.difference_upper).all() and found.std_error.max() < 0.15

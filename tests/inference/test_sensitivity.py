@@ -1,0 +1,70 @@
+"""Effects when missing values are shifted."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+from scipy.special import expit
+
+import multidiscom as md
+
+
+def draw(n, shifted, seed=0):
+    """Return the whole table, and it without some values, which are 2 above the others'."""
+    rng = np.random.default_rng(seed)
+    whole = pd.DataFrame(rng.normal(size=(n, 3)), columns=["dose", "scan", "other"])
+    whole["scan"] = 3 * whole.scan + whole.dose
+    whole["y"] = 0.5 * whole.dose + 0.3 * whole.scan + whole.other / 2 + rng.normal(size=n)
+    lost = rng.random(n) < 0.1 + 0.5 * expit(2 * whole.dose)
+    whole[shifted] += 2 * lost
+    seen = whole.assign(other=whole.other.mask(rng.random(n) < 0.3))
+    seen.loc[lost, shifted] = np.nan
+    X = seen.drop(columns="y")
+    return whole, (md.MultiDISCOM(0.1).fit(X, seen.y), X, seen.y)
+
+
+@pytest.mark.parametrize("shifted", ["y", "scan"])
+def test_the_true_shift_recovers_the_whole_tables_slope(shifted):
+    whole, given = draw(20_000, shifted)
+    truth = smf.ols("y ~ dose + scan + other", whole).fit().params["dose"]
+    found = md.sensitivity(*given, "dose", shifted, [0, 2])
+    assert not found.lower[0] < truth < found.upper[0] and found.lower[1] < truth < found.upper[1]
+    expected = md.infer(*given, predictors="dose")
+    pd.testing.assert_frame_equal(found.iloc[:1][expected.columns], expected, check_flags=False)
+
+
+@pytest.mark.parametrize("shifted", ["y", "scan"])
+def test_the_error_is_the_jackknifes_over_groups(shifted):
+    model, X, y = draw(3000, shifted)[1]
+    groups, weight = X.index // 30, 1 + X.index % 2
+
+    def row(rows):
+        per_row = {"sample_weight": weight * rows, "groups": groups}
+        return md.sensitivity(model, X, y, "dose", shifted, [-8], **per_row).iloc[0]
+
+    others = [row(groups != g).estimate for g in range(100)]
+    assert row(1).std_error == pytest.approx(np.std(others) * 99**0.5, 0.05)
+
+
+def test_the_interval_ends_at_zero_at_the_tipping_shift():
+    given = draw(500, "y")[1]
+    found = md.sensitivity(*given, "dose", "y", [-20, 1])
+    tipped = md.sensitivity(*given, "dose", "y", found.tipping_shift[:1])
+    assert_allclose(tipped.p_value, 0.05, 0.02)
+    assert tipped.estimate[0] > 0 and "tips at -" in md.plot.sensitivity(found)[0].get_title()
+    assert md.sensitivity(*given, "dose", "y", [0, 1]).tipping_shift.isna().all()
+
+
+def test_what_cannot_be_shifted(study):
+    study.loc[::3, "marker"] = study.loc[::5, "ill"] = np.nan
+    X, Y = study[["dose", "sex", "marker"]], study[["y", "ill"]]
+    given = md.MultiDISCOM(0.1, families={"ill": "binary"}).fit(X, Y), X, Y, "dose"
+    for name, message in [("ill", "not continuous"), ("sex", "a factor"), ("y", "no missing")]:
+        with pytest.raises(md.InputError, match=message):
+            md.sensitivity(*given, name, [1])
+    with pytest.raises(md.InputError, match="shifts must"):
+        md.sensitivity(*given, "marker", ["much"])
+    with pytest.warns(md.DataWarning, match="only for continuous"):
+        found = md.sensitivity(*given, "marker", [0, 1])
+    assert found.estimate.isna().tolist() == [False, False, False, True]
