@@ -51,11 +51,11 @@ def test_names_stay_text_and_no_subject_is_shown(clinic, tmp_path):
     assert "did not converge" in opening and "flatter it" in opening
 
 
-def test_a_curved_fit_says_what_it_cannot_give(clinic, tmp_path):
+def test_a_curved_fit_has_effects_but_no_equation(clinic, tmp_path):
     X, Y = clinic.draw(0)
     y = Y.score + X.x0**2
     md.write_report(md.MultiDISCOMCV(shape="additive").fit(X, y), X, y, path := tmp_path / "r.html")
-    assert "No effects are given" in Parsed(path).text and "Share its file" in Parsed(path).text
+    assert "No effects are given" not in Parsed(path).text and "Share its file" in Parsed(path).text
 
 
 def test_two_commands_go_from_files_to_a_validated_report(clinic, tmp_path, monkeypatch):

@@ -62,6 +62,8 @@ def test_a_count_is_the_negative_binomial_regression(level):
 def test_poisson_ignores_the_dispersion_and_an_estimated_one_stops_at_its_bound():
     for alpha, family in ((0.6, md.Count("years", dispersion=0)), (1e-9, md.Count("years"))):
         X, Y = counts(3, alpha=alpha, level=5)
+        if family.dispersion is None:  # less varied than Poisson's
+            Y["falls"] = (Y["falls"] + 5 * Y["years"] * np.exp(X @ [0.5, 0, -0.7])) // 2
         model = md.MultiDISCOM(0, 0, families=family).fit(X, Y)
         oracle = sm.Poisson(Y["falls"], sm.add_constant(X), exposure=Y["years"]).fit(disp=0)
         assert_allclose(model.coef_[0], oracle.params[1:], atol=1e-3)

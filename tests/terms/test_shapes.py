@@ -150,8 +150,6 @@ def test_what_assumes_a_line_is_refused(model):
         lambda: model.coef_,
         lambda: model.intercept_,
         lambda: model.coef_path_,
-        lambda: md.infer(model, X, Y),
-        lambda: md.joint_test(model, X, Y, "scan"),
         lambda: md.plot.coefficients(model),
         lambda: md.plot.path(model),
     ):
