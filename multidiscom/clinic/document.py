@@ -89,12 +89,14 @@ def write_report(
     summary, schema = model.summary(), model.schema_
     people = ["Missing patterns", "Modalities", "Outcomes"]
     new = pattern_section(found.patterns, _MAX_ROWS, "Missing patterns in the validation cohort")
+    # A table that was rebuilt, as from R or a file, no longer says how it was made.
+    described = [effects] * (effects is not None and "methods" in effects.attrs)
     with plt.ioff():
         shape = plot.curves(model)[0] if model.result_.curved else plot.coefficients(model)
         forest = [] if effects is None else [_picture(plot.forest(effects, model))]
         curves = _curves(model, found, X, Y, sample_weight)
         parts = [
-            _Part("Methods", [model.methods(*[effects] * (effects is not None))]),
+            _Part("Methods", [model.methods(*described)]),
             _Part(
                 "Participants",
                 sections=[s for s in summary.sections if s.title in people]

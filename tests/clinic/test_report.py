@@ -69,3 +69,12 @@ def test_two_commands_go_from_files_to_a_validated_report(clinic, tmp_path, monk
     again = ["validate", "results", "new.csv", "--report", "new.html"]
     assert main(again) == 0 and "Validation" in Parsed(tmp_path / "new.html").headings
     assert main(again) == 1
+
+
+def test_effects_that_were_read_back_from_a_file_are_reported(clinic, tmp_path):
+    X, Y = clinic.draw(0)
+    model = md.MultiDISCOM().fit(X, Y.score)
+    effects = md.infer(model, X, Y.score)
+    effects.attrs.clear()
+    md.write_report(model, X, Y.score, path := tmp_path / "r.html", effects=effects)
+    assert "Effects" in Parsed(path).text

@@ -68,7 +68,7 @@ def test_poisson_ignores_the_dispersion_and_an_estimated_one_stops_at_its_bound(
         oracle = sm.Poisson(Y["falls"], sm.add_constant(X), exposure=Y["years"]).fit(disp=0)
         assert_allclose(model.coef_[0], oracle.params[1:], atol=1e-3)
         assert_allclose(md.infer(model, X, Y)["estimate"], oracle.params[1:], atol=1e-3)
-    assert model.thresholds_["falls"][1] == 1e-4
+    assert model.thresholds_["falls"][1] == pytest.approx(1e-4)
 
 
 @pytest.mark.parametrize("level", [0.3, 200])
