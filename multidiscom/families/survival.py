@@ -276,18 +276,26 @@ class Survival(Linked):
     def start(self, y: Record, weight: Floats) -> Start:
         logs = np.concatenate([clock.heights for clock in chain(*self.clocks)])
         cuts = -logs if self.ratio else ndtri(-np.expm1(-np.exp(logs)))
-        # Without an event between them, as in a fold, two thresholds would meet.
-        told, run = np.zeros(logs.size, bool), self.plan.run
-        reached = np.r_[False, run[1:] == run[:-1]]
+        # A fold may lack the events that keep two thresholds apart, or the first or last finite.
+        run = self.plan.run
+        inner = np.r_[False, run[1:] == run[:-1], False]
+        (told, seen), reached, outlived = (
+            np.zeros((2, logs.size), bool),
+            inner[:-1].copy(),
+            inner[1:].copy(),
+        )
         for own, ended in zip(self.readings(y), self.sides(y), strict=True):
-            early = ended & (weight > 0) & (own.weight[:, 1, 0] >= 1 - ROUNDING)
-            reached[own.index[early, 1, 0]] = True
-            first, last = own.index[:, 0, 1] + (own.weight[:, 0, 1] == 1), own.index[:, 1, 1]
-            told[last[ended & (weight > 0) & (first == last)]] = True
-        free = bool(np.bincount(run, told).all())
-        # Without an event by the first knot, its hazard would fall to zero.
-        told[1:] &= reached[:-1]
-        return Start(0.0, cuts, free, np.flatnonzero(~told[1:] & (run[1:] == run[:-1])))
+            (left, right), ended = own.index.T, ended & (weight > 0)
+            at_left, at_right = own.weight.T >= 1 - ROUNDING
+            reached[left[1, ended & at_left[1]]] = True
+            outlived[right[0, (weight > 0) & at_right[0]]] = True
+            endless = (
+                at_right[1] & ~outlived[right[1]] & ((own.fixed[:, 1] == 1) | (not self.ratio))
+            )
+            seen[right[1, ended]] = True
+            told[right[1, ended & ~endless & (right[0] + at_right[0] == right[1])]] = True
+        free = bool(np.isin(run, run[seen]).all())
+        return Start(0.0, cuts, free, np.flatnonzero(inner[1:-1] & ~(told[1:] & reached[:-1])))
 
     def balance(self, y: Record) -> Floats:
         return np.where(y.seen, y.marks["event"] * len(self.baseline_of) + self._stratum(y), np.nan)

@@ -218,3 +218,17 @@ def test_heavy_ties_do_not_weaken_a_marker_that_is_often_absent():
     assert_allclose(
         [model.coef_[0], md.infer(model, X, Y)["estimate"]], [[0.4, -0.7]] * 2, atol=0.03
     )
+
+
+@pytest.mark.parametrize("link", ["cloglog", "probit"])
+@pytest.mark.parametrize("survivors", [0, 1])
+def test_a_last_time_that_hardly_anyone_outlives(link, survivors):
+    X, Y = cohort(7, 300)
+    X.loc[::2, "a"] = np.nan
+    Y = Y.assign(days=np.ceil(2 * Y["days"]).clip(upper=4), status=True)
+    Y.loc[Y["days"].idxmax(), "status"] = not survivors
+    model = fit(X, Y, md.Survival("status", link=link), md.MultiDISCOMCV())
+    assert model.converged_ and model.cv_results_["converged"].all()
+    found = model.predict_survival(X, [3, 4]).mean()
+    assert_allclose(found, [(Y["days"] > 3).mean(), 0], atol=0.03)
+    assert md.infer(model, X, Y[["days", "status"]])["estimate"].notna().all()
