@@ -1,8 +1,5 @@
 # The R side of agreement.py: writes each real data set, and what R's own functions make of it.
-suppressMessages({
-  library(survival)
-  library(MASS)
-})
+library(survival)
 folder <- commandArgs(trailingOnly = TRUE)[1]
 write <- function(name, part, table) {
   write.csv(table, file.path(folder, sprintf("%s.%s.csv", name, part)), row.names = FALSE)
@@ -29,7 +26,8 @@ cox <- function(name, data) {
 colon <- subset(colon, etype == 1)
 mgus2 <- transform(
   mgus2,
-  male = 1 * (sex == "M"), first = ifelse(pstat == 1, ptime, futime), cause = ifelse(pstat == 1, 1, 2 * death)
+  male = 1 * (sex == "M"), first = ifelse(pstat == 1, ptime, futime),
+  cause = ifelse(pstat == 1, 1, 2 * death)
 )
 flchain <- transform(subset(flchain, futime > 0), male = 1 * (sex == "M"))
 cox("cox-lung", columns(lung, age, sex, ph.ecog, wt.loss, y = time, status = status - 1))
@@ -41,7 +39,10 @@ cox("cox-nwtco", columns(nwtco, histol, stage, age, y = edrel, status = rel))
 cox("cox-colon", columns(colon, sex, age, obstruct, nodes, extent, y = time, status))
 cox("cox-colon_years", columns(colon, sex, age, nodes, extent, y = ceiling(time / 365), status))
 cox("cox-gbsg", columns(gbsg, age, size, grade, nodes, pgr, hormon, y = rfstime, status))
-cox("cox-rotterdam_strata", columns(rotterdam, age, nodes, y = dtime, status = death, stratum = size))
+cox("cox-rotterdam_strata", columns(
+  rotterdam, age, nodes,
+  y = dtime, status = death, stratum = size
+))
 cox("cox-myeloma_entry", columns(myeloma, year, y = futime, status = death, entry))
 cox("cox-flchain_entry", columns(
   flchain, male, kappa, lambda,
@@ -56,15 +57,18 @@ cox("cox-mgus2_causes_entry_strata", columns(
 
 plain <- function(name, data, fit) report(name, data, list(fit(data)))
 logistic <- \(data) glm(y ~ ., binomial, data)
-ordinal <- \(data) polr(factor(y) ~ ., data, Hess = TRUE, control = list(reltol = 1e-12))
+ordinal <- \(data) MASS::polr(factor(y) ~ ., data, Hess = TRUE, control = list(reltol = 1e-12))
+counts <- \(data) MASS::glm.nb(y ~ ., data)
+quine <- MASS::quine
+claims <- MASS::Insurance
 coded <- \(data, terms, ...) data.frame(model.matrix(terms, data)[, -1], ...)
-plain("binary-birthwt", columns(birthwt, age, lwt, smoke, ht, ui, y = low), logistic)
-plain("binary-pima", columns(Pima.te, glu, bmi, ped, age, y = 1 * (type == "Yes")), logistic)
+plain("binary-birthwt", columns(MASS::birthwt, age, lwt, smoke, ht, ui, y = low), logistic)
+plain("binary-pima", columns(MASS::Pima.te, glu, bmi, ped, age, y = 1 * (type == "Yes")), logistic)
 plain("ordinal-pbc", columns(pbc, age, bili, albumin, y = stage), ordinal)
 plain("ordinal-gbsg", columns(gbsg, age, size, nodes, pgr, y = grade), ordinal)
-plain("count-quine", coded(quine, ~ Eth + Sex + Age + Lrn, y = quine$Days), \(d) glm.nb(y ~ ., d))
-plain("count-epil", columns(epil, lbase, lage, V4, y), \(d) glm.nb(y ~ ., d))
+plain("count-quine", coded(quine, ~ Eth + Sex + Age + Lrn, y = quine$Days), counts)
+plain("count-epil", columns(MASS::epil, lbase, lage, V4, y), counts)
 plain(
-  "poisson-insurance", coded(Insurance, ~ Group + Age, y = Insurance$Claims, exposure = Insurance$Holders),
+  "poisson-insurance", coded(claims, ~ Group + Age, y = claims$Claims, exposure = claims$Holders),
   \(d) glm(y ~ . - exposure + offset(log(exposure)), poisson, d)
 )

@@ -223,12 +223,13 @@ def test_heavy_ties_do_not_weaken_a_marker_that_is_often_absent():
 @pytest.mark.parametrize("link", ["cloglog", "probit"])
 @pytest.mark.parametrize("survivors", [0, 1])
 def test_a_last_time_that_hardly_anyone_outlives(link, survivors):
-    X, Y = cohort(7, 300)
-    X.loc[::2, "a"] = np.nan
-    Y = Y.assign(days=np.ceil(2 * Y["days"]).clip(upper=4), status=True)
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(400, 2)), columns=["a", "b"])
+    days = rng.exponential(2, 400) / np.exp(X["a"] - X["b"])
+    X.loc[::2, "a"], Y = np.nan, pd.DataFrame({"days": days.clip(upper=4), "status": True})
     Y.loc[Y["days"].idxmax(), "status"] = not survivors
     model = fit(X, Y, md.Survival("status", link=link), md.MultiDISCOMCV())
     assert model.converged_ and model.cv_results_["converged"].all()
-    found = model.predict_survival(X, [3, 4]).mean()
+    found = model.predict_survival(X, [3, 4.0]).mean()
     assert_allclose(found, [(Y["days"] > 3).mean(), 0], atol=0.03)
     assert md.infer(model, X, Y[["days", "status"]])["estimate"].notna().all()
