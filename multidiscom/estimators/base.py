@@ -382,7 +382,7 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """
         check_is_fitted(self)
         data = self.schema_.align(X, y, sample_weight)
-        weight = np.ones(len(data.Y)) if data.weight is None else data.weight
+        weight = data.weights
         found = self.schema_.layout.measures(data.records, self.result_.forecasts(data.X), weight)
         scores = [measures.get("score", np.nan) for measures in found]
         if np.isnan(scores).all():

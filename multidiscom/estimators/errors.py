@@ -36,7 +36,7 @@ def shaped(
     step = 1 + 2 * rows.X.size // BATCH_CELLS
     some = canonical_order([rows.X, rows.Y])[step // 2 :: step] if step > 1 else slice(None)
     mean, added = predictors.predict(X := rows.X[some], coef)
-    weight = np.ones(len(mean)) if rows.weight is None else rows.weight[some]
+    weight = rows.weights[some]
     Y = as_numbers(rows).Y[some]
     return errors.with_residuals(~np.isnan(X), Y, mean + at_mean, added, weight)
 

@@ -1,6 +1,6 @@
 """Response families: what a cell says of a latent normal response, and how to predict it."""
 
-from multidiscom.families.base import FAMILIES, Cells, Family, Law, Record
+from multidiscom.families.base import FAMILIES, Family
 from multidiscom.families.binary import Binary
 from multidiscom.families.censored import Censored
 from multidiscom.families.classes import Classes
@@ -8,6 +8,7 @@ from multidiscom.families.continuous import Continuous
 from multidiscom.families.count import Count
 from multidiscom.families.layout import Layout
 from multidiscom.families.ordinal import Ordinal
+from multidiscom.families.parts import Cells, Law, Record
 from multidiscom.families.survival import Survival
 
 __all__ = [

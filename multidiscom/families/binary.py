@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from multidiscom._typing import Floats
-from multidiscom.families.base import Law
 from multidiscom.families.ordinal import Ordinal
+from multidiscom.families.parts import Law
 
 
 @dataclass(frozen=True)

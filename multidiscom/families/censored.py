@@ -9,7 +9,8 @@ from scipy.special import ndtr
 
 from multidiscom._typing import Floats
 from multidiscom.exceptions import InputError
-from multidiscom.families.base import SIX_DIGITS, Cells, Column, Family, Law, Record
+from multidiscom.families.base import SIX_DIGITS, Family
+from multidiscom.families.parts import Cells, Column, Law, Record
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from scipy.special import ndtri, softmax
 
 from multidiscom._guards import ROUNDING
 from multidiscom._typing import Floats, Ints, Mask
-from multidiscom.families.base import Cells, Cohort, Event, Law, Record, Start
 from multidiscom.families.copula import log_probability
 from multidiscom.families.levels import Labelled, share
+from multidiscom.families.parts import Cells, Cohort, Event, Law, Record, Start
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from scipy.special import digamma
 
 from multidiscom._guards import ROUNDING
 from multidiscom._typing import Floats, Ints, Mask
-from multidiscom.families.base import Cohort
+from multidiscom.families.parts import Cohort
 from multidiscom.families.truncation import NARROW
 
 MIN_EVENTS = 6  # three for each of two knots
@@ -95,6 +95,16 @@ class Clock:
         """Return the threshold at each time. They rise with it if `sign` is 1."""
         index, weight = self.basis(hazard := self(time))
         return np.where(hazard > 0, (thresholds[index] * weight).sum(axis=-1), -sign * np.inf)
+
+
+def baselines_of(events: np.ndarray, follow_up: Floats) -> Ints:
+    """Number the strata's baselines, given their events by cause. Those with too few share one."""
+    fewest, strata = events.min(axis=0), np.arange(follow_up.size)
+    order = np.lexsort((follow_up, fewest))
+    enough = (events[:, order].cumsum(axis=1) >= MIN_EVENTS - ROUNDING).all(axis=0)
+    shared = order[: max(enough.argmax() + 1, (fewest < MIN_EVENTS).sum())]
+    own = np.where(np.isin(strata, shared), shared.min(), strata)
+    return np.unique(own, return_inverse=True)[1]
 
 
 def subjects(cohort: Cohort, time: Floats, rows: Mask) -> Floats:

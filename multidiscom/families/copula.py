@@ -13,8 +13,9 @@ import numpy as np
 from multidiscom._guards import NEGLIGIBLE, TINY
 from multidiscom._jit import kernel
 from multidiscom._typing import Floats, Ints
-from multidiscom.families.base import Cells, Family
+from multidiscom.families.base import Family
 from multidiscom.families.intervals import Derivatives, condition
+from multidiscom.families.parts import Cells
 
 
 class Tie(NamedTuple):

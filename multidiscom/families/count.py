@@ -10,9 +10,9 @@ from scipy.special import betainc, betaln, digamma, expit, ndtri
 from multidiscom._guards import NEGLIGIBLE, TINY
 from multidiscom._typing import Floats, Mask
 from multidiscom.exceptions import InputError
-from multidiscom.families.base import Cohort, Column, Event, Law, Plan, Readings, Record, Start
 from multidiscom.families.linked import Linked
 from multidiscom.families.measures import r_squared
+from multidiscom.families.parts import Cohort, Column, Event, Law, Plan, Readings, Record, Start
 from multidiscom.families.truncation import LOG_ROOT, NARROW, log_mass
 
 _LEAST = 1e-4  # of an estimated α, whose derivative loses its digits below that

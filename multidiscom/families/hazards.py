@@ -6,9 +6,9 @@ import numpy as np
 
 from multidiscom._guards import ROUNDING, TINY
 from multidiscom._jit import kernel
-from multidiscom._typing import Floats, Mask
-from multidiscom.families.base import Record
+from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.families.clock import Clock
+from multidiscom.families.parts import Readings, Record
 from multidiscom.families.truncation import NARROW
 
 
@@ -39,6 +39,28 @@ def spans(clock: Clock, y: Record, ended: Mask) -> tuple[Floats, Floats]:
     parts[~ended], idle = (0, np.inf), ~ended & (first <= start)
     first[idle] = start[idle] = 0  # nobody failed while they were at risk
     return np.c_[first, np.where(ended, now, np.inf), start], parts
+
+
+def estimable(
+    run: Ints, readings: list[Readings], ends: Mask, rows: Mask, whole: bool
+) -> tuple[bool, Ints]:
+    """Return whether every baseline has an event in some rows, and the gaps that they cannot tell.
+
+    A fold may lack the events that keep two thresholds apart, or the first or last one finite.
+    `whole` says that every event takes the whole of its span.
+    """
+    inner = np.r_[False, run[1:] == run[:-1], False]
+    told, seen = np.zeros((2, run.size), bool)
+    reached, outlived = inner[:-1].copy(), inner[1:].copy()
+    for own, ended in zip(readings, ends & rows, strict=True):
+        (left, right), (at_left, at_right) = own.index.T, own.weight.T >= 1 - ROUNDING
+        reached[left[1, ended & at_left[1]]] = True
+        outlived[right[0, rows & at_right[0]]] = True
+        endless = at_right[1] & ~outlived[right[1]] & ((own.fixed[:, 1] == 1) | whole)
+        seen[right[1, ended]] = True
+        told[right[1, ended & ~endless & (right[0] + at_right[0] == right[1])]] = True
+    empty = np.flatnonzero(inner[1:-1] & ~(told[1:] & reached[:-1]))
+    return bool(np.isin(run, run[seen]).all()), empty
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 
 from multidiscom._guards import BATCH_CELLS, ROUNDING, TINY
 from multidiscom._typing import Floats, Ints
-from multidiscom.families.base import Law
+from multidiscom.families.parts import Law
 
 MAX_CAUSES = 8
 _MAX_NODES, _MAX_EACH = 400, 14  # of a product Gauss-Hermite rule, and of one cause

@@ -6,8 +6,9 @@ import numpy as np
 
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Mask
-from multidiscom.families.base import Cells, Family, Law, Plan, Readings, Record
+from multidiscom.families.base import Family
 from multidiscom.families.copula import Tie
+from multidiscom.families.parts import Cells, Law, Plan, Readings, Record
 
 ERROR_VARIANCE = 0.5  # what the grids of penalties take a standardised response's to be
 
@@ -96,6 +97,10 @@ class Layout:
         variance = shared @ covariance.diagonal() / np.maximum(shared.sum(axis=1), 1)
         variance = np.where(self.stretches, variance, ERROR_VARIANCE)
         return np.where(self.has_unit, 1.0, np.sqrt(variance) / self.spread)
+
+    def stretch(self, unit: Floats, covariance: Floats) -> Floats:
+        """Return what takes each column's thresholds from their `unit` to the link's scale."""
+        return np.where(self.stretches, unit / np.sqrt(covariance.diagonal()), 1.0)
 
     def laws(
         self, mean: Floats, hidden: Floats, errors: Floats, thresholds: Sequence[Floats]

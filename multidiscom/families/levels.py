@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from multidiscom._typing import Floats
-from multidiscom.families.base import Column, Family, Law, Level, Record
+from multidiscom.families.base import Family
 from multidiscom.families.measures import level_measures
+from multidiscom.families.parts import Column, Law, Level, Record
 
 _UNSEEN = 0.5  # rows, counted for a level that a training set lacks
 

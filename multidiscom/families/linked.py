@@ -7,8 +7,9 @@ import numpy as np
 from multidiscom._guards import TINY
 from multidiscom._typing import Floats
 from multidiscom.exceptions import InputError
-from multidiscom.families.base import Cells, Family, Record
+from multidiscom.families.base import Family
 from multidiscom.families.links import SPREADS, normal_scores
+from multidiscom.families.parts import Cells, Record
 from multidiscom.families.truncation import LOG_ROOT, log_mass
 
 

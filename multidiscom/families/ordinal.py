@@ -9,11 +9,11 @@ from scipy.special import logit, ndtr, ndtri
 from multidiscom._guards import ROUNDING
 from multidiscom._typing import Floats, Mask
 from multidiscom.exceptions import InputError
-from multidiscom.families.base import Cohort, Event, Law, Level, Readings, Record, Start
 from multidiscom.families.levels import Labelled, share
 from multidiscom.families.linked import Linked
 from multidiscom.families.links import normal_scores
 from multidiscom.families.measures import concordance, r_squared
+from multidiscom.families.parts import Cohort, Event, Law, Level, Readings, Record, Start
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from multidiscom._typing import Floats
 from multidiscom.exceptions import InputError, warn
-from multidiscom.families.base import Record
+from multidiscom.families.parts import Record
 
 _CHANCE, _MATERIAL = 1e-3, 0.05  # a p-value, and a difference between two shares
 

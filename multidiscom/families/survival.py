@@ -13,12 +13,17 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from multidiscom._guards import ROUNDING, TINY
+from multidiscom._guards import TINY
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.exceptions import InputError, warn
 from multidiscom.families import incidence
-from multidiscom.families.base import (
-    SIX_DIGITS,
+from multidiscom.families.base import SIX_DIGITS
+from multidiscom.families.clock import MIN_EVENTS, Clock, baselines_of, subjects
+from multidiscom.families.hazards import estimable, hazard_ends, spans
+from multidiscom.families.linked import Linked
+from multidiscom.families.links import normal_scores
+from multidiscom.families.measures import timed_agreement
+from multidiscom.families.parts import (
     Cohort,
     Column,
     Event,
@@ -29,11 +34,6 @@ from multidiscom.families.base import (
     Record,
     Start,
 )
-from multidiscom.families.clock import MIN_EVENTS, Clock, subjects
-from multidiscom.families.hazards import hazard_ends, spans
-from multidiscom.families.linked import Linked
-from multidiscom.families.links import normal_scores
-from multidiscom.families.measures import timed_agreement
 from multidiscom.families.status import require_both
 
 _STEPS, _RISK_STEPS = 64, 8  # of the integral of a cumulative incidence: predicted, and in `infer`
@@ -202,11 +202,7 @@ class Survival(Linked):
                     f"{kind} in {self.event!r}, and a curve needs at least {MIN_EVENTS}. "
                     + ("Merge it with another." if kind else "Remove it.")
                 )
-        order = np.lexsort((np.bincount(stratum, y.value, size), counts.min(axis=0)))
-        enough = (counts[:, order].cumsum(axis=1) >= MIN_EVENTS - ROUNDING).all(axis=0)
-        shared = order[: max(enough.argmax() + 1, (counts.min(axis=0) < MIN_EVENTS).sum())]
-        own = np.where(np.isin(np.arange(size), shared), shared.min(), np.arange(size))
-        own = np.unique(own, return_inverse=True)[1]
+        own = baselines_of(counts, np.bincount(stratum, y.value, size).astype(float))
         entry, groups = y.marks.get("entry", 0 * y.value), own[stratum] == np.unique(own)[:, None]
         clocks = [
             [Clock.of(y.value[g], entry[g], event[g], cohort.take(g)) for g in groups]
@@ -276,26 +272,8 @@ class Survival(Linked):
     def start(self, y: Record, weight: Floats) -> Start:
         logs = np.concatenate([clock.heights for clock in chain(*self.clocks)])
         cuts = -logs if self.ratio else ndtri(-np.expm1(-np.exp(logs)))
-        # A fold may lack the events that keep two thresholds apart, or the first or last finite.
-        run = self.plan.run
-        inner = np.r_[False, run[1:] == run[:-1], False]
-        (told, seen), reached, outlived = (
-            np.zeros((2, logs.size), bool),
-            inner[:-1].copy(),
-            inner[1:].copy(),
-        )
-        for own, ended in zip(self.readings(y), self.sides(y), strict=True):
-            (left, right), ended = own.index.T, ended & (weight > 0)
-            at_left, at_right = own.weight.T >= 1 - ROUNDING
-            reached[left[1, ended & at_left[1]]] = True
-            outlived[right[0, (weight > 0) & at_right[0]]] = True
-            endless = (
-                at_right[1] & ~outlived[right[1]] & ((own.fixed[:, 1] == 1) | (not self.ratio))
-            )
-            seen[right[1, ended]] = True
-            told[right[1, ended & ~endless & (right[0] + at_right[0] == right[1])]] = True
-        free = bool(np.isin(run, run[seen]).all())
-        return Start(0.0, cuts, free, np.flatnonzero(inner[1:-1] & ~(told[1:] & reached[:-1])))
+        each = self.readings(y), self.sides(y), weight > 0
+        return Start(0.0, cuts, *estimable(self.plan.run, *each, whole=not self.ratio))
 
     def balance(self, y: Record) -> Floats:
         return np.where(y.seen, y.marks["event"] * len(self.baseline_of) + self._stratum(y), np.nan)

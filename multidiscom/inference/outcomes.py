@@ -8,7 +8,7 @@ from multidiscom._guards import TINY
 from multidiscom._typing import Floats
 from multidiscom.exceptions import InputError
 from multidiscom.families import Family, Record
-from multidiscom.families.base import Cohort, Event
+from multidiscom.families.parts import Cohort, Event
 from multidiscom.inference import reasons
 from multidiscom.inputs import Dataset
 from multidiscom.missingness.table import Table

@@ -11,7 +11,7 @@ import pandas as pd
 from multidiscom._typing import Floats, Mask
 from multidiscom.exceptions import InputError
 from multidiscom.families import FAMILIES, Family
-from multidiscom.families.base import Level
+from multidiscom.families.parts import Level
 from multidiscom.inputs.columns import (
     as_number,
     distinct_values,
@@ -158,7 +158,7 @@ def as_numbers(levels: Sequence[Level]) -> Floats:
 
 @dataclass
 class _Column:
-    """A `families.base.Column`."""
+    """A `families.parts.Column`."""
 
     cells: pd.Series
     name: str

@@ -154,8 +154,9 @@ class Schema:
         if not any(set(family.given) & set(family.columns) for family in families):
             return None
         table = as_frame(Rows.of(X, None, self.id_column, set(self._known)).X).rename(columns=str)
+        table = without_codes(table, self.missing)
         pairs = zip(self.response_names, families, strict=True)
-        return [read_given(without_codes(table, self.missing), *pair) for pair in pairs]
+        return [read_given(table, *pair) for pair in pairs]
 
     @property
     def _known(self) -> list[str]:

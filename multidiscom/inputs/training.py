@@ -8,7 +8,7 @@ import pandas as pd
 
 from multidiscom.exceptions import InputError
 from multidiscom.families import Family
-from multidiscom.families.base import Cohort
+from multidiscom.families.parts import Cohort
 from multidiscom.families.status import require_apart
 from multidiscom.inputs import checks, joining
 from multidiscom.inputs.blocks import infer_modalities

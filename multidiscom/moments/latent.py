@@ -170,7 +170,7 @@ class LatentMoments:
         laws, mean = forms + covariance * ~self.apart, np.empty(fitted.shape[::-1])
         unit = _place(fitted, laws, rows.share, rows.law_share, self._floating, intercept, mean)
         layout, errors = rows.layout, covariance.diagonal()
-        ratio = np.where(layout.stretches, unit / np.sqrt(errors), 1.0)
+        ratio = layout.stretch(unit, covariance)
         ties = [
             Tie(k, layout.families[layout.owner[k]], own.offset + ratio[k] * varying, own.fixed)
             for (k, own), varying in zip(rows.readings, self._varying, strict=True)

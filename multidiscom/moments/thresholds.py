@@ -24,7 +24,7 @@ class Thresholds(NamedTuple):
     def of_solution(self, layout: Layout, covariance: Floats) -> tuple[Floats, list[Floats]]:
         """Return the intercepts on the coefficients' scale, and the thresholds on the link's."""
         assert self.unit is not None
-        ratio = np.where(layout.stretches, self.unit / np.sqrt(covariance.diagonal()), 1.0)
+        ratio = layout.stretch(self.unit, covariance)
         each = zip(self.cuts, layout.plans, layout.columns, strict=True)
         return self.intercept * self.unit, [cuts * ratio[k][plan.column] for cuts, plan, k in each]
 

@@ -70,7 +70,7 @@ def _split_rows(data: Dataset, table: Table, split: Split, blank: Ints) -> tuple
     """Return the kept shares, the rows that were not split, and the blanked shares."""
     assert split.blanked is not None
     p, layout = table.p, data.schema.layout
-    weight = np.ones(len(data.X)) if data.weight is None else data.weight
+    weight = data.weights
     rows = np.flatnonzero(weight > 0)
     # The kept shares are far below one, yet tell as much as their effective number of subjects.
     kept = table.weight * split.kept

@@ -73,8 +73,7 @@ class HeldOutLikelihood:
         mean, hidden, cuts = self._law(solution)
         origin = training.data.mean[training.data.n_predictors :] * layout.has_unit
         unit = training.y_scale / layout.error_unit(solution.covariance)
-        covariances = (each * np.outer(unit, unit) for each in (hidden, solution.covariance))
-        hidden, errors = covariances
+        hidden, errors = (each * np.outer(unit, unit) for each in (hidden, solution.covariance))
         return layout.laws(origin + mean * unit, hidden[self.rows.law], errors, cuts)
 
     def _law(self, solution: Solution) -> tuple[Floats, Floats, list[Floats]]:

@@ -61,7 +61,7 @@ class _Screener:
 
     def __init__(self, data: Dataset, options: Options, shape: str) -> None:
         self.data, self.options, self.shape = data, options, shape
-        subjects = np.ones(len(data.X)) if data.weight is None else data.weight
+        subjects = data.weights
         if not options.frequencies:
             subjects = subjects * (subjects.sum() / (subjects @ subjects))
         self.subjects = subjects * ~np.isnan(data.Y).all(axis=1)

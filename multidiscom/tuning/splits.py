@@ -52,7 +52,7 @@ class Part(NamedTuple):
         Y = as_numbers(self.data).Y[self.rows]
         sample = Sample.of(data.X, Y, data.weight, origin, data.groups)
         if data.schema.families:
-            weight = np.ones(len(Y)) if data.weight is None else data.weight
+            weight = data.weights
             kept = (weight > 0) & ~np.isnan(Y).all(axis=1)
             sample = replace(
                 sample, subjects=(Subjects(data.X[kept], data.records[kept], weight[kept]),)
