@@ -108,9 +108,11 @@ def _(family: Survival, law: Law, name: str, times: Floats | None) -> Recipe:
         at = np.unique(np.arange(step, family.ends[b], step) if times is None else times)
         at = at[at <= family.ends[b]]
         at = np.union1d(at, family._grid(b, _STEPS, at.max())) if several and at.size else at
-        cuts = found.factor * family._baselines(law, at, b)
-        columns = names if several else ["H" if family.ratio else "cut"]
-        table = pd.DataFrame(np.exp(-cuts) if family.ratio else cuts, columns=columns)
+        if several:
+            table = pd.DataFrame(family._hazards(law, at, b), columns=names)
+        else:
+            cuts = found.factor * family._baselines(law, at, b)[:, 0]
+            table = pd.DataFrame({"H": np.exp(-cuts)} if family.ratio else {"cut": cuts})
         table.insert(0, "time", at)
         if family.stratum_levels:
             table.insert(0, "stratum", str(stratum))

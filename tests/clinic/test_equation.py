@@ -6,10 +6,12 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 from scipy.stats import norm
 
 import multidiscom as md
 from multidiscom.cli import main
+from tests.families.test_hazards import cohort
 
 NAMES = ["clinic", "scan", "blood"]
 PATTERNS = [list(each) for k in range(4) for each in combinations(NAMES, k)]
@@ -145,3 +147,13 @@ def test_bad_input_and_the_shell(every, tmp_path, capsys):
     every.save(path := tmp_path / "model.npz")
     assert main(["equation", str(path), "--modalities", "scan", "blood", "--times", "1"]) == 0
     assert capsys.readouterr().out == f"{every.equation(['scan', 'blood'], 1)}\n"
+
+
+def test_the_baseline_of_causes_allows_for_their_ties():
+    X, Y = cohort(0, step=0.5)
+    family = md.Survival("status", censored="alive")
+    model = md.MultiDISCOM(0, 0, families={"days": family}).fit(X, Y[["days", "status"]])
+    equation = model.equation(times=[2])
+    hazards = equation.tables["days"]["baseline"].iloc[-1].drop("time").to_numpy(float)
+    scores = equation.to_numpy()[0] + X.to_numpy() @ equation.to_numpy()[1:]
+    assert_allclose(np.exp(-np.exp(scores) @ hazards), model.predict_survival(X, [2])[2], atol=1e-9)
