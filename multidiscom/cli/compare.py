@@ -12,7 +12,6 @@ from multidiscom.study.methods import METHODS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the options."""
     add_data_arguments(parser)
     add_model_arguments(parser)
     add = parser.add_argument_group("comparison").add_argument
@@ -28,8 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Print each method's held-out scores, and how they differ from the model's."""
-    if args.predictions:
-        require_writable(args.predictions, args.force)
+    require_writable(args.predictions, args.force)
     model, data = estimator(args), read_data(args)
     comparison = compare(
         data.X,

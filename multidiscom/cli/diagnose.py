@@ -7,7 +7,6 @@ from multidiscom.report.diagnosis import diagnose
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the options."""
     add_data_arguments(parser)
 
 

@@ -8,7 +8,6 @@ from multidiscom.cli.saved import read_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the options."""
     add = parser.add_argument
     add("model", type=Path, metavar="MODEL", help="a model file, or fit's folder")
     add("--modalities", nargs="*", metavar="NAME", help="those that a subject has (default: all)")

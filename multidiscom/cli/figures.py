@@ -51,17 +51,15 @@ def _figures(model: Any, found: dict[str, pd.DataFrame]) -> Iterator[tuple[str, 
 
 
 def _risk_figures(model: Any, data: Data) -> Iterator[tuple[str, Any]]:
-    pairs = enumerate(
-        zip(model.schema_.response_names, model.schema_.layout.families, strict=True), 1
-    )
-    risks = [(k, name, family) for k, (name, family) in pairs if family.labels or family.timed]
-    for k, response, family in risks[:_MAX_RESPONSES]:
+    families, weight = model.schema_.families or {}, data.per_row.get("sample_weight")
+    risks = [(name, family) for name, family in families.items() if family.labels or family.timed]
+    for response, family in risks[:_MAX_RESPONSES]:
+        k = model.schema_.response_names.index(response) + 1
         causes = family.causes * (len(family.causes) > 1)
         figures: list[tuple[str, Any, Any]] = [(f"calibration-{k}", plot.calibration, None)]
         figures += [(f"survival-{k}", plot.survival, None)] * family.timed
         figures += [(f"incidence-{k}-{j}", plot.survival, c) for j, c in enumerate(causes, 1)]
         for name, draw, cause in figures:
-            weight = data.per_row.get("sample_weight")
             ax = draw(model, data.X, data.Y, response, cause=cause, sample_weight=weight)
             ax.title.set_text(f"{ax.get_title()}\n(in the training rows, which flatter the fit)")
             yield name, ax

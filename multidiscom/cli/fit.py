@@ -21,7 +21,6 @@ _REPORT = "report.html"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the options."""
     add_data_arguments(parser)
     add = parser.add_argument_group("results").add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="results folder")
@@ -40,7 +39,9 @@ def run(args: argparse.Namespace) -> None:
     """Fit, write the results and print the summary."""
     tables = [f"{table}.csv" for table in asked(args)]
     results.require_room(args.out, [results.MODEL, *tables, *[_REPORT] * args.report], args.force)
-    model = _estimator(args)
+    if args.lambda_b is not None and args.groups is not None and not (tables or args.report):
+        raise InputError("--lambda-b fits without tuning, so --groups would serve only --infer.")
+    model = estimator(args, "cv", "random_state", "n_jobs")
     data = _fit(model, args)
     found = answers(model, data, args) if data else {}
     summary = f"{model.summary(effects=found.get('effects'))}\n"
@@ -64,12 +65,6 @@ def run(args: argparse.Namespace) -> None:
             write_figures(model, data, found, folder, args.figures)
     print(summary, end="")
     say("note", f"results are in {args.out}")
-
-
-def _estimator(args: argparse.Namespace) -> Any:
-    if args.lambda_b is not None and args.groups is not None and not (asked(args) or args.report):
-        raise InputError("--lambda-b fits without tuning, so --groups would serve only --infer.")
-    return estimator(args, "cv", "random_state", "n_jobs")
 
 
 def _fit(model: Any, args: argparse.Namespace) -> Data | None:

@@ -14,7 +14,6 @@ from multidiscom.inputs.columns import label
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the options."""
     add_arguments_of_model(parser)
     parser.add_argument(
         "--out",
@@ -36,8 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Write a row of predictions for every subject."""
-    if args.out:
-        require_writable(args.out, args.force)
+    require_writable(args.out, args.force)
     model = read_model(args)
     X, labels = read_subjects(args, model.schema_)
     frame, families = model.predict_frame(X, args.interval), model.schema_.families or {}

@@ -18,7 +18,6 @@ _SECTION = re.compile(f"{_START}.*?{_END}", re.DOTALL)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the options."""
     add = parser.add_argument
     add("--example", type=int, choices=EXAMPLES, action="append", help="repeatable (default: all)")
     add("--replicates", type=options.draws, default=50, metavar="R", help="draws (default: 50)")
@@ -38,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     # Whatever can be refused is refused before minutes of work.
     if args.page:
         _read_page(args.page)
-    folder = args.out or _new_folder()
+    folder = args.out or next(new for k in count(1) if not (new := Path(f"study-{k}")).exists())
     paths = folder / "replicates.csv", folder / "summary.csv"
     require_new(paths, args.force)
     folder.mkdir(parents=True, exist_ok=True)
@@ -56,10 +55,6 @@ def run(args: argparse.Namespace) -> None:
             file.write(page.encode())
     print(report(results), end="")
     say("note", f"wrote {paths[0]} and {paths[1]}")
-
-
-def _new_folder() -> Path:
-    return next(path for k in count(1) if not (path := Path(f"study-{k}")).exists())
 
 
 def _read_page(path: Path) -> str:

@@ -5,21 +5,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from multidiscom.cli import options
-from multidiscom.cli.saved import (
-    add_arguments_of_model,
-    read_model,
-    read_subjects,
-    response_columns,
-)
+from multidiscom.cli import options, saved
 from multidiscom.cli.writing import require_new, require_writable, write_table
 from multidiscom.clinic.document import write_report
 from multidiscom.clinic.validation import validate
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the options."""
-    add_arguments_of_model(parser)
+    saved.add_arguments_of_model(parser)
     add = parser.add_argument
     add("--horizon", type=options.time, metavar="T", help="at which survival is judged")
     add("--level", type=options.level, default=0.95, metavar="X", help="of the intervals")
@@ -32,24 +25,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Print the validation, and write what was asked for."""
-    if args.out:
-        require_writable(args.out, args.force)
-    require_new(filter(None, [args.report]), args.force)
-    model = read_model(args)
+    require_writable(args.out, args.force)
+    require_new([args.report], args.force)
+    model = saved.read_model(args)
     schema, named = model.schema_, {"sample_weight": args.weights, "groups": args.groups}
     named = {role: name for role, name in named.items() if name is not None}
-    responses = response_columns(schema)
-    table = read_subjects(args, schema, [*responses, *named.values()])[0]
+    responses = saved.response_columns(schema)
+    table = saved.read_subjects(args, schema, [*responses, *named.values()])[0]
     known = table.reset_index(allow_duplicates=True)
     per_row = {
         role: known[options.one_column(name, known.columns, "--weights or --groups")].to_numpy()
         for role, name in named.items()
     }
     Y = table.reindex(columns=[name for name in responses if name in table] or responses)
-    spare = {*responses, *named.values()} - {
-        *(schema.terms.columns if schema.terms else schema.input_labels)
-    }
-    X = table.drop(columns=list(spare), errors="ignore")
+    predictors = schema.terms.columns if schema.terms else schema.input_labels
+    X = table.drop(columns=list({*responses, *named.values()} - {*predictors}), errors="ignore")
     judge: Any = partial(write_report, path=args.report) if args.report else validate
     found = judge(model, X, Y, horizon=args.horizon, level=args.level, **per_row)
     if args.out:

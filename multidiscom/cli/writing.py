@@ -18,17 +18,17 @@ _FORMULA = re.compile(r"(?![-+][\d.]+\Z)\s*[=+\-@]")
 _EXCEL_ROWS, _EXCEL_COLUMNS = 1_048_576, 16_384
 
 
-def require_new(paths: Iterable[Path], force: bool) -> None:
+def require_new(paths: Iterable[Path | None], force: bool) -> None:
     """Refuse to replace a file unless the user asked to."""
-    for path in paths:
+    for path in filter(None, paths):
         if path.exists() and not force:
             raise InputError(f"{path} already exists. Choose another --out, or pass --force.")
 
 
-def require_writable(path: Path, force: bool) -> None:
+def require_writable(path: Path | None, force: bool) -> None:
     """Refuse that too, and an extension that promises a format which is not written."""
     require_new([path], force)
-    if (suffix := path.suffix.lower()) in BINARY and suffix not in (*PARQUET, *EXCEL):
+    if path and (suffix := path.suffix.lower()) in BINARY and suffix not in (*PARQUET, *EXCEL):
         raise InputError(f"{suffix} files are not written. Use .csv, .tsv, .parquet or .xlsx.")
 
 

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from multidiscom.plot import style, tables
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 ROW_INCHES = 0.19
 
 
-def patterns(source: Any, *, max_patterns: int = 20, ax: Axes | None = None) -> Axes:
+def patterns(source: Any, *, max_patterns: int = 20, ax: style.Axes | None = None) -> style.Axes:
     """Draw which modalities each group of subjects has, the largest group first.
 
     Parameters
@@ -27,27 +25,20 @@ def patterns(source: Any, *, max_patterns: int = 20, ax: Axes | None = None) -> 
         The most patterns shown.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes drawn on.
     """
-    from matplotlib.colors import ListedColormap
-
     rows, title, _ = tables.patterns(source, max_patterns)
     counts = rows.groupby("pattern")["n"].first()
     present = rows["present"].to_numpy().reshape(len(counts), -1)
     width = float(np.clip(2 + 0.5 * present.shape[1], 5, 12))
     ax = style.prepare_axes(ax, title, width, 1.8 + 0.25 * len(counts))
-    _cells(ax, present, cmap=ListedColormap([style.FAINT, style.PALETTE[0]]), vmin=0, vmax=1)
+    _cells(ax, present, [style.FAINT, style.PALETTE[0]], 0, 1)
     style.name_columns(ax, rows["modality"].iloc[: present.shape[1]])
     style.name_rows(ax, [f"{n:,}" for n in counts])
     ax.set(xlabel="blue: present, grey: absent", ylabel="subjects")
     return ax
 
 
-def tuning(model: Any, *, ax: Axes | None = None) -> Axes:
+def tuning(model: Any, *, ax: style.Axes | None = None) -> style.Axes:
     """Draw the tuning score against λ_B, with one curve per λ_C.
 
     Coloured curves have the chosen moments, penalty, ridge and covariance weights; grey curves
@@ -59,20 +50,13 @@ def tuning(model: Any, *, ax: Axes | None = None) -> Axes:
         A fitted model.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes drawn on.
     """
-    from matplotlib import colormaps
-
     rows, title, score_label = tables.tuning(model)
     ax = style.prepare_axes(ax, title)
     own = rows[rows["chosen_setting"]].sort_values(["lambda_c", "lambda_b"])
     curves = [curve for _, curve in own.groupby("curve", sort=False)]
     handles: dict[str, Any] = {}
-    colours = colormaps["viridis"](np.linspace(0, 0.85, len(curves)))
+    colours = style.shades("viridis", np.linspace(0, 0.85, len(curves)))
     for curve, colour in zip(curves, colours, strict=True):
         x, score, error = curve["lambda_b"], curve["score"], curve["std_error"]
         (line,) = ax.plot(x, score, ".-", color=colour, markersize=3, linewidth=1.2)
@@ -102,8 +86,8 @@ def path(
     *,
     max_lines: int = 100,
     max_labels: int = 10,
-    ax: Axes | None = None,
-) -> Axes:
+    ax: style.Axes | None = None,
+) -> style.Axes:
     """Draw one response's standardised coefficients as λ_B falls, coloured by modality.
 
     The dashed line is the chosen λ_B.
@@ -120,40 +104,33 @@ def path(
         How many of the strongest selected predictors are named.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes drawn on.
     """
-    from matplotlib.lines import Line2D
-
     rows, title, units = tables.path(model, response, max_lines, max_labels)
     ax = style.prepare_axes(ax, title)
     if rows.empty:
         return style.say_empty(ax, "No predictor enters the path.")
-    modalities = list(model.schema_.modality_names)
-    colours = {name: style.PALETTE[i % len(style.PALETTE)] for i, name in enumerate(modalities)}
-    for _, line in rows.groupby("predictor", sort=False):
-        modality, named = line.iloc[0][["modality", "labelled"]]
-        look = {"color": colours[modality], "lw": 1.5 if named else 0.6, "alpha": 0.5 + named / 2}
+    colours, ends = dict(zip(model.schema_.modality_names, cycle(style.PALETTE))), []
+    for name, line in rows.groupby("predictor", sort=False):
+        end = line.loc[line["lambda_b"].idxmin()]
+        colour, named = colours[end["modality"]], end["labelled"]
+        look = {"color": colour, "lw": 1.5 if named else 0.6, "alpha": 0.5 + named / 2}
         ax.plot(line["lambda_b"], line["standardized"], **look)
+        if named:
+            ends.append((name, end["lambda_b"], end["standardized"], 1, colour))
     ax.axvline(model.lambda_b_, color="0.3", linestyle="--", linewidth=0.9)
     _penalty_axis(ax, rows["lambda_b"])
     ax.margins(x=0)
     ax.set_ylabel(units)
-    ends = rows[rows["labelled"] & (rows["lambda_b"] == rows["lambda_b"].min())]
-    if not ends.empty:
-        _name_line_ends(ax, ends, colours)
-    if len(modalities) <= len(style.PALETTE):
-        handles = {style.label(name): Line2D([], [], color=c) for name, c in colours.items()}
+    style.name_points(ax, ends)
+    if len(colours) <= len(style.PALETTE):
+        handles = {style.label(name): style.key(color=c) for name, c in colours.items()}
         style.legend(ax, handles, loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=4)
     return ax
 
 
 def coefficients(
-    model: Any, *, max_predictors: int = 40, max_responses: int = 30, ax: Axes | None = None
-) -> Axes:
+    model: Any, *, max_predictors: int = 40, max_responses: int = 30, ax: style.Axes | None = None
+) -> style.Axes:
     """Draw the selected predictors' standardised coefficients as a heatmap, by modality.
 
     A white cell is exactly zero. The smallest effect has a tint.
@@ -168,11 +145,6 @@ def coefficients(
         The most responses shown. The strongest are kept.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes drawn on.
     """
     rows, title, units = tables.coefficients(model, max_predictors, max_responses)
     predictors, responses = rows.drop_duplicates("predictor"), rows["response"].unique()
@@ -181,8 +153,10 @@ def coefficients(
     if rows.empty:
         return style.say_empty(ax, "No predictor was selected.")
     effects = rows["standardized"].to_numpy().reshape(len(predictors), -1)
-    top, colours = np.abs(effects).max(), style.effect_colours()
-    mesh = _cells(ax, np.ma.masked_equal(effects, 0), cmap=colours, vmin=-top, vmax=top)
+    # Blue to red without the pale middle, so that no effect is as light as a masked zero.
+    colours = style.shades("RdBu_r", np.r_[np.linspace(0, 0.42, 128), np.linspace(0.58, 1, 128)])
+    top = np.abs(effects).max()
+    mesh = _cells(ax, np.ma.masked_equal(effects, 0), colours, -top, top)
     mesh.set_edgecolor("0.92")
     style.name_columns(ax, responses)
     style.name_rows(ax, predictors["predictor"])
@@ -192,8 +166,8 @@ def coefficients(
 
 
 def network(
-    model: Any, *, max_responses: int = 40, max_edges: int = 100, ax: Axes | None = None
-) -> Axes:
+    model: Any, *, max_responses: int = 40, max_edges: int = 100, ax: style.Axes | None = None
+) -> style.Axes:
     """Draw the partial correlations between the responses that the predictors leave unexplained.
 
     Red is positive and blue negative. Width grows with size.
@@ -208,14 +182,7 @@ def network(
         The most edges shown. The strongest are kept.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes drawn on.
     """
-    from matplotlib.lines import Line2D
-
     nodes, edges, title = tables.network(model, max_responses, max_edges)
     few = len(nodes) <= 12
     ax = style.prepare_axes(ax, title, *((5.5, 4.5) if few else (7, 8)))
@@ -223,10 +190,8 @@ def network(
 
     def look(value: float) -> dict[str, Any]:
         colour = style.POSITIVE if value > 0 else style.NEGATIVE
-        return {
-            "color": colour,
-            "linewidth": 0.4 + (4 if few else 2) * abs(value) / values.abs().max(),
-        }
+        width = 0.4 + (4 if few else 2) * abs(value) / values.abs().max()
+        return {"color": colour, "linewidth": width}
 
     for value, x1, y1, x2, y2 in edges[[values.name, "x1", "y1", "x2", "y2"]].to_numpy()[::-1]:
         # Among many nodes, straight edges between neighbours would pile up along the rim.
@@ -243,16 +208,14 @@ def network(
     ax.scatter(nodes["x"], nodes["y"], s=90 if few else 25, color="0.25", zorder=3)
     for name, x, y in nodes.itertuples(index=False):
         turn = 0 if few else np.degrees(np.arctan2(y if x >= 0 else -y, abs(x)))
-        text = ax.text(1.1 * x, 1.1 * y, style.label(name), fontsize=9 if few else 8)
-        text.set(
-            ha="left" if x >= 0 else "right", va="center", rotation=turn, rotation_mode="anchor"
-        )
+        text = ax.text(1.1 * x, 1.1 * y, style.label(name), rotation=turn, rotation_mode="anchor")
+        text.set(ha="left" if x >= 0 else "right", va="center", fontsize=9 if few else 8)
     reach = 1.2 if few else 1.2 + 0.035 * max(len(style.label(name)) for name in nodes["response"])
     ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
     ax.set_axis_off()
     if edges.empty:
         return style.say_empty(ax, "No edges were found.")
-    extremes = {f"{v:+.2g}": Line2D([], [], **look(v)) for v in (values.max(), values.min())}
+    extremes = {f"{v:+.2g}": style.key(**look(v)) for v in (values.max(), values.min())}
     style.legend(ax, extremes, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2)
     return ax
 
@@ -265,8 +228,8 @@ def forest(
     predictors: Sequence[str] | str | None = None,
     max_rows: int = 30,
     fdr: float = 0.05,
-    ax: Axes | None = None,
-) -> Axes:
+    ax: style.Axes | None = None,
+) -> style.Axes:
     """Draw estimates with their confidence intervals, grouped by response.
 
     Each scale has its own panel. Odds, hazard and rate ratios are on a log axis with a line at 1,
@@ -308,7 +271,7 @@ def forest(
     return ax
 
 
-def _intervals(ax: Axes, rows: pd.DataFrame) -> None:
+def _intervals(ax: style.Axes, rows: pd.DataFrame) -> None:
     colour, at, is_ratio = style.PALETTE[0], np.arange(len(rows)), rows["is_ratio"].iloc[0]
     ax.axvline(float(is_ratio), color="0.4", linestyle="--", linewidth=0.8)
     ax.hlines(at, rows["lower"], rows["upper"], color=colour)
@@ -321,14 +284,17 @@ def _intervals(ax: Axes, rows: pd.DataFrame) -> None:
     ax.set_xlabel(style.literal(rows["axis"].iloc[0]))
 
 
-def _cells(ax: Axes, values: np.ndarray, **colours: Any) -> Any:
-    """A grid whose cell (i, j) is centred on x = j, y = i."""
+def _cells(ax: style.Axes, values: np.ndarray, colours: list[Any], low: float, high: float) -> Any:
+    """A grid whose cell (i, j) is centred on x = j, y = i. A masked cell is white."""
+    from matplotlib.colors import ListedColormap
+
+    cmap = ListedColormap(colours).with_extremes(bad="white")
     y, x = (np.arange(size + 1) - 0.5 for size in values.shape)
     ax.spines[:].set_visible(False)
-    return ax.pcolormesh(x, y, values, edgecolors="white", linewidth=0.6, **colours)
+    return ax.pcolormesh(x, y, values, cmap=cmap, vmin=low, vmax=high, edgecolors="white", lw=0.6)
 
 
-def _penalty_axis(ax: Axes, lambdas: pd.Series) -> None:
+def _penalty_axis(ax: style.Axes, lambdas: pd.Series) -> None:
     """λ_B falls from left to right, so the model grows as one reads."""
     if lambdas.min() > 0:
         _log_axis(ax, lambdas.max() / lambdas.min())
@@ -336,7 +302,7 @@ def _penalty_axis(ax: Axes, lambdas: pd.Series) -> None:
     ax.xaxis.set_inverted(True)
 
 
-def _log_axis(ax: Axes, span: float) -> None:
+def _log_axis(ax: style.Axes, span: float) -> None:
     from matplotlib.ticker import AutoLocator, LogLocator, NullFormatter
 
     ax.set_xscale("log")
@@ -345,22 +311,3 @@ def _log_axis(ax: Axes, span: float) -> None:
         ax.xaxis.set_major_locator(AutoLocator() if span < 5 else LogLocator(subs=(1, 2, 5)))
         ax.xaxis.set_major_formatter("{x:g}")
         ax.xaxis.set_minor_formatter(NullFormatter())
-
-
-def _name_line_ends(ax: Axes, ends: pd.DataFrame, colours: dict[str, str]) -> None:
-    low, high = ax.get_ylim()
-    heights = (ends["standardized"].to_numpy() - low) / (high - low)
-    places = style.spread(heights, min(0.045, 1 / len(ends)), 0, 1)
-    for name, modality, height, place in zip(
-        ends["predictor"], ends["modality"], heights, places, strict=True
-    ):
-        ax.annotate(
-            style.label(name),
-            (1, height),
-            (1.05, place),
-            xycoords="axes fraction",
-            va="center",
-            fontsize=8,
-            color=colours[modality],
-            arrowprops={"arrowstyle": "-", "color": "0.6", "lw": 0.5, "relpos": (0, 0.5)},
-        )

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from itertools import cycle
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
 
 from multidiscom.plot import risks, style
 from multidiscom.plot.tables import Content
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 def calibration(
@@ -23,8 +22,8 @@ def calibration(
     method: str | None = None,
     bins: int = 10,
     sample_weight: Any = None,
-    ax: Axes | None = None,
-) -> Axes:
+    ax: style.Axes | None = None,
+) -> style.Axes:
     """Draw how often each level or event occurred against its predicted chance.
 
     Subjects are put in equal bins by their chance. Each bar is a 95% interval.
@@ -50,17 +49,12 @@ def calibration(
         Weights of the rows.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes drawn on.
     """
     content = risks.calibration(source, X, Y, response, time, method, bins, sample_weight, cause)
     return draw_calibration(content, ax)
 
 
-def draw_calibration(content: Content, ax: Axes | None) -> Axes:
+def draw_calibration(content: Content, ax: style.Axes | None) -> style.Axes:
     """Draw the bins of each `level`, which are of a chance or of a mean."""
     rows, title, what = content
     ax = style.prepare_axes(ax, title, 5, 5)
@@ -78,17 +72,15 @@ def draw_calibration(content: Content, ax: Axes | None) -> Axes:
     return ax
 
 
-def draw_decisions(content: Content, ax: Axes | None) -> Axes:
+def draw_decisions(content: Content, ax: style.Axes | None) -> style.Axes:
     """Draw each `level`'s net benefit, beside that of treating all of it and none."""
-    from matplotlib.lines import Line2D
-
     rows, title, what = content
     ax = style.prepare_axes(ax, title, 5, 5)
     handles: dict[str, Any] = {}
     for (level, curve), colour in zip(rows.groupby("level", sort=False), cycle(style.PALETTE)):
         (handles[style.label(level)],) = ax.plot(curve["threshold"], curve["model"], color=colour)
         ax.plot(curve["threshold"], curve["treat_all"], "--", color=colour, linewidth=0.8)
-    handles["treat all"] = Line2D([], [], color="0.4", linestyle="--", linewidth=0.8)
+    handles["treat all"] = style.key(color="0.4", linestyle="--", linewidth=0.8)
     handles["treat none"] = ax.axhline(0, color="0.4", linestyle=":")
     top = 1.1 * max(0.01, rows["model"].max())
     ax.set(xlabel="risk at which one would treat", ylabel=what, xlim=(0, 1), ylim=(-top / 5, top))
@@ -105,8 +97,8 @@ def survival(
     cause: Any = None,
     n_curves: int | None = None,
     sample_weight: Any = None,
-    ax: Axes | None = None,
-) -> Axes:
+    ax: style.Axes | None = None,
+) -> style.Axes:
     """Draw predicted survival curves: of each subject or, given Y, of groups by risk.
 
     Each group's mean predicted curve is drawn beside its Kaplan-Meier curve, which ends when
@@ -129,14 +121,7 @@ def survival(
         Weights of the rows.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes drawn on.
     """
-    from matplotlib.lines import Line2D
-
     rows, title, units, chance, estimator, at_risk = risks.survival(
         model, X, Y, response, n_curves, sample_weight, cause
     )
@@ -144,21 +129,23 @@ def survival(
     handles: dict[str, Any] = {}
     steps: dict[str, Any] = {"drawstyle": "steps-post", "linestyle": "--", "linewidth": 1}
     curves = rows.groupby("curve", sort=False)
-    palette = style.PALETTE if Y is None else style.ordered_colours(curves.ngroups)
+    # Groups go from dark blue to orange, ever lighter, so that the order survives printing in grey.
+    ordered = style.shades("plasma", np.linspace(0, 0.75, curves.ngroups))
+    palette = style.PALETTE if Y is None else ordered
     for (name, curve), colour in zip(curves, cycle(palette)):
         seen, smooth = curve[curve["observed"]], curve[~curve["observed"]]
         (handles[style.label(name)],) = ax.plot(smooth["time"], smooth["survival"], color=colour)
         ax.plot(seen["time"], seen["survival"], color=colour, **steps)
     if Y is not None:
         _number_at_risk(ax, at_risk, palette)
-        handles["mean prediction"] = Line2D([], [], color="0.4")
-        handles[estimator] = Line2D([], [], color="0.4", **steps)
+        handles["mean prediction"] = style.key(color="0.4")
+        handles[estimator] = style.key(color="0.4", **steps)
     ax.set(xlabel=style.label(units), ylabel=style.literal(chance), xlim=0, ylim=(0, 1.02))
     style.legend(ax, handles, loc="upper left", bbox_to_anchor=(1, 1))
     return ax
 
 
-def _number_at_risk(ax: Axes, at_risk: Any, palette: list[Any]) -> None:
+def _number_at_risk(ax: style.Axes, at_risk: Any, palette: list[Any]) -> None:
     """A line of numbers for each group, under the ticks of the time axis."""
 
     def write(text: str, time: float, line: int, across: int = 0, **look: Any) -> None:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from multidiscom._typing import Floats
+from multidiscom._typing import Floats, Mask
 from multidiscom.exceptions import InputError
-from multidiscom.families import Family, Law
+from multidiscom.families import Family, Law, Record
 from multidiscom.inputs.columns import label
 from multidiscom.inputs.messages import listing
 from multidiscom.performance.censoring import Followed
@@ -98,55 +98,57 @@ def survival(
     n_curves = (7 if Y is None else 3) if n_curves is None else n_curves
     check_limits(n_curves=n_curves)
     which = None if cause is None else _cause(family, cause)
+    position = model.schema_.response_names.index(response)
 
-    def chances(law: Law, times: Floats) -> Floats:
-        return family.curve(law, times) if which is None else family.incidence(law, times, which)
+    def risks(law: Law, times: Floats) -> Floats:
+        if which is None:
+            return 1 - family.curve(law, times)
+        return family.incidence(law, times, which)
 
-    title, curves = f"{'Survival' if which is None else 'Cumulative incidence'}: {response}", []
-    counts = []
+    curves, counts, name = [], [], response
     if Y is None:
         (design, ids), times = model.schema_.encode(X), np.linspace(0, family.ends.max(), 101)
-        law = _law(model, design, response, model.schema_.given(X))
+        lines = risks(model.result_.laws(design, model.schema_.given(X))[position], times)
         names = range(len(design)) if ids is None else ids
-        for name, line in zip(names[:n_curves], chances(law, times), strict=False):
-            curves.append((str(name), False, times, line))
+        curves = [(str(names[i]), False, times, line) for i, line in enumerate(lines[:n_curves])]
         if len(design) > n_curves:
-            title += f"\n(the first {n_curves} of {len(design):,} subjects)"
+            name += f"\n(the first {n_curves} of {len(design):,} subjects)"
     else:
         cohort = _cohort(model, X, Y, response, None, sample_weight)
-        y, weight, seen = cohort.responses[response][1], cohort.data.weights, cohort.rows[response]
-        law = _law(model, cohort.data.X, response, None)._replace(marks=y.marks)
-        times = np.linspace(0, min(y.value[seen].max(), family.ends.max()), 101)
-        y, weight, lines = y.take(seen), weight[seen], chances(law, times)[seen]
+        seen = cohort.rows[response]
+        y, weight = cohort.responses[response][1].take(seen), cohort.data.weights[seen]
+        law = model.result_.laws(cohort.data.X[seen])[position]._replace(marks=y.marks)
+        times = np.linspace(0, min(y.value.max(), family.ends.max()), 101)
+        lines, entry = risks(law, times), y.marks.get("entry", 0 * y.value)
+        ended = y.marks["event"] > 0 if which is None else y.marks["event"] == which + 1
         # Strata may be followed for different times, so the groups are of those that all reach.
-        level = lines[:, ~np.isnan(lines).any(axis=0)].mean(axis=1)
-        place = equal_bins(-level if which is None else level, weight, n_curves)
-        for k in range(count := place.max() + 1):
+        place = equal_bins(lines[:, ~np.isnan(lines).any(axis=0)].mean(axis=1), weight, n_curves)
+        for k, words in enumerate(_risk_names(place.max() + 1)):
             own = place == k
-            name = f"{_risk_name(k, count)} (n = {own.sum():,})"
-            curves.append((name, False, times, np.average(lines[own], 0, weight[own])))
-            entry = y.marks.get("entry", 0 * y.value)
+            group = f"{words} (n = {own.sum():,})"
+            curves.append((group, False, times, np.average(lines[own], 0, weight[own])))
+            curves.append((group, True, *_observed(y.take(own), weight[own], ended[own])))
             for t in _round_times(times[-1]):
-                counts.append(
-                    (name, t, int((own & (y.value >= t) & ((entry < t) | (entry == 0))).sum()))
-                )
-            end = np.sort(y.value[own])[-_AT_RISK:][0]
-            followed, status = Followed(y.take(own), weight[own], end), y.marks["event"][own]
-            steps = np.r_[0, followed.times]
-            risks = np.r_[0, followed.curve(status > 0 if which is None else status == which + 1)]
-            heights = np.r_[risks, risks[-1]]
-            curves.append(
-                (name, True, np.r_[steps, end], 1 - heights if which is None else heights)
-            )
+                present = own & (y.value >= t) & ((entry < t) | (entry == 0))
+                counts.append((group, t, present.sum()))
     columns = ["curve", "observed", "time", "survival"]
     tables = [pd.DataFrame(dict(zip(columns, curve, strict=True))) for curve in curves]
     rows = pd.concat(tables).dropna().reset_index(drop=True)
     at_risk = pd.DataFrame(counts, columns=["curve", "time", "n"])
     if which is None:
-        return Curves(rows, title, response, "chance of no event", "Kaplan-Meier", at_risk)
-    return Curves(
-        rows, title, response, f"chance of {family.causes[which]}", "Aalen-Johansen", at_risk
-    )
+        rows["survival"] = 1 - rows["survival"]
+        title, chance, estimator = "Survival", "no event", "Kaplan-Meier"
+    else:
+        title, chance, estimator = "Cumulative incidence", family.causes[which], "Aalen-Johansen"
+    return Curves(rows, f"{title}: {name}", response, f"chance of {chance}", estimator, at_risk)
+
+
+def _observed(y: Record, weight: Floats, ended: Mask) -> tuple[Floats, Floats]:
+    """The times and heights of the steps by which the share that has `ended` grows."""
+    end = np.sort(y.value)[-_AT_RISK:][0]
+    followed = Followed(y, weight, end)
+    heights = np.r_[0, followed.curve(ended.astype(float))]
+    return np.r_[0, followed.times, end], np.r_[heights, heights[-1]]
 
 
 def _round_times(end: float) -> Floats:
@@ -161,16 +163,9 @@ def _cause(family: Family, cause: Any) -> int:
     return causes.index(_one_of(label(cause), causes, "a cause"))
 
 
-def _law(model: Any, design: Floats, response: str, given: Any) -> Law:
-    return model.result_.laws(design, given)[model.schema_.response_names.index(response)]
-
-
-def _risk_name(k: int, count: int) -> str:
-    if count > 3:
-        return f"risk group {k + 1}"
-    return [["all"], ["lower risk", "higher risk"], ["low risk", "middle", "high risk"]][count - 1][
-        k
-    ]
+def _risk_names(count: int) -> list[str]:
+    few = {1: ["all"], 2: ["lower risk", "higher risk"], 3: ["low risk", "middle", "high risk"]}
+    return few[count] if count <= 3 else [f"risk group {k + 1}" for k in range(count)]
 
 
 def _response(model: Any, response: str | None, suits: Callable[[Family], Any], having: str) -> str:

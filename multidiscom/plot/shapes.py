@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,9 +18,6 @@ from multidiscom.plot.tables import Content
 from multidiscom.report.layout import check_limits
 from multidiscom.report.terms import Term, response_position, selected_terms, term_table
 from multidiscom.result import Result
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 COLUMNS = [
     *("panel", "heading", "response", "term", "kind", "share", "predictor"),
@@ -119,9 +116,9 @@ def curves(
     *,
     max_terms: int = 12,
     level: float = 0.95,
-    axes: Sequence[Axes] | None = None,
-) -> list[Axes]:
-    """Draw each selected curve with its band, and the strongest interactions.
+    axes: Sequence[style.Axes] | None = None,
+) -> list[style.Axes]:
+    """Draw each selected curve with its band, and the strongest interactions. Return their axes.
 
     A panel shows how far a term moves the prediction from the term's mean. An interaction has a
     line for each of a few values of its other predictor, and comes on top of the two main effects.
@@ -139,22 +136,18 @@ def curves(
         The bands' probability.
     axes : sequence of matplotlib.axes.Axes, optional
         Where to draw, one for each panel. By default, a new figure.
-
-    Returns
-    -------
-    list of matplotlib.axes.Axes
-        The axes drawn on.
     """
     limit = max_terms if axes is None else min(max_terms, np.array(axes, dtype=object).size)
     return draw_panels(curve_table(model, response, limit, level), axes, "No term was selected.")
 
 
-def draw_panels(content: Content, axes: Sequence[Axes] | None, empty: str) -> list[Axes]:
+def draw_panels(
+    content: Content, axes: Sequence[style.Axes] | None, empty: str
+) -> list[style.Axes]:
     """Draw lines with their bands, from rows like those of `curve_table`."""
-    given = None if axes is None else list(np.ravel(np.array(axes, dtype=object)))
     rows, title, label = content
     count = max(rows["panel"].nunique(), 1)
-    if given is None:
+    if axes is None:
         import matplotlib.pyplot as plt
 
         across = min(count, _PANELS_ACROSS)
@@ -162,7 +155,8 @@ def draw_panels(content: Content, axes: Sequence[Axes] | None, empty: str) -> li
         figure = plt.figure(figsize=(max(3 * across, 6), 0.6 + 2.4 * down), layout="constrained")
         figure.suptitle(style.literal(title), fontsize="medium")
         figure.supylabel(label, fontsize="medium")
-        given = [figure.add_subplot(down, across, i + 1) for i in range(count)]
+        axes = [figure.add_subplot(down, across, i + 1) for i in range(count)]
+    given = list(np.ravel(np.array(axes, dtype=object)))
     if len(given) < count:
         raise InputError(f"This figure has {count} panels, so it needs as many axes.")
     if rows.empty:
@@ -172,7 +166,7 @@ def draw_panels(content: Content, axes: Sequence[Axes] | None, empty: str) -> li
     return given[:count]
 
 
-def _draw(ax: Axes, panel: pd.DataFrame) -> None:
+def _draw(ax: style.Axes, panel: pd.DataFrame) -> None:
     first, handles = panel.iloc[0], {}
     style.prepare_axes(ax, first["heading"])
     ax.title.set_fontsize(9)

@@ -11,7 +11,6 @@ from multidiscom.exceptions import InputError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.colors import Colormap
 
 # Okabe and Ito's colours, which stay distinct under colour blindness.
 PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
@@ -42,20 +41,11 @@ def stacked(ax: Axes, heights: list[int]) -> list[Axes]:
     return [ax, *(prepare_axes(ax.figure.add_subplot(grid[k]), "") for k in range(1, grid.nrows))]
 
 
-def effect_colours() -> Colormap:
-    """Blue to red without the pale middle, so that no effect is as light as a masked zero."""
-    from matplotlib import colormaps
-    from matplotlib.colors import ListedColormap
-
-    positions = np.r_[np.linspace(0, 0.42, 128), np.linspace(0.58, 1, 128)]
-    return ListedColormap(colormaps["RdBu_r"](positions)).with_extremes(bad="white")
-
-
-def ordered_colours(count: int) -> list[Any]:
-    """From dark blue to orange, ever lighter, so that the order survives printing in grey."""
+def shades(colormap: str, positions: Floats) -> list[Any]:
+    """The colours at some positions, from 0 to 1, along one of matplotlib's maps."""
     from matplotlib import colormaps
 
-    return list(colormaps["plasma"](np.linspace(0, 0.75, count)))
+    return list(colormaps[colormap](positions))
 
 
 def literal(text: Any) -> str:
@@ -104,6 +94,13 @@ def name_groups(ax: Axes, groups: Any) -> None:
     side.spines["right"].set_visible(False)
 
 
+def key(**look: Any) -> Any:
+    """A line that is drawn only in the legend."""
+    from matplotlib.lines import Line2D
+
+    return Line2D([], [], **look)
+
+
 def legend(ax: Axes, handles: dict[str, Any], **options: Any) -> None:
     # Labels are set afterwards, because matplotlib drops those that begin with an underscore.
     box = ax.legend(handles.values(), [" "] * len(handles), fontsize=8, frameon=False, **options)
@@ -117,13 +114,21 @@ def say_empty(ax: Axes, message: str) -> Axes:
     return ax
 
 
-def spread(positions: Floats, gap: float, low: float, high: float) -> Floats:
-    """The positions nearest to the given ones that are `gap` apart and within the limits."""
+def name_points(ax: Axes, points: list[tuple[Any, float, float, int, str]]) -> None:
+    """Tie each (name, x, y, side, colour) to its point, from the left (-1) or the right (1).
+
+    The names get the nearest heights at which they do not overlap.
+    """
     from scipy.optimize import isotonic_regression
 
-    order = np.argsort(positions)
-    steps = gap * np.arange(len(positions))
-    moved = np.empty(len(positions))
-    moved[order] = np.clip(isotonic_regression(positions[order] - steps).x, low, high - steps[-1])
-    moved[order] += steps
-    return moved
+    if not points:
+        return
+    (low, high), points = ax.get_ylim(), sorted(points, key=lambda point: point[2])
+    steps = (high - low) * min(0.045, 1 / len(points)) * np.arange(len(points))
+    lowest = isotonic_regression([point[2] for point in points] - steps).x
+    places = np.clip(lowest, low, high - steps[-1]) + steps
+    for (name, x, y, side, colour), place in zip(points, places, strict=True):
+        line = {"arrowstyle": "-", "color": "0.6", "lw": 0.5, "relpos": (float(side < 0), 0.5)}
+        beside: Any = {"xytext": (16 * side, place), "textcoords": ("offset points", "data")}
+        text = ax.annotate(label(name), (x, y), arrowprops=line, annotation_clip=False, **beside)
+        text.set(ha="right" if side < 0 else "left", va="center", fontsize=8, color=colour)

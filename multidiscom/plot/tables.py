@@ -47,16 +47,9 @@ def patterns(source: Any, max_patterns: int = 20) -> Content:
     if not isinstance(table, pd.DataFrame):
         raise InputError("Pass a fitted model or the result of diagnose(X, Y, modalities).")
     present, counts = split_patterns(table)
-    shown = present.iloc[:max_patterns]
-    pattern, modality = np.indices(shown.shape).reshape(2, -1)
-    rows = pd.DataFrame(
-        {
-            "pattern": pattern,
-            "modality": shown.columns[modality],
-            "present": shown.to_numpy().ravel(),
-            "n": counts.to_numpy()[pattern],
-        }
-    )
+    shown = present.iloc[:max_patterns].reset_index(drop=True)
+    rows = shown.stack().rename_axis(["pattern", "modality"]).reset_index(name="present")
+    rows["n"] = counts.to_numpy()[rows["pattern"]]
     title = f"Missing patterns of {counts.sum():,} subjects"
     if len(shown) < len(present):
         rest = counts.iloc[max_patterns:]
@@ -191,22 +184,22 @@ def forest(
     covariates = compress(model.schema_.feature_names, model.schema_.is_covariate) if model else []
     adjusted = usable["predictor"].isin(covariates).to_numpy()
     kept = np.sort(np.lexsort((-ratio, usable["p_value"]))[:max_rows])
-    response = _positions(usable["response"], table["response"].unique())
+    response = positions(usable["response"], table["response"].unique(), "response")
     rows = usable.iloc[kept[np.lexsort((adjusted[kept], response[kept]))]]
     rows = rows.reindex(columns=[*_EFFECTS, "scale", "ratio", "ph_p_value"])
     is_ratio, scale = rows["ratio"].notna(), rows["scale"].astype("string").fillna("")
+    is_probit = scale.str.contains("probit")
     if model is None:
         # Each response has units of its own, and so an axis of its own.
-        axis = rows["response"].astype(str) + " per unit of predictor"
-        axis = axis.mask(scale.str.contains("probit"), scale + ", per unit of predictor")
+        per = " per unit of predictor"
+        axis = (rows["response"].astype(str) + per).mask(is_probit, scale + "," + per)
     else:
-        k = _positions(rows["response"], model.schema_.latent_names, "response")
-        j = _positions(rows["predictor"], model.schema_.feature_names, "predictor")
+        k = positions(rows["response"], model.schema_.latent_names, "response")
+        j = positions(rows["predictor"], model.schema_.feature_names, "predictor")
         units = np.where(is_ratio, model.x_scale_[j], fitted.standard_units(model)[k, j])
         rows[interval] *= units[:, None]
-        latent = STANDARD_UNITS.replace("of response", "of latent response")
-        axis = pd.Series(STANDARD_UNITS, rows.index).mask(scale.str.contains("probit"), latent)
-    per = f" per {'unit' if model is None else 'SD'} of predictor"
+        per = " per SD of predictor"
+        axis = pd.Series(STANDARD_UNITS, rows.index).mask(is_probit, f"SD of latent response{per}")
     rows.loc[is_ratio, interval] = np.exp(rows.loc[is_ratio, interval].clip(-_FAR, _FAR))
     drifts = rows["ph_p_value"] < DRIFT
     rows = rows[["response", "predictor", *interval]].assign(
@@ -238,7 +231,7 @@ def _is_named(names: pd.Series, wanted: Sequence[str] | str) -> pd.Series:
     """Whether each name is wanted, itself or as part of a whole: ``site[b]`` is of ``site``."""
     chosen = [wanted] if isinstance(wanted, str) else list(wanted)
     wholes = names.map(lambda name: _LEVEL.sub("", str(name)))
-    _positions(chosen, pd.concat([wholes, names]).unique(), str(names.name))
+    positions(chosen, pd.concat([wholes, names]).unique(), str(names.name))
     # A column that has the very name is meant alone.
     return names.isin(chosen) | wholes.isin(set(chosen) - set(names))
 
@@ -254,9 +247,10 @@ def _require_tuned(model: Any, figure: str) -> None:
         raise InputError(f"The {figure} figure needs a fitted MultiDISCOMCV.")
 
 
-def _positions(wanted: Any, names: Any, kind: str = "name") -> np.ndarray:
-    positions = pd.Index(names).get_indexer(wanted)
-    if (positions < 0).any():
-        unknown = listing(pd.Index(wanted)[positions < 0].unique())
+def positions(wanted: Any, names: Any, kind: str) -> np.ndarray:
+    """Where each wanted name is among those of some kind. An unknown one is an error."""
+    found = pd.Index(names).get_indexer(wanted)
+    if (found < 0).any():
+        unknown = listing(pd.Index(wanted)[found < 0].unique())
         raise InputError(f"There is no {kind} called {unknown}. Choose from {listing(names)}.")
-    return positions
+    return found

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from multidiscom._guards import TINY
-from multidiscom.exceptions import InputError
 from multidiscom.plot import style
-from multidiscom.plot.tables import Content, check_effects
+from multidiscom.plot.tables import Content, check_effects, positions
 from multidiscom.report.terms import response_position
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 def volcano_table(
@@ -33,11 +29,9 @@ def volcano_table(
     rows = own.dropna(subset="p_value").sort_values("p_value", kind="stable")
     scale = own["scale"].iloc[0] if "scale" in own else "own units"
     if model is not None:
-        deviations = pd.Series(model.x_scale_, model.schema_.feature_names)
-        if not rows["predictor"].isin(deviations.index).all():
-            raise InputError("These effects are of other predictors than the model's.")
-        rows = rows[~rows["predictor"].isin(deviations.index[model.schema_.is_covariate])]
-        rows = rows.assign(estimate=rows["estimate"] * rows["predictor"].map(deviations))
+        j = positions(rows["predictor"], model.schema_.feature_names, "predictor")
+        rows = rows.assign(estimate=rows["estimate"] * model.x_scale_[j])
+        rows = rows[~model.schema_.is_covariate[j]]
     found = rows["q_value"].to_numpy() <= fdr
     points = rows[["predictor", "estimate"]].assign(
         height=-np.log10(rows["p_value"].clip(lower=TINY)),
@@ -59,8 +53,8 @@ def volcano(
     response: str | int = 0,
     fdr: float = 0.05,
     max_labels: int = 10,
-    ax: Axes | None = None,
-) -> Axes:
+    ax: style.Axes | None = None,
+) -> style.Axes:
     """Draw each predictor's p-value against its estimate, for one response.
 
     Parameters
@@ -77,10 +71,6 @@ def volcano(
         The most of those that are named.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     rows, title, label = volcano_table(inference, model, response, fdr, max_labels)
     ax = style.prepare_axes(ax, title)
@@ -91,14 +81,7 @@ def volcano(
     colours = np.where(rows["significant"], signs, "#999999")
     ax.scatter(rows["estimate"], rows["height"], s=12, c=colours, linewidths=0)
     ax.margins(x=0.2)
-    if len(named := rows[rows["labelled"]]):
-        low, high = ax.get_ylim()
-        gap = (high - low) * min(0.04, 1 / len(named))
-        places = style.spread(named["height"].to_numpy(), gap, low, high)
-        for (name, x, y, *_), place in zip(named.to_numpy(), places, strict=True):
-            beside = x + np.sign(x) * np.ptp(ax.get_xlim()) / 30, place
-            line = {"arrowstyle": "-", "color": "0.6", "lw": 0.5, "relpos": (float(x < 0), 0.5)}
-            look: Any = {"ha": "right" if x < 0 else "left", "va": "center", "fontsize": 8}
-            ax.annotate(style.label(name), (x, y), beside, arrowprops=line, **look)
+    named = rows.loc[rows["labelled"], ["predictor", "estimate", "height"]].to_numpy()
+    style.name_points(ax, [(name, x, y, np.sign(x), "black") for name, x, y in named])
     ax.set(xlabel=style.literal(label), ylabel=r"$-\log_{10}\,p$")
     return ax

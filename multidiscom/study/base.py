@@ -14,6 +14,7 @@ from multidiscom.exceptions import DataWarning, InputError
 from multidiscom.families.measures import r_squared
 from multidiscom.inputs import Dataset, prepare, warn_about
 from multidiscom.study.imputation import SoftImputer
+from multidiscom.study.losses import log_chances
 from multidiscom.study.problem import Linear, Problem
 from multidiscom.tuning.folds import balanced_folds
 
@@ -111,7 +112,7 @@ class Baseline(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return Problem.of(data, balanced_folds(data, self.cv, self.random_state))
 
     def _learn(self, problem: Problem) -> None:
-        self._linear = self._fit(problem)
+        self._linear, self._family = self._fit(problem), problem.family
         shown = 0 if problem.schema.single_response else slice(None)
         self.coef_, self.intercept_ = (part[shown] for part in self._linear)
 
@@ -124,8 +125,11 @@ class Baseline(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return problem.filled(self.imputer_.fit(problem.X).transform)
 
     def _predict(self, X: Floats) -> list[Floats]:
-        """The predictions of each response."""
-        return list(self._linear.predict(self.imputer_.transform(X)).T)
+        """For each response: numbers, chances (m, levels), or minus the log relative hazards."""
+        linear = self._linear.predict(self.imputer_.transform(X))
+        if self._family.labels:
+            return [np.exp(log_chances(linear))]
+        return list(-linear.T if self._family.timed else linear.T)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -67,11 +67,8 @@ class DISCOM(Baseline):
     covariance_weights: Any = "auto"
 
     def _fit(self, problem: Problem) -> Linear:
-        settings = LASSO | {
-            "lambdas_b": self.lambdas_b,
-            "covariance_weights": self.covariance_weights,
-        }
-        self.models_ = [_tuned(single, settings) for single in problem.responses()]
+        settings = {"lambdas_b": self.lambdas_b, "covariance_weights": self.covariance_weights}
+        self.models_ = [_tuned(single, **settings) for single in problem.responses()]
         return _join(self.models_)
 
     def _predict(self, X: Floats) -> list[Floats]:
@@ -100,15 +97,10 @@ class ImputedMRCE(ImputingBaseline):
     penalize_diagonal: bool = True
 
     def _fit(self, problem: Problem) -> Linear:
-        settings = LASSO | {
-            "precision": "joint",
-            "lambdas_b": self.lambdas_b,
-            "lambdas_c": self.lambdas_c,
-            "penalize_diagonal": self.penalize_diagonal,
-        }
+        settings = {k: getattr(self, k) for k in ("lambdas_b", "lambdas_c", "penalize_diagonal")}
 
         def tune(filled: Problem) -> tuple[MultiDISCOMCV, float]:
-            model = _tuned(filled.answered(), settings)
+            model = _tuned(filled.answered(), precision="joint", **settings)
             return model, _score(model)
 
         model = self._best_imputation(problem, tune)
@@ -116,10 +108,11 @@ class ImputedMRCE(ImputingBaseline):
         return _join([model])
 
 
-def _tuned(problem: Problem, settings: dict[str, Any]) -> MultiDISCOMCV:
+def _tuned(problem: Problem, **changes: Any) -> MultiDISCOMCV:
+    """The package's estimator as a lasso, but for some settings."""
     covariates, rows = np.flatnonzero(problem.schema.is_covariate), problem.tuning_set
     model = MultiDISCOMCV(
-        modalities=problem.schema.modality, covariates=covariates, progress=False, **settings
+        modalities=problem.schema.modality, covariates=covariates, progress=False, **LASSO | changes
     )
     if rows:
         return model.fit(problem.X, problem.Y, X_val=rows.X, y_val=rows.Y)
@@ -127,8 +120,7 @@ def _tuned(problem: Problem, settings: dict[str, Any]) -> MultiDISCOMCV:
 
 
 def _lassos(problem: Problem, lambdas_b: Any) -> tuple[Linear, float]:
-    settings = LASSO | {"lambdas_b": lambdas_b, "tol": 1e-8}
-    models = [_tuned(single.answered(), settings) for single in problem.responses()]
+    models = [_tuned(y.answered(), lambdas_b=lambdas_b, tol=1e-8) for y in problem.responses()]
     return _join(models), sum(map(_score, models))
 
 

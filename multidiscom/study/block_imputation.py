@@ -1,7 +1,6 @@
 """Multiple block-wise imputation: each pattern's absent block, once for each donor pattern."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from scipy.linalg import lstsq
@@ -38,17 +37,13 @@ class BlockImputer:
     squares where there are enough rows, unless ``sparse``, and otherwise cross-validated lassos.
     """
 
-    def __init__(self, sparse: bool = False) -> None:
-        self.sparse = sparse
-
-    def fit(self, X: Floats, modality: Ints) -> Self:
+    def __init__(self, X: Floats, modality: Ints, sparse: bool = False) -> None:
         self.scaler, self.modality = observed_scaler(X), modality
         Z, present = self.standardize(X)
         patterns = unique_rows(present)[0]
         self.imputations = {
-            own.tobytes(): _imputations(own, patterns, Z, present, self.sparse) for own in patterns
+            own.tobytes(): _imputations(own, patterns, Z, present, sparse) for own in patterns
         }
-        return self
 
     def standardize(self, X: Floats) -> tuple[Floats, Mask]:
         """Zero-filled standardised X, and whether each cell's modality is present in its row."""

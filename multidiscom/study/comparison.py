@@ -1,6 +1,5 @@
 """Held-out comparison of methods on a user's data."""
 
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -8,16 +7,16 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import check_cv
 
-from multidiscom._typing import Floats
+from multidiscom._typing import Floats, Ints
 from multidiscom.estimators import MultiDISCOMCV
 from multidiscom.estimators.base import BaseDISCOM, as_fitted
 from multidiscom.exceptions import InputError
+from multidiscom.families import Family, Record
 from multidiscom.inputs import Dataset
 from multidiscom.inputs.messages import listing
-from multidiscom.study.heldout import Cohort, Part, Split, parts
+from multidiscom.study.heldout import Cohort, Part, Split, beyond_rivals, parts
 from multidiscom.study.methods import Methods, attempt, resolve, run_all
-from multidiscom.study.metrics import SCORES, held_out_scores
-from multidiscom.study.outcomes import Outcome
+from multidiscom.study.metrics import SCORES, held_out_scores, measure_of
 from multidiscom.study.scores import Comparison
 from multidiscom.tuning.folds import balanced_folds, sorted_rows
 
@@ -46,7 +45,7 @@ def compare(
     random_state: int = 0,
     progress: bool | str = "auto",
 ) -> Comparison:
-    """Score your model and its rivals on the same outer splits of your data.
+    """Score your model and its rivals on the same outer splits of your data, as a `Comparison`.
 
     Each method is tuned inside each training set. Held-out rows keep their gaps, and are
     predicted from what they have.
@@ -81,10 +80,6 @@ def compare(
         Seed of the outer folds, and of the bootstrap behind the standard errors.
     progress : bool or "auto"
         Show a progress bar; ``"auto"`` does so on a terminal.
-
-    Returns
-    -------
-    Comparison
     """
     if model is not None and not isinstance(model, BaseDISCOM):
         raise InputError(
@@ -121,14 +116,13 @@ def compare(
     jobs = [(part, cohort, split) for _, part in fits for split in splits]
     done = iter(run_all(_run, jobs, n_jobs, progress))
     runs = [(name, part, [next(done) for _ in splits]) for name, part in fits]
-    comparison = _gather(
-        list(estimators), runs, cohort, splits, _weightings(cohort.data, random_state)
-    )
+    weights = _weightings(cohort.data, random_state)
+    comparison = _gather(list(estimators), runs, cohort.data, splits, weights)
     if model is None and families is None:
         comparison.notes.extend(
-            f"{outcome.name!r} has two values. To score it as binary, pass families='auto'."
-            for outcome in cohort.outcomes
-            if outcome.measure == "r2" and len(np.unique(outcome.values[outcome.seen])) == 2
+            f"{name!r} has two values. To score it as binary, pass families='auto'."
+            for name, y in zip(comparison.measures, cohort.data.Y.T, strict=True)
+            if comparison.measures[name] == "r2" and pd.Series(y).nunique() == 2
         )
     return comparison
 
@@ -164,48 +158,45 @@ def _run(part: Part, cohort: Cohort, split: Split) -> dict[str, Any]:
         values, note = part.run(model, cohort, split, part.responses)
         if not all(np.isfinite(each).all() for each in values):
             raise InputError("Some of its predictions are missing or infinite.")
-        pairs = zip(part.responses, values, strict=True)
-        return {"values": [np.clip(v, *cohort.outcomes[k].limits) for k, v in pairs], "note": note}
+        return {"values": values, "note": note}
 
     return attempt(part.estimator, use)
 
 
 def _gather(
-    names: list[str],
+    methods: list[str],
     runs: list[tuple[str, Part, list[dict[str, Any]]]],
-    cohort: Cohort,
+    data: Dataset,
     splits: list[Split],
     weights: Floats,
 ) -> Comparison:
     """Score each part that ran on every split, and say why the others have no scores."""
-    outcomes, scores, predictions, notes = cohort.outcomes, [], [], []
-    unable = {
-        name: {k: o.beyond_rivals or _UNSUITED for k, o in enumerate(outcomes)} for name in names
-    }
-    for name, part, results in runs:
-        if failure := next(filter(None, (result["failure"] for result in results)), None):
-            unable[name] |= dict.fromkeys(part.responses, failure)
+    names, families = data.schema.response_names, data.schema.layout.families
+    scores, predictions, notes, failures = [], [], [], {}
+    # Why each method has no score for each response, or None once it has.
+    unable = [beyond_rivals(family) or _UNSUITED for family in families]
+    reasons = {method: pd.Series(unable, names, dtype=object) for method in methods}
+    for method, part, results in runs:
+        failure = next(filter(None, (result["failure"] for result in results)), None)
+        reasons[method].iloc[part.responses] = failure
+        if failure:
             continue
-        notes += [f"{name} {r['note']}." for r in results if r["note"]]
-        unable[name] = {k: why for k, why in unable[name].items() if k not in part.responses}
+        notes += [f"{method} {result['note']}." for result in results if result["note"]]
         for number, (split, result) in enumerate(zip(splits, results, strict=True)):
-            for k, predicted in zip(part.responses, result["values"], strict=True):
-                keys = {"method": name, "split": number, "response": outcomes[k].name}
-                found = held_out_scores(outcomes[k], predicted, weights, *split)
-                named = dict(zip(SCORES[outcomes[k].measure], found.T, strict=True))
-                scores.append(pd.DataFrame(keys | named | {"seconds": result["seconds"]}))
-                predictions.append(_rows(keys, outcomes[k], predicted, split))
-    failures = {}
-    for name, reasons in unable.items():
-        if len(reasons) == len(outcomes):
-            failures[name] = " ".join(dict.fromkeys(reasons.values()))
-            continue
-        by_reason = defaultdict(list)
-        for k, why in reasons.items():
-            by_reason[why].append(outcomes[k].name)
-        for why, responses in by_reason.items():
-            notes.append(f"{name} has no score for {listing(responses)}: {why}")
-    measures = {outcome.name: outcome.measure for outcome in outcomes}
+            for k, values in zip(part.responses, result["values"], strict=True):
+                family, y = data.responses[k]
+                predicted = np.clip(values, *family.limits)
+                keys = {"method": method, "split": number, "response": names[k]}
+                found = held_out_scores(family, y, predicted, weights, *split)
+                scores.append(found.assign(**keys, seconds=result["seconds"]))
+                predictions.append(_rows(keys, family, y.take(split.test), predicted, split.test))
+    for method, why in reasons.items():
+        if why.notna().all():
+            failures[method] = " ".join(why.unique())
+        else:
+            same = why.groupby(why, sort=False)
+            notes += [f"{method} has no score for {listing(own.index)}: {t}" for t, own in same]
+    measures = dict(zip(names, map(measure_of, families), strict=True))
     columns = [name for own, group in SCORES.items() if own in measures.values() for name in group]
     table = pd.concat(scores or [pd.DataFrame()]).rename_axis("draw")
     table = table.reindex(columns=["method", "split", "response", *columns, "seconds"])
@@ -214,27 +205,27 @@ def _gather(
         table[table.index == 0].reset_index(drop=True),
         failures,
         float(np.mean([len(test) / len(train) for train, test in splits])),
-        _by_subject(predictions, cohort.data),
+        _by_subject(predictions, data),
         measures,
         list(dict.fromkeys(notes)),
         draws[columns].mean().reset_index(),
     )
 
 
-def _rows(keys: dict[str, Any], outcome: Outcome, predicted: Floats, split: Split) -> pd.DataFrame:
-    """One response's held-out predictions, indexed by position."""
-    held, rows = outcome.rows(split.test), split.test
-    columns: dict[str, Any] = {"observed": held.values, "predicted": predicted.ravel()}
-    if held.levels:
-        columns["observed"] = np.where(held.seen[:, None], held.indicators, np.nan).ravel()
-        columns["level"], rows = np.tile(held.levels, len(rows)), rows.repeat(len(held.levels))
-    if held.event is not None:
-        columns["event"] = np.where(held.seen, held.event, np.nan)
-    if held.marked and len(causes := held.marked[0].causes) > 1:
-        own = np.where(held.seen, held.marked[0].sides(held.marked[1]), np.nan).T.ravel()
-        columns |= {"observed": held.values.repeat(len(causes)), "event": own}
-        columns["cause"], rows = np.tile(causes, len(rows)), rows.repeat(len(causes))
-    return pd.DataFrame(keys | columns, rows)
+def _rows(
+    keys: dict[str, Any], family: Family, y: Record, values: Floats, at: Ints
+) -> pd.DataFrame:
+    """One response's held-out predictions, indexed by position, with a row per level or cause."""
+    width = values.size // len(at)
+    columns: dict[str, Any] = {"observed": family.observed(y).ravel(), "predicted": values.ravel()}
+    if family.labels:
+        columns["level"] = [*map(str, family.labels)] * len(at)
+    if family.timed:
+        columns["observed"] = y.value.repeat(width)
+        columns["event"] = np.where(y.seen, family.sides(y), np.nan).T.ravel()
+    if len(family.causes) > 1:
+        columns["cause"] = np.tile(family.causes, len(at))
+    return pd.DataFrame(keys | columns, at.repeat(width))
 
 
 def _by_subject(tables: list[pd.DataFrame], data: Dataset) -> pd.DataFrame:

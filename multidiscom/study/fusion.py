@@ -8,9 +8,9 @@ from scipy.optimize import Bounds, minimize
 
 from multidiscom._typing import Floats
 from multidiscom.study.base import Baseline
-from multidiscom.study.glm import Folded, forecasts
+from multidiscom.study.glm import Folded
 from multidiscom.study.imputation import observed_scaler
-from multidiscom.study.problem import Linear, Problem, stack
+from multidiscom.study.problem import Linear, Problem, in_units, stack
 
 _PENALTIES = np.geomspace(10, 1e-4, 16)  # of the stack's ridge
 
@@ -29,15 +29,11 @@ class LateFusion(Baseline):
     """
 
     def _fit(self, problem: Problem) -> Linear:
-        self._outcome = problem.outcomes[0].rows(np.arange(0))
         return stack([_fused(single.learnable()) for single in self._imputed(problem).responses()])
-
-    def _predict(self, X: Floats) -> list[Floats]:
-        return forecasts(self._outcome, self._linear.predict(self.imputer_.transform(X)))
 
 
 def _fused(problem: Problem) -> Linear:
-    folded, scaler, schema = Folded.of(problem), observed_scaler(problem.X), problem.schema
+    folded, scaler, schema = Folded(problem), observed_scaler(problem.X), problem.schema
     Z, own = scaler.transform(problem.X), schema.is_covariate
     fits, held_out = [], []
     for m, l1_ratio in product(np.unique(schema.modality), (0.0, 0.5)):
@@ -47,8 +43,7 @@ def _fused(problem: Problem) -> Linear:
         fits[-1][:, columns] = fit.coef
         held_out.append(predicted)
     intercept, weights = np.split(_stacked(folded, np.stack(held_out, axis=2)), [folded.width])
-    coef = folded.unit * np.tensordot(weights, fits, 1) / scaler.scale_
-    return Linear(coef, folded.unit * intercept - coef @ scaler.mean_)
+    return in_units(folded.unit * np.tensordot(weights, fits, 1), folded.unit * intercept, scaler)
 
 
 def _stacked(folded: Folded, members: Floats) -> Floats:
@@ -59,9 +54,8 @@ def _stacked(folded: Folded, members: Floats) -> Floats:
 
     def objective(b: Floats, weight: Floats, penalty: float) -> tuple[float, Floats]:
         value, slope = folded.loss(design @ b, weight / weight.sum())
-        return value + penalty * ridged @ b**2 / 2, np.tensordot(
-            slope, design
-        ) + penalty * ridged * b
+        pull = penalty * ridged * b
+        return value + pull @ b / 2, np.tensordot(slope, design) + pull
 
     def path(weight: Floats) -> Iterator[Floats]:
         b, bounds = np.zeros(ridged.size), Bounds(np.where(ridged, 0, -np.inf), np.inf)

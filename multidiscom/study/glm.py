@@ -1,22 +1,18 @@
 """Rivals for labels and survival times: penalised logistic, multinomial and Cox regressions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
-from scipy.special import log_softmax
 
-from multidiscom._typing import Floats, Ints, Mask
+from multidiscom._typing import Floats, Mask
 from multidiscom.study.base import Baseline
-from multidiscom.study.imputation import leading_components, observed_scaler
-from multidiscom.study.outcomes import Outcome
-from multidiscom.study.problem import Linear, Problem, best_on_path
+from multidiscom.study.imputation import leading_components
+from multidiscom.study.losses import Loss, loss_of
+from multidiscom.study.problem import Linear, Problem, best_on_path, in_units
 
-# Linear predictors (n, k) and weights (n,) to minus the log-likelihood, and its gradient (n, k).
-Loss = Callable[[Floats, Floats], tuple[float, Floats]]
 _STEP = 10 ** (-1 / 8)  # from each penalty to the next
 
 
@@ -31,63 +27,34 @@ class PenalisedGLM(Baseline):
     l1_ratio: float
     complete_rows: bool = False
 
-    def _learn(self, problem: Problem) -> None:
+    def _fit(self, problem: Problem) -> Linear:
         problem = (problem.answered().complete("It") if self.complete_rows else problem).learnable()
-        self._scaler, self._outcome = (
-            observed_scaler(problem.X),
-            problem.outcomes[0].rows(np.arange(0)),
-        )
-        Z, own = np.nan_to_num(self._scaler.transform(problem.X)), problem.schema.is_covariate
-        self._linear = Folded.of(problem).elastic_net(Z, own, self.l1_ratio)[0]
-
-    def _predict(self, X: Floats) -> list[Floats]:
-        return forecasts(
-            self._outcome, self._linear.predict(np.nan_to_num(self._scaler.transform(X)))
-        )
+        X, scaler = self._imputed(problem).X, self.imputer_.scaler_
+        own = problem.schema.is_covariate
+        fit, _ = Folded(problem).elastic_net(scaler.transform(X), own, self.l1_ratio)
+        return in_units(*fit, scaler)
 
 
-def forecasts(outcome: Outcome, linear: Floats) -> list[Floats]:
-    """The rows' probabilities (m, levels), minus their log relative hazards, or their numbers."""
-    if outcome.levels:
-        return [np.exp(_log_chances(linear))]
-    return list(linear.T if outcome.event is None else -linear.T)
-
-
-class Folded(NamedTuple):
+class Folded:
     """One response's loss, with the rows' weights in the whole and in each training fold."""
 
-    loss: Loss
-    width: int
-    unit: float  # of the linear predictor
-    weight: Floats
-    sides: list[Floats]
-
-    @classmethod
-    def of(cls, problem: Problem) -> "Folded":
-        """Take a problem's only response. A number is put in its standard deviations."""
-        (outcome,), weight = problem.outcomes, problem.weight
-        sides = [weight * np.isin(np.arange(weight.size), train) for train, _ in problem.splits()]
-        if outcome.measure != "r2":
-            return cls(*loss_of(outcome), 1.0, weight, sides)
-        unit = float(outcome.values.std()) or 1.0
-        return cls(partial(_squares, outcome.values[:, None] / unit), 1, unit, weight, sides)
+    def __init__(self, problem: Problem) -> None:
+        self.loss, self.width, self.unit = loss_of(*problem.outcomes[0])
+        self.weight, rows = problem.weight, np.arange(len(problem.X))
+        self.sides = [self.weight * np.isin(rows, train) for train, _ in problem.splits()]
 
     def best(
         self, path: Callable[[Floats], Iterator[Floats]], X: Floats
-    ) -> tuple[Floats, list[Floats]]:
-        """The fit to the whole at a path's best point, and the folds' fits there."""
-        tried: list[tuple[float, Floats]] = []
+    ) -> tuple[Floats, float, Sequence[Floats]]:
+        """`best_on_path`, for a path that takes the rows' weights."""
 
         def error(coef: Floats, side: int) -> float:
             # What a fold adds to the likelihood, which suits Cox's too (Verweij and van
             # Houwelingen, 1993).
             whole, own = (self.loss(X @ coef, w)[0] for w in (self.weight, self.sides[side]))
-            tried.append((whole - own, coef))
             return whole - own
 
-        coef = best_on_path(path, self.weight, self.sides, error, patience=5)[0]
-        points = [tried[i : i + len(self.sides)] for i in range(0, len(tried), len(self.sides))]
-        return coef, [fit for _, fit in min(points, key=lambda point: sum(e for e, _ in point))]
+        return best_on_path(path, self.weight, self.sides, error, patience=5)
 
     def elastic_net(self, Z: Floats, own: Mask, l1_ratio: float) -> tuple[Linear, Floats]:
         """Tune a fit that spares its `own` columns. Also return its held-out linear predictors.
@@ -103,7 +70,7 @@ class Folded(NamedTuple):
         free = np.arange(X.shape[1]) <= own.sum()
         penalties = self._penalties(X, free, l1_ratio)
         path = partial(elastic_net_path, X, free, self.loss, self.width, penalties, l1_ratio)
-        coef, fits = self.best(path, X)
+        coef, _, fits = self.best(path, X)
         linear = Linear(np.empty((self.width, len(own))), coef[0])
         linear.coef[:, own] = coef[free][1:].T
         linear.coef[:, ~own] = (coef[~free] if span is None else span @ coef[~free]).T
@@ -112,8 +79,8 @@ class Folded(NamedTuple):
 
     def _penalties(self, X: Floats, free: Mask, l1_ratio: float) -> Floats:
         """From one that leaves nothing, or a ridge's next to nothing, down to a tiny one."""
-        Z, (loss, width, _, weight, _) = X[:, free], self
-        (coef,) = elastic_net_path(Z, free[free], loss, width, np.zeros(1), 0, weight)
+        Z, loss, weight = X[:, free], self.loss, self.weight
+        (coef,) = elastic_net_path(Z, free[free], loss, self.width, np.zeros(1), 0, weight)
         top = np.abs(X.T @ loss(Z @ coef, weight / weight.sum())[1]).max()
         return top * _STEP ** np.arange(np.log(max(l1_ratio, 1e-3)) / np.log(1 / _STEP), 25)
 
@@ -155,37 +122,3 @@ def elastic_net_path(
             )  # fmt: skip
             coef[active], solved = np.subtract(*found.x.reshape(2, -1, width)), True
         yield coef.copy()
-
-
-def loss_of(outcome: Outcome) -> tuple[Loss, int]:
-    """A response's loss, and its number of linear predictors."""
-    if outcome.event is not None:
-        return partial(_cox, np.unique(outcome.values, return_inverse=True)[1], outcome.event), 1
-    n_levels = len(outcome.levels)
-    return partial(_multinomial, outcome.indicators), 1 if n_levels == 2 else n_levels
-
-
-def _log_chances(linear: Floats) -> Floats:
-    if linear.shape[1] == 1:
-        return -np.logaddexp(0, linear * [1, -1])
-    return log_softmax(linear, axis=1)
-
-
-def _squares(y: Floats, linear: Floats, weight: Floats) -> tuple[float, Floats]:
-    return float(weight @ (linear - y)[:, 0] ** 2 / 2), weight[:, None] * (linear - y)
-
-
-def _multinomial(observed: Floats, linear: Floats, weight: Floats) -> tuple[float, Floats]:
-    logs = _log_chances(linear)
-    slope = weight[:, None] * (np.exp(logs) - observed)
-    return -weight @ (observed * logs).sum(axis=1), slope[:, -linear.shape[1] :]
-
-
-def _cox(rank: Ints, event: Mask, linear: Floats, weight: Floats) -> tuple[float, Floats]:
-    """Breslow's partial likelihood. `rank` is each time's place among the distinct ones."""
-    log_risk = linear[:, 0] - linear.max()
-    risk, died = weight * np.exp(log_risk), weight * event
-    deaths = np.bincount(rank, died)
-    at_risk = np.maximum(np.bincount(rank, risk)[::-1].cumsum()[::-1], 1e-300)
-    hazard = np.cumsum(deaths / at_risk)[rank]
-    return deaths @ np.log(at_risk) - died @ log_risk, (risk * hazard - died)[:, None]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from multidiscom.estimators import MultiDISCOMCV
 from multidiscom.estimators.base import BaseDISCOM
 from multidiscom.estimators.reading import read_training
 from multidiscom.exceptions import InputError
+from multidiscom.families import Family
 from multidiscom.inputs import Dataset, joining
 from multidiscom.inputs.columns import label
 from multidiscom.inputs.responses import Request
@@ -24,8 +24,8 @@ from multidiscom.inputs.tables import as_frame
 from multidiscom.inputs.terms import variables_of
 from multidiscom.study.base import Baseline
 from multidiscom.study.methods import GENERALISED, METHODS, with_modalities
-from multidiscom.study.outcomes import Outcome, outcomes_of
-from multidiscom.study.trees import Trees
+from multidiscom.study.metrics import measure_of
+from multidiscom.study.trees import Trees, chances_by_level
 
 _ABOUT_THE_DATA = ("covariates", "formula", "missing")
 
@@ -63,11 +63,6 @@ class Cohort:
         given = {"sample_weight": sample_weight, "groups": groups}
         return cls(data, raw, parameters, {k: v for k, v in given.items() if isinstance(v, str)})
 
-    @cached_property
-    def outcomes(self) -> list[Outcome]:
-        """The responses."""
-        return outcomes_of(self.data)
-
     def per_row(self, rows: Ints) -> dict[str, Any]:
         """Some rows' weights and groups, where there are any."""
         given = {"sample_weight": self.data.weight, "groups": self.data.groups}
@@ -87,27 +82,34 @@ class Part(NamedTuple):
 
 def parts(method: Any, cohort: Cohort, is_model: bool) -> list[Part]:
     """The fits that a method needs. It cannot take a response that is in none of them."""
-    outcomes, schema = cohort.outcomes, cohort.data.schema
+    schema, families = cohort.data.schema, cohort.data.schema.layout.families
     if isinstance(method, BaseDISCOM):
         published = isinstance(method, MultiDISCOMCV) and Request.of(method).numbers_are_continuous
         if is_model or not (schema.families and published):
             model = _described(method, cohort, is_model)
-            return [Part(model, list(range(len(outcomes))), _run_model)]
+            return [Part(model, list(range(len(families))), _run_model)]
         # The published estimator takes only numbers, so it runs as a rival does.
         covariates = np.flatnonzero(schema.is_covariate)
         method = clone(method).set_params(
             covariates=covariates, weight_type=cohort.parameters["weight_type"]
         )
     # Numbers are fitted together, and any other response alone.
-    numbers = [k for k, outcome in enumerate(outcomes) if outcome.measure == "r2"]
+    able = [k for k, family in enumerate(families) if not beyond_rivals(family)]
+    numbers = [k for k in able if measure_of(families[k]) == "r2"]
     run = _run_rival if isinstance(method, Baseline) else _run_estimator
     found = [Part(method, numbers, run)] if numbers and not is_classifier(method) else []
     if is_classifier(method) or isinstance(method, Trees):
-        found += [Part(method, [k], run) for k, outcome in enumerate(outcomes) if outcome.levels]
+        found += [Part(method, [k], run) for k in able if families[k].labels]
     for glm in (glm for name, glm in GENERALISED.items() if METHODS[name] is method):
-        found += [Part(glm, [k], run) for k in range(len(outcomes)) if k not in numbers]
-    able = ([k for k in part.responses if not outcomes[k].beyond_rivals] for part in found)
-    return [part._replace(responses=own) for part, own in zip(found, able, strict=True) if own]
+        found += [Part(glm, [k], run) for k in able if k not in numbers]
+    return found
+
+
+def beyond_rivals(family: Family) -> str:
+    """Why a method that sees only values and events would answer another question, if so."""
+    needs = [role for role in family.columns if role in (*family.given, "entry")]
+    needs += ["competing causes"] * (len(family.causes) > 1)
+    return f"It takes no {' or '.join(needs)}." if needs else ""
 
 
 def _described(method: BaseDISCOM, cohort: Cohort, is_model: bool) -> BaseDISCOM:
@@ -140,19 +142,17 @@ def _run_model(model: Any, cohort: Cohort, split: Split, _: list[int]) -> Predic
     if not model.schema_.families:
         return list(model.predict(new).reshape(len(new), -1).T), ""
     laws, values = model.result_.laws(model.schema_.encode(new)[0]), []
-    for outcome, family, law in zip(
-        cohort.outcomes, model.schema_.layout.families, laws, strict=True
-    ):
-        if outcome.levels:
-            chances = pd.DataFrame(family.forecast(law), columns=[*map(str, family.labels)])
-            values.append(chances.reindex(columns=outcome.levels, fill_value=0.0).to_numpy())
+    each = zip(cohort.data.responses, model.schema_.layout.families, laws, strict=True)
+    for (whole, y), family, law in each:
+        if family.labels:
+            own, every = ([*map(str, f.labels)] for f in (family, whole))
+            values.append(family.forecast(law) @ np.equal.outer(own, every))
         elif family.timed:
             # A median may lie past the follow-up, and would then rank nobody.
             values.append(family.forecast(law))
         else:
-            marks = outcome.marked[1].take(split.test).marks if outcome.marked else {}
             # A row with no exposure has no count to score either.
-            known = {role: np.nan_to_num(each, nan=1.0) for role, each in marks.items()}
+            known = {role: np.nan_to_num(v[split.test], nan=1.0) for role, v in y.marks.items()}
             values.append(family.predict(law._replace(marks=known)))
     return values, ""
 
@@ -192,13 +192,12 @@ def _run_rival(model: Baseline, cohort: Cohort, split: Split, which: list[int]) 
 
 def _run_estimator(model: Any, cohort: Cohort, split: Split, which: list[int]) -> Predicted:
     """One fit to all the responses. If it refuses that, one to each, on the rows that have it."""
-    schema, outcomes = cohort.data.schema, [cohort.outcomes[k] for k in which]
-    X = pd.DataFrame(cohort.data.X, columns=schema.feature_names, copy=False)
-    Y = pd.DataFrame({each.name: each.values for each in outcomes}).iloc[split.train]
-    new, model = (
-        X.iloc[split.test],
-        with_modalities(model, [schema.modality_names[k] for k in schema.modality]),
-    )
+    data, schema, families = cohort.data, cohort.data.schema, cohort.data.schema.layout.families
+    X = pd.DataFrame(data.X, columns=schema.feature_names, copy=False)
+    recorded = {schema.response_names[k]: np.clip(data.Y[:, k], *families[k].limits) for k in which}
+    Y = pd.DataFrame(recorded).iloc[split.train]
+    new = X.iloc[split.test]
+    model = with_modalities(model, [schema.modality_names[k] for k in schema.modality])
 
     def fitted(y: Any) -> Any:
         given = cohort.per_row(y.index.to_numpy())
@@ -211,7 +210,7 @@ def _run_estimator(model: Any, cohort: Cohort, split: Split, which: list[int]) -
         if not hasattr(model, "predict_proba"):
             raise InputError("It gives no probabilities.")
         fit = fitted(Y.iloc[:, 0].dropna().astype(int))
-        return [outcomes[0].by_level(fit.predict_proba(new), fit.classes_)], ""
+        return [chances_by_level(fit, new, len(families[which[0]].labels))], ""
     try:
         predicted = fitted(Y).predict(new)
     except ValueError:

@@ -10,7 +10,7 @@ from multidiscom.exceptions import InputError, SizeError
 from multidiscom.study.base import Baseline
 from multidiscom.study.block_imputation import MIN_ROWS, BlockImputer
 from multidiscom.study.imputation import leading_components
-from multidiscom.study.problem import Linear, Problem, least_squared_error, stack
+from multidiscom.study.problem import Linear, Problem, in_units, least_squared_error, stack
 from multidiscom.study.scad import scad_path
 
 MAX_PREDICTORS = 2000
@@ -55,7 +55,7 @@ class MBI(Baseline):
                 f"MBI takes at most {MAX_PREDICTORS} predictors, and X has {problem.X.shape[1]}. "
                 "Screen the predictors first."
             )
-        self.imputer_ = BlockImputer(self.sparse_imputation).fit(problem.X, problem.schema.modality)
+        self.imputer_ = BlockImputer(problem.X, problem.schema.modality, self.sparse_imputation)
         return stack([self._fit_response(single.answered()) for single in problem.responses()])
 
     def _fit_response(self, problem: Problem) -> Linear:
@@ -73,10 +73,8 @@ class MBI(Baseline):
         coefs = scad_path(
             lambda b: np.vstack([each.whitened(b) for each in groups]), start, _count(groups)
         )
-        scaler = self.imputer_.scaler
         for standard in [_least_bic(coefs, groups)] if self.criterion == "bic" else coefs:
-            coef = standard[None] / scaler.scale_
-            yield Linear(coef, y.mean() - coef @ scaler.mean_)
+            yield in_units(standard[None], y.mean(), self.imputer_.scaler)
 
 
 @dataclass(frozen=True)

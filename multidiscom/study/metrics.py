@@ -7,8 +7,8 @@ import pandas as pd
 
 from multidiscom._typing import Floats, Ints
 from multidiscom.exceptions import InputError
-from multidiscom.families.measures import concordance, level_measures, r_squared
-from multidiscom.study.outcomes import Outcome
+from multidiscom.families import Family, Record
+from multidiscom.families.measures import concordance, level_measures
 from multidiscom.study.simulation import Simulation
 
 # The scores of a response, by its own measure.
@@ -68,40 +68,40 @@ def evaluate(model: Any, data: Simulation) -> dict[str, float]:
     }
 
 
+def measure_of(family: Family) -> str:
+    """The score that suits a response."""
+    if family.timed:
+        return "concordance"
+    return "log_loss" if family.labels else "r2"
+
+
 def held_out_scores(
-    outcome: Outcome, predicted: Floats, weights: Floats, train: Ints, test: Ints
-) -> Floats:
+    family: Family, y: Record, predicted: Floats, weights: Floats, train: Ints, test: Ints
+) -> pd.DataFrame:
     """The `SCORES` of the test rows' predictions, under each row of `weights` (weightings, n).
 
     A score that the rows cannot give is NaN.
     """
-    counted = outcome.seen & (weights[0] > 0)
-    if outcome.levels:
+    counted, names = y.seen & (weights[0] > 0), list(SCORES[measure_of(family)])
+    if family.labels:
         # No method could foresee a level that the training rows lack.
-        counted &= np.isin(outcome.values, outcome.values[train[counted[train]]])
+        counted &= np.isin(y.value, y.value[train[counted[train]]])
     rows, predicted = test[counted[test]], predicted[counted[test]]
     if not len(rows):
-        return np.full((len(weights), len(SCORES[outcome.measure])), np.nan)
-    held = outcome.rows(rows)
-    return np.array([_scores(held, predicted, weight) for weight in weights[:, rows]])
+        return pd.DataFrame(np.nan, range(len(weights)), names)
+    found = [_scores(family, y.take(rows), predicted, weight) for weight in weights[:, rows]]
+    return pd.DataFrame(found, columns=names)
 
 
-def _scores(held: Outcome, predicted: Floats, weight: Floats) -> tuple[float, ...]:
-    if held.marked:
-        family, y = held.marked
-        if family.timed:
-            return (family.measures(y, predicted.reshape(len(weight), -1), weight)["concordance"],)
-        # The family takes a rate.
-        rate = predicted / y.marks.get("exposure", 1.0)
-        squared = np.average((y.value - predicted) ** 2, weights=weight)
-        return family.measures(y, rate, weight)["r2"], squared
-    if held.event is not None:
-        return (concordance(held.values, held.event, predicted, weight),)
-    if held.levels:
-        found, exact = level_measures(held.values, predicted, weight), np.ones(len(weight), bool)
-        pairs = list(zip(held.indicators.T, predicted.T, strict=True))
-        pairs = pairs[1:] if len(pairs) == 2 else pairs
-        areas = [concordance(y, exact, chance, weight) for y, chance in pairs if 0 < y.mean() < 1]
-        return found["log_loss"], float(np.mean(areas or np.nan)), found["brier"]
-    squared = weight @ (held.values - predicted) ** 2 / weight.sum()
-    return r_squared(held.values, predicted, weight), squared
+def _scores(family: Family, y: Record, predicted: Floats, weight: Floats) -> dict[str, float]:
+    if family.timed:
+        return family.measures(y, predicted.reshape(len(weight), -1), weight)
+    observed = family.observed(y)
+    if not family.labels:
+        rate = predicted / y.marks.get("exposure", 1.0)  # which is what a family measures
+        squared = np.average((observed - predicted) ** 2, weights=weight)
+        return family.measures(y, rate, weight) | {"mse": squared}
+    pairs = list(zip(observed.T, predicted.T, strict=True))
+    pairs = pairs[1:] if len(pairs) == 2 else pairs
+    areas = [concordance(own, y.seen, chance, weight) for own, chance in pairs if np.ptp(own)]
+    return level_measures(y.value, predicted, weight) | {"auc": float(np.mean(areas or np.nan))}

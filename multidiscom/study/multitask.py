@@ -12,7 +12,7 @@ from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inputs.patterns import any_by_modality
 from multidiscom.study.base import Baseline, ImputingBaseline
 from multidiscom.study.imputation import leading_components, observed_scaler
-from multidiscom.study.problem import Linear, Problem, least_squared_error, stack
+from multidiscom.study.problem import Linear, Problem, in_units, least_squared_error, stack
 
 # Standardised X and Y to a series of coefficients (q, p).
 Solver = Callable[[Floats, Floats], Iterator[Floats]]
@@ -99,13 +99,10 @@ def _tune(solver: Solver, problem: Problem, scored: Mask | bool = True) -> tuple
         x = observed_scaler(rows.X, rows.weight)
         X = x.transform(rows.X)
         Y = _complete(rows.Y, X)
-        y, root = (
-            observed_scaler(Y, rows.weight),
-            np.sqrt(rows.weight / rows.weight.mean())[:, None],
-        )
+        y = observed_scaler(Y, rows.weight)
+        root = np.sqrt(rows.weight / rows.weight.mean())[:, None]
         for standard in _adjusted(solver, root * X, root * y.transform(Y), covariates):
-            coef = y.scale_[:, None] * standard / x.scale_
-            yield Linear(coef, y.mean_ - coef @ x.mean_)
+            yield in_units(y.scale_[:, None] * standard, y.mean_, x)
 
     return least_squared_error(path, problem, replace(problem, weight=problem.weight * scored))
 

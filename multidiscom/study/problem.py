@@ -6,11 +6,12 @@ from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from sklearn.preprocessing import StandardScaler
 
 from multidiscom._typing import Floats, Ints
 from multidiscom.exceptions import InputError
+from multidiscom.families import Family, Record
 from multidiscom.inputs import Dataset, Schema
-from multidiscom.study.outcomes import Outcome, outcomes_of
 
 Rows = TypeVar("Rows")
 Fit = TypeVar("Fit")
@@ -27,6 +28,12 @@ class Linear(NamedTuple):
         return X @ self.coef.T + self.intercept
 
 
+def in_units(standard: Floats, intercept: Floats, scaler: StandardScaler) -> Linear:
+    """Turn a fit to a scaler's output into one to its input."""
+    coef = standard / scaler.scale_
+    return Linear(coef, intercept - coef @ scaler.mean_)
+
+
 def stack(fits: list[Linear]) -> Linear:
     """Join fits of one response each."""
     return Linear(np.vstack([f.coef for f in fits]), np.hstack([f.intercept for f in fits]))
@@ -37,7 +44,7 @@ class Problem:
     """Training rows with their folds, or with a tuning set that replaces the folds."""
 
     X: Floats
-    outcomes: list[Outcome]
+    outcomes: list[tuple[Family, Record]]
     weight: Floats
     folds: Ints
     schema: Schema
@@ -47,11 +54,17 @@ class Problem:
     def of(cls, data: Dataset, folds: Ints) -> "Problem":
         """Give the weights a mean of 1."""
         weight = data.weights / data.weights.mean()
-        return cls(data.X, outcomes_of(data), weight, folds, data.schema)
+        return cls(data.X, data.responses, weight, folds, data.schema)
 
     @property
     def Y(self) -> Floats:
-        return np.column_stack([outcome.values for outcome in self.outcomes])
+        """Numbers as they would be recorded, positions among levels, or times."""
+        return np.column_stack([np.clip(y.value, *family.limits) for family, y in self.outcomes])
+
+    @property
+    def family(self) -> Family:
+        """That of the first response. Only numbers are fitted together."""
+        return self.outcomes[0][0]
 
     @property
     def sample_weight(self) -> Floats | None:
@@ -59,7 +72,7 @@ class Problem:
         return self.weight if np.unique(self.weight).size > 1 else None
 
     def rows(self, kept: Any) -> "Problem":
-        outcomes = [outcome.rows(kept) for outcome in self.outcomes]
+        outcomes = [(family, y.take(kept)) for family, y in self.outcomes]
         X, weight, folds = self.X[kept], self.weight[kept], self.folds[kept]
         return replace(self, X=X, outcomes=outcomes, weight=weight, folds=folds)
 
@@ -78,10 +91,10 @@ class Problem:
     def learnable(self) -> "Problem":
         """The answered rows of one response, unless its labels or events can teach nothing."""
         problem = self.answered()
-        (outcome,) = problem.outcomes
-        if outcome.event is not None and not outcome.event.any():
+        ((family, y),) = problem.outcomes
+        if family.timed and not y.marks["event"].any():
             raise InputError("Its training rows have no event.")
-        if outcome.levels and len(np.unique(outcome.values)) < 2:
+        if family.labels and len(np.unique(y.value)) < 2:
             raise InputError("Its training rows all have one level.")
         return problem
 
@@ -120,8 +133,8 @@ def best_on_path(
     sides: Sequence[Rows],
     error: Callable[[Fit, int], float],
     patience: int,
-) -> tuple[Fit, float]:
-    """The fit to ``whole`` at the point where the fits to ``sides`` err least, and that error.
+) -> tuple[Fit, float, Sequence[Fit]]:
+    """The fit to ``whole`` where the fits to ``sides`` err least, that error, and those fits.
 
     A path yields fits from the most penalised to the least. The sides advance together, and stop
     once the error has not fallen for ``patience`` points, which spares the slow dense fits.
@@ -130,12 +143,13 @@ def best_on_path(
     for position, fits in enumerate(zip(*map(path, sides), strict=False)):
         total = sum(error(fit, side) for side, fit in enumerate(fits))
         if total < least:
-            best, least, chosen = position, total, fits[0]
+            best, least, chosen = position, total, fits
         elif position - best >= patience and total > least * (1 + 1e-6):
             break
-    if sides[0] is not whole:
-        *_, chosen = islice(path(whole), best + 1)
-    return chosen, least
+    if sides[0] is whole:
+        return chosen[0], least, chosen
+    *_, refit = islice(path(whole), best + 1)
+    return refit, least, chosen
 
 
 def least_squared_error(
@@ -149,4 +163,5 @@ def least_squared_error(
         rows = held[side]
         return rows.weight @ np.nan_to_num(rows.Y - fit.predict(rows.X)) ** 2 @ scale
 
-    return best_on_path(path, problem, [rows for rows, _ in problem.trials()], error, patience=10)
+    sides = [rows for rows, _ in problem.trials()]
+    return best_on_path(path, problem, sides, error, patience=10)[:2]

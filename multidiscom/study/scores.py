@@ -111,13 +111,13 @@ class Comparison:
             if measure not in known:
                 raise InputError(f"measure must be one of {listing(known)}, not {measure!r}.")
             return [measure]
-        names = [name for name in SCORES if name in self.measures.values()] or ["r2"]
+        names = [name for name in SCORES if name in self.measures.values()]
         return names[: None if by_response else 1]
 
     def _takers(self, measure: str) -> list[str]:
         """The scored responses that have a measure."""
         scored = self.scores["response"].unique()
-        return [name for name in scored if measure in SCORES[self.measures.get(name, "r2")]]
+        return [name for name in scored if measure in SCORES[self.measures[name]]]
 
     def _mean(self, measure: str, by_response: bool, reference: str | None = None) -> pd.DataFrame:
         """Each method's mean score, or its mean gap to a reference, with the standard error."""
@@ -143,35 +143,30 @@ class Comparison:
         return pd.DataFrame({"mean": splits.mean(), "std_error": np.fmax(error, draws.std())})
 
     def __repr__(self) -> str:
-        blocks, ran = [], self.scores["method"].unique()
-        for name in (name for name in MEASURES if name in self.scores and self._takers(name)):
-            title = f"Held-out {MEASURES[name]} (standard error) over "
-            title += f"{self.scores['split'].nunique()} splits"
-            title += "; lower is better" * (name in _LOSSES)
-            means = (self.summary(each, name) for each in (True, False))
-            blocks.append(f"{title}\n{_table(*(_cells(each, name, '') for each in means))}")
-            if name in self.measures.values() and len(self.differences(None, True, name)):
-                gaps = (self.differences(None, each, name) for each in (True, False))
-                table = _table(*(_cells(each, "difference", "+") for each in gaps))
-                blocks.append(f"Paired differences from {ran[0]}\n{table}")
+        blocks, splits = [], self.scores["split"].nunique()
+        for name in filter(self._takers, MEASURES):
+            title = f"Held-out {MEASURES[name]} (standard error) over {splits} splits"
+            blocks.append(f"{title}{'; lower is better' * (name in _LOSSES)}\n{self._table(name)}")
+            first = self.scores["method"].iloc[0]
+            if name in self.measures.values() and len(self._mean(name, True, first)):
+                blocks.append(f"Paired differences from {first}\n{self._table(name, first, '+')}")
         lines = [f"{m} could not run: {why}" for m, why in self.failures.items()]
         return "\n\n".join(filter(None, [*blocks, "\n".join([*lines, *self.notes])]))
 
+    def _table(self, measure: str, reference: str | None = None, sign: str = "") -> str:
+        """A row per method and a column per response, and then their mean."""
 
-def _cells(table: pd.DataFrame, column: str, sign: str) -> pd.Series:
-    pairs = zip(table[column], table["std_error"], strict=True)
-    return pd.Series([f"{value:{sign}.3f} ({error:.3f})" for value, error in pairs], table.index)
+        def cells(by_response: bool) -> pd.Series:
+            found = self._mean(measure, by_response, reference)
+            return pd.Series([f"{m:{sign}.3f} ({e:.3f})" for m, e in found.to_numpy()], found.index)
+
+        table = crossed(cells(True))
+        if table.shape[1] > 1:
+            table.insert(table.shape[1], "mean", cells(False), allow_duplicates=True)
+        return table.to_string(na_rep="-")
 
 
 def crossed(cells: pd.Series) -> pd.DataFrame:
     """A table of one level of the index against the other, each in the order that it came."""
     rows, columns = (cells.index.unique(level).rename(None) for level in (0, 1))
     return cells.unstack().reindex(index=rows, columns=columns)
-
-
-def _table(cells: pd.Series, means: pd.Series) -> str:
-    """A row per method and a column per response, and then their mean."""
-    table = crossed(cells)
-    if table.shape[1] > 1:
-        table.insert(table.shape[1], "mean", means, allow_duplicates=True)
-    return table.to_string(na_rep="-")

@@ -1,7 +1,7 @@
 """Simulated block-missing data with a known truth."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from scipy.linalg import toeplitz
@@ -12,11 +12,6 @@ from multidiscom.exceptions import InputError
 
 Seed = int | np.random.SeedSequence | tuple[int, ...]
 
-_CHOICES = {
-    "covariance": ("ar", "exchangeable", "factor"),
-    "coefficients": ("shared", "separate", "weak"),
-    "error_covariance": ("pairs", "ar"),
-}
 _FRACTIONS = (
     "missing_responses",
     "missing_cells",
@@ -106,7 +101,8 @@ class Design:
     dropout_fraction: float = 0.5
 
     def __post_init__(self) -> None:
-        for name, choices in _CHOICES.items():
+        for name in ("covariance", "coefficients", "error_covariance"):
+            choices = get_args(Design.__annotations__[name])
             _require(getattr(self, name) in choices, f"{name} must be one of {choices}.")
         for name in _FRACTIONS:
             _require(0 <= getattr(self, name) <= 1, f"{name} must be between 0 and 1.")
@@ -181,7 +177,7 @@ class Simulation:
 
 
 def simulate(design: Design | None = None, seed: Seed = 0) -> Simulation:
-    """Draw training, tuning and test data. Time and memory are linear in the size of X.
+    """Draw a `Simulation`. Time and memory are linear in the size of X.
 
     Parameters
     ----------
@@ -189,10 +185,6 @@ def simulate(design: Design | None = None, seed: Seed = 0) -> Simulation:
         Defaults to the paper's Example 1 at ρ = -0.4.
     seed : int, tuple of int or SeedSequence
         The same seed gives the same data.
-
-    Returns
-    -------
-    Simulation
     """
     design = design or Design()
     truth_rng, train_rng, val_rng, test_rng, gaps_rng = np.random.default_rng(seed).spawn(5)
@@ -209,8 +201,7 @@ def simulate(design: Design | None = None, seed: Seed = 0) -> Simulation:
             errors *= np.sqrt((design.error_df - 2) / rng.chisquare(design.error_df, (n, 1)))
         return X, X @ coef.T + errors
 
-    n_groups = len(design.patterns)
-    group = np.repeat(np.arange(n_groups), design.group_sizes)
+    group = np.repeat(np.arange(len(design.patterns)), design.group_sizes)
     X, Y = draw(len(group), train_rng, design.leverage_rows)
     _spoil(X, Y, design, group, modalities, gaps_rng)
     X_val, Y_val = draw(design.n_val, val_rng)

@@ -86,10 +86,9 @@ def report(results: pd.DataFrame) -> str:
     results : DataFrame
         From `run_study`.
     """
-    tables = summarize(results).groupby("example")
-    return _framed(
-        [f"### {_TITLES[k]}\n\n{_markdown(_cells(rows))}" for k, rows in tables], results
-    )
+    examples = summarize(results).groupby("example")
+    tables = [f"### {_TITLES[k]}\n\n{_markdown(_cells(rows))}" for k, rows in examples]
+    return _framed(tables, results)
 
 
 def digest(results: pd.DataFrame) -> str:
@@ -99,9 +98,8 @@ def digest(results: pd.DataFrame) -> str:
     parts = [f"### At {summary['setting'].iloc[0]}", _markdown(_cells(summary[first]).iloc[:, 1:])]
     if not first.all():
         others = summary[~first].set_index(["method", "setting"])
-        cells = _numbers(others["error"], "{:.2f}") + _numbers(
-            others["published_error"], " / {:.2f}"
-        )
+        paper = _numbers(others["published_error"], " / {:.2f}")
+        cells = _numbers(others["error"], "{:.2f}") + paper
         parts += [
             "### Error in the other settings",
             f"Ours / the paper's. Our standard errors are at most {others['error_se'].max():.2f}.",

@@ -69,9 +69,7 @@ def toy_example(
     if not all(abs(value) < 1 for value in (predictor_correlation, *rhos)):
         raise InputError("rhos and predictor_correlation must lie strictly between -1 and 1.")
     unit = 1 / np.sqrt(n_rows)
-    settings: dict[str, dict[str, Any]] = {
-        m: LASSO | {"precision": c} for m, c in _PRECISIONS.items()
-    }
+    settings: dict[str, Any] = {m: LASSO | {"precision": c} for m, c in _PRECISIONS.items()}
     models: dict[str, Any] = {m: MultiDISCOMCV(**own | _SEARCH) for m, own in settings.items()}
     if lambda_b is not None:
         fixed = partial(MultiDISCOM, unit * lambda_b, 0.0, standardize=False)

@@ -15,20 +15,22 @@ _SCORED_ROWS = 300  # folds are held out in turn until this many rows have been
 _BATCH, _MAX_TREES = 50, 1000
 
 
+def chances_by_level(classifier: Any, X: Any, n_levels: int) -> Floats:
+    """Its probabilities, with a column for every level and not just those that it has seen."""
+    return classifier.predict_proba(X) @ (classifier.classes_[:, None] == np.arange(n_levels))
+
+
 class Trees(Baseline):
     """An ensemble per response, fitted to the rows that have it. For levels it is a classifier."""
 
     def _learn(self, problem: Problem) -> None:
-        self._outcomes = [outcome.rows(np.arange(0)) for outcome in problem.outcomes]
+        self._n_levels = len(problem.family.labels)
         self.ensembles_ = [self._ensemble(single.learnable()) for single in problem.responses()]
 
     def _predict(self, X: Floats) -> list[Floats]:
-        return [
-            outcome.by_level(fit.predict_proba(X), fit.classes_)
-            if outcome.levels
-            else fit.predict(X)
-            for outcome, fit in zip(self._outcomes, self.ensembles_, strict=True)
-        ]
+        if self._n_levels:
+            return [chances_by_level(fit, X, self._n_levels) for fit in self.ensembles_]
+        return [fit.predict(X) for fit in self.ensembles_]
 
     def _ensemble(self, problem: Problem) -> Any:
         raise NotImplementedError
@@ -57,8 +59,8 @@ class BoostedTrees(Trees):
     def _booster(self, problem: Problem) -> Any:
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-        labelled = bool(problem.outcomes[0].levels)
-        return (HistGradientBoostingClassifier if labelled else HistGradientBoostingRegressor)(
+        kind = HistGradientBoostingClassifier if self._n_levels else HistGradientBoostingRegressor
+        return kind(
             learning_rate=0.05,
             min_samples_leaf=int(np.clip(len(problem.X) // 20, 2, 20)),
             early_stopping=False,
@@ -80,9 +82,8 @@ class RandomForest(Trees):
     def _ensemble(self, problem: Problem) -> Any:
         from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-        forest = (RandomForestClassifier if problem.outcomes[0].levels else RandomForestRegressor)(
-            200, min_samples_leaf=5, max_features=1 / 3, random_state=self.random_state
-        )
+        kind = RandomForestClassifier if self._n_levels else RandomForestRegressor
+        forest = kind(200, min_samples_leaf=5, max_features=1 / 3, random_state=self.random_state)
         return _grow(forest, problem)
 
 
@@ -106,7 +107,7 @@ def _errors(booster: Any, trials: list[tuple[Problem, Problem]]) -> Floats:
 
 def _staged_losses(booster: Any, held: Problem) -> list[float]:
     """The squared error, or the log loss of the levels that it knows, after each tree."""
-    if not held.outcomes[0].levels:
+    if not held.family.labels:
         return [held.weight @ (held.Y[:, 0] - f) ** 2 for f in booster.staged_predict(held.X)]
     own = held.weight[:, None] * np.equal(held.Y, booster.classes_)
     return [-xlogy(own, chances).sum() for chances in booster.staged_predict_proba(held.X)]

@@ -256,3 +256,10 @@ def test_forest_draws_what_infer_returns(model, data, ax):
     plot.forest(effects, responses="z", ax=ax)
     ends = np.array(ax.collections[0].get_segments())[:, :, 0]
     np.testing.assert_array_equal(ends, effects.loc[effects.response == "z", ["lower", "upper"]])
+
+
+def test_names_of_points_at_one_height_do_not_overlap(inference, ax):
+    plot.volcano(inference.assign(p_value=1e-6, q_value=1e-5, estimate=1.0), ax=ax)
+    ax.figure.draw_without_rendering()
+    boxes = [Text.get_window_extent(text) for text in ax.texts]
+    assert len(boxes) == 6 and all(box.count_overlaps(boxes) == 1 for box in boxes)

@@ -22,7 +22,7 @@ def draw(patterns, size, modality_sizes=(2, 2, 2)):
 
 def test_a_pattern_is_imputed_once_per_donor_from_what_they_share():
     data = draw(((0, 1, 2), *PAIRS), 40)
-    imputer = BlockImputer().fit(data.X, data.modalities)
+    imputer = BlockImputer(data.X, data.modalities)
     groups = stack_groups(imputer, data.X, data.Y[:, 0])
     assert [len(group.tables) for group in groups] == [1, 3, 3, 3]
     Z = (data.X - np.nanmean(data.X, axis=0)) / np.nanstd(data.X, axis=0)
@@ -34,7 +34,7 @@ def test_a_pattern_is_imputed_once_per_donor_from_what_they_share():
 
 def test_whitened_equations_give_the_gmm_objective_when_no_component_is_dropped():
     data = draw(((0, 1, 2), *PAIRS), 2000)
-    group = stack_groups(BlockImputer().fit(data.X, data.modalities), data.X, data.Y[:, 0])[1]
+    group = stack_groups(BlockImputer(data.X, data.modalities), data.X, data.Y[:, 0])[1]
 
     def equations(coef):
         pairs = zip(group.tables, group.shared, strict=True)
@@ -50,7 +50,7 @@ def test_whitened_equations_give_the_gmm_objective_when_no_component_is_dropped(
 
 def test_fewer_components_than_rows_are_kept():
     data = draw(((0, 1, 2), *PAIRS), (80, 12, 12, 12), (8, 8, 8))
-    group = stack_groups(BlockImputer().fit(data.X, data.modalities), data.X, data.Y[:, 0])[1]
+    group = stack_groups(BlockImputer(data.X, data.modalities), data.X, data.Y[:, 0])[1]
     assert 0 < len(group.whitened(data.coef[0])) < 12
 
 
