@@ -175,7 +175,7 @@ class Family:
         """Return one number for each row."""
         return law.mean[:, 0]
 
-    def quantile(self, law: Law, share: float) -> Floats:
+    def quantile(self, law: Law, share: Any) -> Floats:
         """Return a quantile of a new response in each row."""
         return np.clip(law.quantile(share), *self.limits)
 
@@ -244,6 +244,13 @@ class Family:
     ) -> tuple[Self, Record, list[Event]]:
         """Return it with the thresholds that some rows can tell, their record, and such events."""
         return self, y, events
+
+    def drawn(self, law: Law, shares: Floats, seen: Record) -> Record:
+        """Return a new response for each row, like those `seen`. Nothing is `hidden` in the law.
+
+        `shares` (d + 1, m) are uniform numbers: for each latent column, and one more.
+        """
+        return Record(self.quantile(law, shares[0]), law.marks)
 
     def drift(self, local: Floats) -> Floats | None:
         """Return how some readings would move if an effect were not constant, for a check."""

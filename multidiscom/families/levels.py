@@ -54,6 +54,9 @@ class Labelled(Family):
     def measures(self, y: Record, forecast: Floats, weight: Floats) -> dict[str, float]:
         return level_measures(y.value, forecast, weight)
 
+    def drawn(self, law: Law, shares: Floats, seen: Record) -> Record:
+        return Record((self.forecast(law).cumsum(axis=1).T[:-1] < shares[0]).sum(0, dtype=float))
+
 
 def share(these: np.ndarray, others: np.ndarray) -> Floats:
     """Return the share of some counts, which is never 0 or 1."""

@@ -172,9 +172,9 @@ class Law(NamedTuple):
         """The standard deviations, of shape (m, d)."""
         return np.sqrt(np.einsum("ikk->ik", self.covariance))
 
-    def quantile(self, share: float) -> Floats:
+    def quantile(self, share: Floats | float) -> Floats:
         """Return a quantile of the first latent column."""
-        return (self.mean + ndtri(share) * self.deviation)[:, 0]
+        return self.mean[:, 0] + ndtri(share) * self.deviation[:, 0]
 
 
 class Start(NamedTuple):

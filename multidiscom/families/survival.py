@@ -450,6 +450,24 @@ class Survival(Linked):
         known = events[0].parts[-1].value[0] <= family.ends.min() * (1 + SIX_DIGITS)
         return family, y, events * int(known)
 
+    def drawn(self, law: Law, shares: Floats, seen: Record) -> Record:
+        """The first cause wins, unless a censoring time comes before it, as the others' would."""
+        from scipy.stats import CensoredData, ecdf  # slow to import
+
+        ended = seen.marks["event"] > 0
+        followed = ecdf(CensoredData.right_censored(seen.value, ended)).cdf
+        lost = np.r_[followed.quantiles, np.inf][followed.probabilities.searchsorted(shares[-1])]
+        errors = np.log(-np.log(shares[:-1])) if self.ratio else ndtri(shares[:-1])
+        reach, times = self._sign * law.mean.T + errors, np.empty(shares.shape)
+        own = np.take(self.baseline_of, self._stratum(Record(lost, law.marks)))
+        for b, rows in enumerate(own == np.arange(self.ends.size)[:, None]):
+            grid = np.unique(np.hstack([each[b].ties for each in self.clocks]))
+            for k, cuts in enumerate(self._sign * self._baselines(law, grid, b).T):
+                times[k, rows] = np.r_[grid, np.inf][cuts.searchsorted(reach[k, rows])]
+            times[-1, rows] = np.minimum(lost[rows], max(self.ends[b], grid[-1]))
+        marks = {"event": (times.argmin(axis=0) + 1.0) % len(times), "entry": 0 * times[-1]}
+        return Record(times.min(axis=0), {k: marks.get(k, v) for k, v in law.marks.items()})
+
     def drift(self, local: Floats) -> Floats | None:
         """The log hazard ratio follows the survival curve, as in Grambsch and Therneau's test."""
         return np.exp(-np.exp(-local)) if self.ratio else None

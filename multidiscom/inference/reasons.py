@@ -21,7 +21,6 @@ DENSE_EVENTS = "too many predictors to adjust for with these events"
 SEPARATED = "predictors separate the response's levels"
 UNKNOWN_TERM = "a term that it moves has no estimate, or is undefined at these values"
 FEW_IN_SUBGROUP = f"a subgroup has fewer than {MIN_ROWS} rows in the regression"
-NO_SHIFT = "a predictor can be shifted only for continuous responses"
 NO_RISK = "the rows in the regression do not reach this level or horizon"
 
 

@@ -72,9 +72,10 @@ class Regression:
     ) -> None:
         self.table = table = missingness.table
         self.missingness, self.split, self.columns = missingness, split, columns
+        self.outcome = outcome
         self.responses = np.subtract(responses, table.p)
         self.regressors = columns[columns < table.p]
-        cells = np.where(table.observed[columns], table.values[columns], np.nan).T
+        self.cells = cells = np.where(table.observed[columns], table.values[columns], np.nan).T
         r, weight = self.regressors.size, table.weight * split.kept
         self.method, self._power, self._optimism = split.method, 0.5, optimism
         self.equation: Equation

@@ -7,10 +7,8 @@ that of z and m together, in which z is filled under the normal model of all the
 import numpy as np
 
 from multidiscom._typing import Floats, Ints
-from multidiscom.inference import reasons
 from multidiscom.inference.equation import NormalEquation
-from multidiscom.inference.regression import Estimates, Regression
-from multidiscom.inference.shares import MAX_FILLED
+from multidiscom.inference.regression import Regression
 
 
 class Shifted:
@@ -18,14 +16,9 @@ class Shifted:
 
     def __init__(self, fit: Regression, column: int) -> None:
         table, columns, self.fit = fit.table, fit.columns, fit
-        if not isinstance(fit.equation, NormalEquation):
-            raise reasons.NoEstimateError(reasons.NO_SHIFT)
-        if columns.size > MAX_FILLED:
-            raise reasons.NoEstimateError(reasons.DENSE)
-        cells = np.where(table.observed[columns], table.values[columns], np.nan).T
         self._total = total = table.weight.sum()
         shape = fit.regressors.size, fit.responses.size
-        self._normal = NormalEquation(cells, table.weight, *shape, total / table.subjects.sum())
+        self._normal = NormalEquation(fit.cells, table.weight, *shape, total / table.subjects.sum())
         self._direction = (columns == column) / table.scale[column]
         absent, filling = ~table.observed[column], self._normal.filling
         self._absent = absent - table.weight @ absent / total
@@ -34,12 +27,7 @@ class Shifted:
         self._products -= shared
         self._joint = np.vstack((np.c_[filling.model.covariance, shared[:-1]], shared))
 
-    def slopes(self, predictors: Ints, shift: float) -> Estimates:
-        """Return the fit's own slopes, plus the change that a shift makes to these."""
-        pairs = zip(self._at(predictors, shift), self._at(predictors, 0.0), strict=True)
-        return self.fit.slopes(predictors, *(after - before for after, before in pairs))
-
-    def _at(self, predictors: Ints, shift: float) -> tuple[Floats, Floats]:
+    def at(self, predictors: Ints, shift: float) -> tuple[Floats, Floats]:
         """Return the slopes of the shifted columns, and each row's influence on them."""
         fit, d = self.fit, self._direction.size
         r, q = fit.regressors.size, fit.responses.size

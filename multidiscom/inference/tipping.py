@@ -10,21 +10,26 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 
-from multidiscom._typing import Floats
+from multidiscom._typing import Floats, Ints
 from multidiscom.estimators import parameters
 from multidiscom.exceptions import DataWarning, InputError
+from multidiscom.inference import reasons
 from multidiscom.inference.arguments import aligned, positions
 from multidiscom.inference.curved import with_curves
 from multidiscom.inference.design import variable_named
 from multidiscom.inference.effects import caution, tabulate
+from multidiscom.inference.imputed import Imputed
 from multidiscom.inference.information import TOLERANCE
 from multidiscom.inference.moves import readers
 from multidiscom.inference.reasons import NoEstimateError
+from multidiscom.inference.regression import Estimates, Regression
 from multidiscom.inference.regressions import Regressions
+from multidiscom.inference.shares import MAX_FILLED
 from multidiscom.inference.shifts import Shifted
 from multidiscom.inference.wald import intervals
 from multidiscom.inference.wording import describe
 from multidiscom.inputs import Dataset
+from multidiscom.inputs.order import sorted_rows
 from multidiscom.tuning.workers import one_blas_thread
 
 
@@ -44,7 +49,8 @@ def sensitivity(
     """Estimate an effect if one column's missing values lie above what the model expects.
 
     `infer` takes a missing value to be like those of subjects who are otherwise the same. Here it
-    is that plus a shift, as in the delta adjustment of multiple imputation, with no random draws.
+    is that plus a shift, as in the delta adjustment of multiple imputation. The result is
+    the same in every run.
 
     Parameters
     ----------
@@ -53,10 +59,10 @@ def sensitivity(
     predictor : label or sequence
         Whose effects to report, as in `infer`'s `predictors`.
     shifted : str
-        The name of a continuous response, or of a number that is one column of the design. A
-        shifted predictor gives effects on the continuous responses only.
+        The name of a response, or of a number that is one column of the design.
     shifts : sequence of float
-        In that column's units. A negative one lowers its missing values.
+        In that column's units or, for a response that has none, on the `scale` of its estimates,
+        such as log odds. A negative one lowers its missing values.
 
     Returns
     -------
@@ -83,19 +89,22 @@ def sensitivity(
     if fits.table.observed[column].all() or not fits.table.usable[column]:
         raise InputError(f"{shifted!r} has no missing values to shift, or too few others.")
     tipping, reason, each = np.full(fits.reason.shape, np.nan), fits.reason, []
+    order = sorted_rows(data.take(fits.table.rows))
     with one_blas_thread():
         batches, lost = list(fits), np.full(reason.shape, "", object)
         for fit, some, found in batches:
             own = dict.fromkeys(tried, found)
             try:
-                if column in fit.columns:
-                    at = cache(partial(Shifted(fit, column).slopes, some))
+                if column in fit.columns[: fit.regressors.size + fit.responses.size]:
+                    at = _shifted(fit, some, column, order)
                     own = {shift: at(shift) for shift in tried}
                     for j, k in np.ndindex(found.values.shape):
                         bounds = partial(_bounds, at, (j, k), level)
                         tipping[some[j], fit.responses[k]] = _tipping(bounds, tried)
             except NoEstimateError as error:
                 lost[some[:, None], fit.responses] = str(error)
+            except np.linalg.LinAlgError:
+                lost[some[:, None], fit.responses] = reasons.UNSTABLE
             each.append((fit, some, own))
     frames, tipping[reason != ""] = [], np.nan
     for shift in sizes.tolist():
@@ -117,13 +126,26 @@ def _column(data: Dataset, name: Any) -> int:
     schema = data.schema
     if name in schema.response_names:
         k = schema.response_names.index(name)
-        if not schema.layout.families[k].exact:
-            raise InputError(f"{name!r} is not continuous, so its values cannot be shifted.")
         return data.X.shape[1] + schema.layout.columns[k].start
     variable = variable_named(data, name, "shifted, unless it is a response,")
     if variable.name in schema.levels or variable.columns[0] in readers(data):
         raise InputError(f"{name!r} is a factor, or has several terms, so it cannot be shifted.")
     return int(variable.columns[0])
+
+
+def _shifted(fit: Regression, some: Ints, column: int, order: Ints) -> Callable[[float], Estimates]:
+    """Return a function that gives the fit's own slopes, plus the change that a shift makes."""
+    if fit.columns.size > MAX_FILLED:
+        raise NoEstimateError(reasons.DENSE)
+    whole = Imputed(fit, column, order) if fit.outcome else Shifted(fit, column)
+    values, influence = whole.at(some, 0.0)
+
+    @cache
+    def slopes(shift: float) -> Estimates:
+        moved = whole.at(some, shift)
+        return fit.slopes(some, moved[0] - values, moved[1] - influence)
+
+    return slopes
 
 
 def _bounds(

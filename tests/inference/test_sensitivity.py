@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import multidiscom as md
+from benchmarks import sensitivity as simulated
 
 
 def draw(n, shifted, seed=0):
@@ -56,15 +57,50 @@ def test_the_interval_ends_at_zero_at_the_tipping_shift():
     assert md.sensitivity(*given, "dose", "y", [0, 1]).tipping_shift.isna().all()
 
 
-def test_what_cannot_be_shifted(study):
-    study.loc[::3, "marker"] = study.loc[::5, "ill"] = np.nan
-    X, Y = study[["dose", "sex", "marker"]], study[["y", "ill"]]
+@pytest.mark.parametrize("kind", list(simulated.FAMILIES)[1:])
+@pytest.mark.parametrize("shifted", ["y", "scan"])
+def test_the_true_shift_makes_the_change_that_the_whole_table_shows(kind, shifted, monkeypatch):
+    monkeypatch.setattr(simulated, "SHIFT", shift := 1.5 if shifted == "y" else 6.0)
+    whole, given = simulated.draw(kind, shifted, 2500)
+    truth = md.infer(*whole, predictors=["dose", "scan"])
+    found = md.sensitivity(*given, ["dose", "scan"], shifted, [0, shift])
+    ignored, told = (
+        ((rows.estimate.to_numpy() - truth.estimate) / rows.std_error.to_numpy()).abs().max()
+        for _, rows in found.groupby("shift")
+    )
+    assert told < 2 < ignored
+
+
+@pytest.mark.parametrize(("shifted", "shift"), [("y", -4), ("scan", 6)])
+def test_imputing_agrees_with_the_exact_change_when_a_limit_is_never_reached(shifted, shift):
+    model, X, y = draw(1500, shifted)[1]
+    tobit = md.MultiDISCOM(0.1, families=md.Censored(upper=100)).fit(X, y)
+    per_row = {"sample_weight": 1 + X.index % 3, "groups": X.index // 2}
+    exact, imputed = (
+        md.sensitivity(each, X, y, ["dose", "scan"], shifted, [shift], **per_row)
+        for each in (model, tobit)
+    )
+    assert ((imputed.estimate - exact.estimate).abs() < exact.std_error / 3).all()
+    # It fills predictors without the response's help, and its draws add noise.
+    assert (imputed.std_error / exact.std_error).between(0.99, 1.1).all()
+
+
+def test_imputing_ignores_the_order_of_the_rows_and_finds_the_tipping_shift():
+    model, X, Y = simulated.draw("binary", "y", 500)[1]
+    found = md.sensitivity(model, X, Y, "dose", "y", [-5])
+    assert_allclose(md.sensitivity(model, X[::-1], Y[::-1], "dose", "y", [-5]).lower, found.lower)
+    tipped = md.sensitivity(model, X, Y, "dose", "y", found.tipping_shift)
+    assert_allclose(tipped.p_value, 0.05, 0.05)
+
+
+def test_a_shifted_response_leaves_the_others_alone(study):
+    study.loc[::5, "ill"] = np.nan
+    X, Y = study[["dose", "sex"]], study[["y", "ill"]]
     given = md.MultiDISCOM(0.1, families={"ill": "binary"}).fit(X, Y), X, Y, "dose"
-    for name, message in [("ill", "not continuous"), ("sex", "a factor"), ("y", "no missing")]:
+    moved = md.sensitivity(*given, "ill", [0, 2]).groupby("response").estimate.nunique()
+    assert moved.to_dict() == {"ill": 2, "y": 1}
+    for name, message in [("sex", "a factor"), ("y", "no missing")]:
         with pytest.raises(md.InputError, match=message):
             md.sensitivity(*given, name, [1])
     with pytest.raises(md.InputError, match="shifts must"):
-        md.sensitivity(*given, "marker", ["much"])
-    with pytest.warns(md.DataWarning, match="only for continuous"):
-        found = md.sensitivity(*given, "marker", [0, 1])
-    assert found.estimate.isna().tolist() == [False, False, False, True]
+        md.sensitivity(*given, "ill", ["much"])

@@ -39,9 +39,9 @@ contrast <- function(fit, variable, values = NULL, by = NULL, ..., x = NULL, y =
 #'
 #' @inheritParams infer
 #' @param predictor Whose effects to report, as in [infer()]'s `predictors`.
-#' @param shifted The name of a continuous response, or of a number that is one column of the
-#'   design. A shifted predictor gives effects on the continuous responses only.
-#' @param shifts Numbers, in that column's units.
+#' @param shifted The name of a response, or of a number that is one column of the design.
+#' @param shifts Numbers, in that column's units or, for a response that has none, on the `scale`
+#'   of its estimates, such as log odds.
 #' @param ... `level`.
 #' @return [infer()]'s rows for each `shift`. `tipping_shift` is the shift nearest to zero at which
 #'   the interval starts or ceases to hold zero, or `NA` if none lies between zero and the shifts.
