@@ -1,11 +1,15 @@
 """The coverage and the speed of `validate`, on simulated cohorts.
 
 python -m benchmarks.validation coverage [DRAWS]
+python -m benchmarks.validation small [DRAWS]
+python -m benchmarks.validation entry [DRAWS]
 python -m benchmarks.validation speed
 """
 
 import sys
 import time
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,8 +17,11 @@ import pandas as pd
 
 import multidiscom as md
 from benchmarks.tables import markdown
+from multidiscom.clinic.validation import MIN_EVIDENCE
+from multidiscom.families import Record
 from multidiscom.performance.cohort import Cohort
 from multidiscom.performance.sampling import Sample
+from multidiscom.performance.targets import Target
 
 FAMILIES = {
     "score": "continuous",
@@ -56,37 +63,82 @@ def fitted(name: str) -> Any:
     return model.fit(data.filter(like="x"), Y)
 
 
+def population(name: str, people: pd.DataFrame) -> Target:
+    model = fitted(name)
+    cohort = Cohort(model.result_, model.schema_.align(people, people, partial=True), HORIZON)
+    return cohort.targets([name])[name][0]
+
+
+def covered(whole: Target, parts: Iterable[Target]) -> dict[str, str]:
+    """The percentage of draws with intervals, and of intervals that hold the population's value."""
+    truth, hits = whole.skill() | whole.calibration(), []
+    for part in parts:
+        hits.append(hit := dict.fromkeys(truth, np.nan))
+        if part.evidence >= MIN_EVIDENCE:
+            for measure, found in (part.skill() | part.calibration()).items():
+                lower, upper = part.sample.interval(found, 0.95, measure)
+                if not np.isnan(lower):
+                    hit[measure] = float(lower <= truth[measure].value <= upper)
+    table = pd.DataFrame(hits)
+    shares = {"given": table.notna().any(axis=1).mean(), **table.mean()}
+    return {name: f"{100 * share:.1f}" for name, share in shares.items()}
+
+
+def sampled(whole: Target, rows: Any, weight: Any = 1.0, size: int = 1) -> Target:
+    """Some rows, with their weights, in groups of one size."""
+    ones = np.ones(len(rows))
+    sample = Sample(weight * ones, np.arange(len(rows)) // size, ones)
+    return replace(whole.take(rows), sample=sample)
+
+
+def show(rows: list[dict[str, Any]]) -> None:
+    print(markdown(pd.DataFrame(rows).fillna("").astype(str).to_dict("records")))
+
+
 def coverage(draws: int) -> None:
     """Draw cohorts from one large population, whose own measures are the truth."""
     people, rows = draw(1, POPULATION), []
+    chance = np.where(people.x0 > 0, 3.0, 1.0)
     for name in FAMILIES:
-        model, rng = fitted(name), np.random.default_rng(2)
-        cohort = Cohort(model.result_, model.schema_.align(people, people, partial=True), HORIZON)
-        whole = cohort.targets([name])[name][0]
-        truth = whole.skill() | whole.calibration()
-        chance, ones = np.where(people.x0 > 0, 3.0, 1.0), np.ones(SUBJECTS)
-        for design in ("simple", "weighted", "grouped"):
-            hits = dict.fromkeys(truth, 0)
-            for _ in range(draws):
-                picked, weight, group = (
-                    rng.integers(POPULATION, size=SUBJECTS),
-                    ones,
-                    np.arange(SUBJECTS),
-                )
-                if design == "weighted":
-                    picked = chance.cumsum().searchsorted(rng.uniform(0, chance.sum(), SUBJECTS))
-                    weight = 1 / chance[picked]
-                if design == "grouped":
-                    group = group // 2
-                    picked = picked[group] // 2 * 2 + np.arange(SUBJECTS) % 2
-                part = whole.take(picked)
-                part = type(part)(**vars(part) | {"sample": Sample(weight, group, ones)})
-                for measure, found in (part.skill() | part.calibration()).items():
-                    lower, upper = part.sample.interval(found, 0.95, measure)
-                    hits[measure] += lower <= truth[measure].value <= upper
-            shares = {measure: f"{100 * n / draws:.1f}" for measure, n in hits.items()}
-            rows.append({"response": name, "design": design} | shares)
-    print(markdown(pd.DataFrame(rows).fillna("").to_dict("records")))
+        whole, rng, shape = population(name, people), np.random.default_rng(2), (draws, SUBJECTS)
+        simple = rng.integers(POPULATION, size=shape)
+        uneven = chance.cumsum().searchsorted(rng.uniform(0, chance.sum(), shape))
+        pairs = rng.integers(POPULATION, size=shape)[:, : SUBJECTS // 2].repeat(2, axis=1) // 2 * 2
+        designs = {
+            "simple": [sampled(whole, own) for own in simple],
+            "weighted": [sampled(whole, own, 1 / chance[own]) for own in uneven],
+            "grouped": [sampled(whole, own + np.arange(SUBJECTS) % 2, size=2) for own in pairs],
+        }
+        rows += [{"response": name, "design": k} | covered(whole, v) for k, v in designs.items()]
+    show(rows)
+
+
+def small(draws: int) -> None:
+    """One missing pattern of a few subjects."""
+    people, rows = draw(1, POPULATION).query("x2.isna()"), []
+    for name in FAMILIES:
+        whole, rng = population(name, people), np.random.default_rng(2)
+        for n in (30, 60):
+            parts = (sampled(whole, own) for own in rng.integers(len(people), size=(draws, n)))
+            rows.append({"response": name, "subjects": n} | covered(whole, parts))
+    show(rows)
+
+
+def entry(draws: int) -> None:
+    """Some enter late, if they last so long. The truth is that of everyone, from time zero."""
+    people, rows = draw(1, POPULATION), []
+    for name in ("days", "time"):
+        whole, rng = population(name, people), np.random.default_rng(2)
+        for late in (0.5, 1.0):
+            start = rng.uniform(0, HORIZON / 2, POPULATION) * (rng.random(POPULATION) < late)
+            seen = replace(whole, y=Record(whole.y.value, {**whole.y.marks, "entry": start}))
+            entered = np.flatnonzero(whole.y.value > start)
+            for n in (60, SUBJECTS):
+                parts = [sampled(seen, own) for own in rng.choice(entered, (draws, n))]
+                rows.append({"response": name, "late": late, "subjects": n} | covered(whole, parts))
+                among = covered(sampled(seen, entered), parts)["concordance"]
+                rows[-1]["concordance among entrants"] = among
+    show(rows)
 
 
 def speed() -> None:
@@ -100,4 +152,5 @@ def speed() -> None:
 
 
 if __name__ == "__main__":
-    speed() if sys.argv[1:] == ["speed"] else coverage(int([*sys.argv, 1000][2]))
+    run = {each.__name__: each for each in (coverage, small, entry)}
+    speed() if sys.argv[1:] == ["speed"] else run[sys.argv[1]](int([*sys.argv, 1000][2]))

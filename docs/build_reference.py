@@ -17,13 +17,18 @@ OTHERS = [
     "multidiscom.moments.frobenius_weights",
     "multidiscom.moments.pairwise_moments",
     "multidiscom.solver.graphical_lasso",
-    "multidiscom.inference.stability.Stability",
     "multidiscom.report.diagnosis.Diagnosis",
     "multidiscom.report.equation.Equation",
     "multidiscom.report.summary.Summary",
     "multidiscom.report.summary.summarize",
 ]
 LISTS = {"Parameters", "Attributes", "Returns", "Yields", "Raises", "Warns"}
+# The data that an estimator's methods take, which each need not describe again.
+DATA = {
+    "X": "As in `fit`, with the fitted columns, and NaN for missing values.",
+    "y": "As in `fit`.",
+    "sample_weight": "As in `fit`.",
+}
 
 
 def public_objects() -> dict[str, Any]:
@@ -71,7 +76,14 @@ def is_result(item: type) -> bool:
 def sections(item: Any) -> dict[str, str]:
     """A numpydoc docstring's sections by heading. The opening text is under ""."""
     opening, *rest = re.split(r"^(\w[\w ]*)\n-{3,}\n", inspect.getdoc(item) or "", flags=re.M)
-    return {"": opening, **dict(zip(rest[::2], rest[1::2], strict=True))}
+    found = {"": opening, **dict(zip(rest[::2], rest[1::2], strict=True))}
+    if inspect.isfunction(item) and item.__module__.startswith("multidiscom.estimators"):
+        own = found.get("Parameters", "")
+        named = {name for names, _, _ in entries(own) for name in names.split(", ")}
+        left = [p.name for p in parameters(item) if p.name in DATA.keys() - named]
+        if listed := "".join(f"{name}\n    {DATA[name]}\n" for name in left) + own:
+            return {"": opening, "Parameters": ""} | found | {"Parameters": listed}
+    return found
 
 
 def entries(section: str) -> list[tuple[str, str, str]]:

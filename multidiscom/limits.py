@@ -13,6 +13,7 @@ import numpy as np
 
 from multidiscom.exceptions import SizeError
 
+CELL = 8  # bytes
 _NEVER_REFUSED = 1e8  # bytes
 _WORKING_COPIES = 7  # of the rows, beside one for each fold
 _ADDED_COLUMNS = {"additive": 12, "interactions": 48}  # typically
@@ -60,13 +61,11 @@ class Job(NamedTuple):
         """Return the bytes held throughout a fit, by the remedy that would lower them."""
         p, q, n_fits = self.n_predictors, self.n_responses, self.n_folds + 1
         # The folds' rows, and each training set's standardised copy.
-        rows = 8 * kept_rows * (p + q) * (n_fits + 1)
+        rows = CELL * kept_rows * (p + q) * (n_fits + 1)
+        fits = CELL * q * ((2 * q + p) * 4 * n_fits + (3 * q + 2 * p) * self.path_length)
         scattered = n_patterns > kept_rows / (p + q) and n_patterns > 100
-        return {
-            _STRAY_CELLS.format(patterns=n_patterns) if scattered else _FEWER_COLUMNS: rows,
-            _FEWER_RESPONSES: 8 * q * (q * (8 * n_fits + 3 * self.path_length))
-            + 8 * q * (p * (4 * n_fits + 2 * self.path_length)),
-        }
+        remedy = _STRAY_CELLS.format(patterns=n_patterns) if scattered else _FEWER_COLUMNS
+        return {remedy: rows, _FEWER_RESPONSES: fits}
 
 
 def available_memory() -> int:
@@ -130,5 +129,5 @@ def require_room_to_read(X: Any) -> None:
     if len(shape) == 2 and not hasattr(X, "nnz"):
         ready = isinstance(X, np.ndarray) and X.dtype == float and X.flags.c_contiguous
         remedy = STREAM_REMEDY if shape[0] > shape[1] else _FEWER_COLUMNS
-        size = prod(shape) * (1 if ready else 9)
+        size = prod(shape) * (1 if ready else 1 + CELL)  # a mask, and a copy
         require_memory(f"Reading {shape[0]:,} rows of {shape[1]:,} predictors", {remedy: size})

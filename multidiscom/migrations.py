@@ -64,11 +64,13 @@ class PlainClock(Clock):
         )
 
 
-def fields_of_version_2(record: str, given: dict[str, Any]) -> dict[str, Any]:
-    """Return today's fields for a record of the second format, whose only link was the probit."""
-    if record == "Survival" and (knots := given.pop("knots")):
+def fields_of_today(record: str, given: dict[str, Any]) -> dict[str, Any]:
+    """Return today's fields for any record. The second format's only link was the probit."""
+    if record not in ("Binary", "Ordinal", "Survival") or "link" in given:
+        return given
+    if knots := given.pop("knots", None):
         given |= {"clocks": [[PlainClock.at(knots)]], "stratum_shares": [1.0], "baseline_of": [0]}
-    return given | ({"link": "probit"} if record in ("Binary", "Ordinal", "Survival") else {})
+    return given | {"link": "probit"}
 
 
 def from_version_2(model: Any) -> None:

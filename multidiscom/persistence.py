@@ -7,7 +7,6 @@ import math
 import os
 import uuid
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -18,11 +17,10 @@ from typing import IO, Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 
 from multidiscom.exceptions import InputError
 from multidiscom.families import FAMILIES
-from multidiscom.migrations import fields_of_version_2, from_version_1, from_version_2
+from multidiscom.migrations import fields_of_today, from_version_1, from_version_2
 from multidiscom.result import Result
 
 FORMAT_VERSION = 3
@@ -68,7 +66,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         The file, by convention ``.npz``. One that exists is replaced whole or not at all.
     """
     with atomic_write(Path(path)) as file:
-        _write(model, file)
+        file.write(to_bytes(model))
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -91,13 +89,6 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     with open(path, "rb") as file:
         return _read(file, os.fspath(path))
-
-
-def to_bytes(model: Any) -> bytes:
-    """The contents of the file that `save` would write."""
-    buffer = io.BytesIO()
-    _write(model, buffer)
-    return buffer.getvalue()
 
 
 def from_bytes(data: bytes | bytearray | memoryview) -> Any:
@@ -125,26 +116,27 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
             draft.unlink()
 
 
-def _write(model: Any, file: IO[bytes]) -> None:
+def to_bytes(model: Any) -> bytes:
+    """The contents of the file that `save` writes."""
     name = type(model).__name__
     if name not in _ESTIMATORS:
         raise InputError(f"Only MultiDISCOM and MultiDISCOMCV can be saved, not {name}.")
-    check_is_fitted(model)
-    params = model._settings
+    result = model.result_
     arrays: list[np.ndarray] = []
     manifest = {
         "format": "multidiscom",
         "version": FORMAT_VERSION,
         "estimator": name,
-        "params": _encode_fields(_without_rows(params, model.result_), arrays),
-        "result": _encode(model.result_, arrays),
+        "params": _encode_fields(_without_rows(model._settings, result), arrays),
+        "result": _encode(result, arrays),
     }
     # A bare ZipInfo has a fixed date, so the same model always gives the same bytes.
-    with zipfile.ZipFile(file, "w") as archive:
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, allow_nan=False))
         for k, array in enumerate(arrays):
             with archive.open(zipfile.ZipInfo(f"{k}.npy"), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
+    return file.getvalue()
 
 
 def _without_rows(params: dict[str, Any], result: Result) -> dict[str, Any]:
@@ -209,7 +201,9 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
 def _read(file: IO[bytes], source: str) -> Any:
     try:
         with zipfile.ZipFile(file) as archive:
-            _require_stored(archive, file.seek(0, os.SEEK_END))
+            # A model is never compressed, so reading it takes memory in proportion to the file.
+            if sum(member.file_size for member in archive.infolist()) > file.seek(0, os.SEEK_END):
+                raise ValueError("its parts claim more bytes than it has")
             manifest = json.loads(archive.read(_MANIFEST))
             if manifest["format"] != "multidiscom":
                 raise ValueError("unknown format")
@@ -233,30 +227,13 @@ def _read(file: IO[bytes], source: str) -> Any:
             if manifest["version"] == 2:
                 from_version_2(model)
             return model
-    except _NewerFileError:
+    except (_NewerFileError, MemoryError):
         raise
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        AttributeError,
-        EOFError,
-        LookupError,
-        OverflowError,
-        OSError,
-        RuntimeError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except Exception as error:  # damage can surface as almost any kind
         raise InputError(
             f"{source} is damaged, or is not a multidiscom model ({type(error).__name__}: "
             f"{error}). Copy it again from its source, or fit again."
         ) from None
-
-
-def _require_stored(archive: zipfile.ZipFile, size: int) -> None:
-    """A model is never compressed, so reading it takes memory in proportion to the file."""
-    if sum(member.file_size for member in archive.infolist()) > size:
-        raise ValueError("its parts claim more bytes than it has")
 
 
 def _read_array(member: bytes, name: str) -> np.ndarray:
@@ -292,7 +269,7 @@ def _decode(value: Any, arrays: _Unread) -> Any:
     ((kind, content),) = value.items()
     if kind == "record":
         name, fields = content[0], _decode_fields(content[1], arrays)
-        return _record(name)(**(fields if "link" in fields else fields_of_version_2(name, fields)))
+        return _record(name)(**fields_of_today(name, fields))
     match kind, _decode(content, arrays):
         case "float", str(text):
             return float(text)

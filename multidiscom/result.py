@@ -112,8 +112,6 @@ class Result:
 
     def forecasts(self, X: Floats) -> list[Floats]:
         """Return what each response's measures need."""
-        if not self.schema.families:
-            return list(self.predict(X).T)
         pairs = zip(self.schema.layout.families, self.laws(X), strict=True)
         return [family.forecast(law) for family, law in pairs]
 
@@ -127,13 +125,22 @@ class Result:
 
     def laws(self, X: Floats, given: Given = None) -> list[Law]:
         """Return each response's latent law in each row."""
-        rest = self.residual_covariance, self._cuts
+        if not self.schema.families:
+            # Continuous responses need no covariances, which cost the square of their number.
+            mean, added = self.predictor_model.predict(X, self.coef)
+            mean += self.levels(X)
+            return [
+                Law(mean[:, own], added[:, own, None], self.residual_covariance[own, own], cuts)
+                for own, cuts in zip(self.schema.layout.columns, self.cuts, strict=True)
+            ]
+        rest = self.residual_covariance, self.cuts
         each = [self.schema.layout.laws(*self.latent(part), *rest) for part in self._batches(X)]
         laws = [Law.join(laws) for laws in zip(*each, strict=True)]
         return [law._replace(marks=given[k]) for k, law in enumerate(laws)] if given else laws
 
     @property
-    def _cuts(self) -> list[Floats]:
+    def cuts(self) -> list[Floats]:
+        """Each response's thresholds, which may be none."""
         return self.thresholds or [np.empty(0)] * len(self.schema.response_names)
 
     def _batches(self, values: Floats) -> list[Floats]:
@@ -164,6 +171,6 @@ class Result:
         errors = self.residual_covariance if definite else self.covariance
         layout, found = self.schema.layout, []
         for x, y in zip(self._batches(X), self._batches(records), strict=True):
-            (mean, hidden), ties = self.latent(x), layout.ties(layout.readings(y), self._cuts)
+            (mean, hidden), ties = self.latent(x), layout.ties(layout.readings(y), self.cuts)
             found.append(log_probability(layout.cells(y), mean, hidden, errors, ties))
         return np.concatenate(found)

@@ -14,16 +14,18 @@ from markupsafe import Markup
 
 from multidiscom import plot
 from multidiscom.clinic.validation import Validation, validate
+from multidiscom.estimators.classifier import underlying
 from multidiscom.exceptions import InputError
 from multidiscom.inference.effects import infer
 from multidiscom.inputs.patterns import modality_parts
 from multidiscom.persistence import atomic_write
 from multidiscom.report.layout import Section, format_cell, pattern_section, split_patterns
-from multidiscom.report.outcomes import ratio_sections
+from multidiscom.report.outcomes import effect_section, ratio_sections
 
 # Of what is shown: a table's rows, responses with figures, and patterns with an equation.
 _MAX_ROWS, _MAX_RESPONSES, _MAX_EQUATIONS, _MAX_SLOPES = 40, 8, 4, 2000
 _DPI, _CSS_DPI = 130, 85
+_PEOPLE = ("Missing patterns", "Modalities", "Outcomes")  # the summary's sections about them
 _LEFT_TO_AUTHORS = (
     "Warnings about the data can name subjects, so they are not copied here. diagnose gives them.",
     "Missingness was assumed to depend only on what was observed. Performance may differ where "
@@ -79,6 +81,7 @@ def write_report(
     """
     import matplotlib.pyplot as plt
 
+    model = underlying(model)
     Y, per_row = X if Y is None else Y, {"sample_weight": sample_weight, "groups": groups}
     found, why = validate(model, X, Y, horizon, level=level, **per_row), []
     if effects is None and found.apparent:
@@ -87,35 +90,22 @@ def write_report(
         except InputError as error:
             why = [f"No effects are given. {error}"]
     summary, schema = model.summary(), model.schema_
-    people = ["Missing patterns", "Modalities", "Outcomes"]
+    people = [s for s in summary.sections if s.title in _PEOPLE]
+    fit = [s for s in summary.sections if s.title not in _PEOPLE]
     new = pattern_section(found.patterns, _MAX_ROWS, "Missing patterns in the validation cohort")
+    people += [new] * (not found.apparent)
     # A table that was rebuilt, as from R or a file, no longer says how it was made.
     described = [effects] * (effects is not None and "methods" in effects.attrs)
+    performance = "Apparent performance" if found.apparent else "Validation"
     with plt.ioff():
         shape = plot.curves(model)[0] if model.result_.curved else plot.coefficients(model)
-        forest = [] if effects is None else [_picture(plot.forest(effects, model))]
-        curves = _curves(model, found, X, Y, sample_weight)
+        curves = [*map(_picture, _curves(model, found, X, Y, sample_weight))]
         parts = [
             _Part("Methods", [model.methods(*described)]),
-            _Part(
-                "Participants",
-                sections=[s for s in summary.sections if s.title in people]
-                + [new] * (not found.apparent),
-                figures=[_picture(plot.patterns(model))],
-            ),
-            _Part(
-                "Model",
-                (),
-                [s for s in summary.sections if s.title not in people],
-                [_picture(shape)],
-            ),
-            _Part("Effects", why, _effects(effects), forest),
-            _Part(
-                "Apparent performance" if found.apparent else "Validation",
-                (),
-                found.sections,
-                [*map(_picture, curves)],
-            ),
+            _Part("Participants", (), people, [_picture(plot.patterns(model))]),
+            _Part("Model", (), fit, [_picture(shape)]),
+            _Part("Effects", why) if effects is None else _effects(model, effects),
+            _Part(performance, (), found.sections, curves),
             _Part("Limitations", _LEFT_TO_AUTHORS),
             _equations(model, list(found.horizons.values())),
         ]
@@ -173,23 +163,17 @@ def _curves(model: Any, found: Validation, X: Any, Y: Any, weight: Any) -> Itera
             yield plot.survival(model, X, Y, name, cause=cause, sample_weight=weight)
 
 
-def _effects(effects: pd.DataFrame | None) -> list[Section]:
+def _effects(model: Any, effects: pd.DataFrame) -> _Part:
     """The ratios, and the other effects on their own scales."""
-    sections = ratio_sections(effects, _MAX_ROWS)
-    if effects is None:
-        return sections
+    sections = [*ratio_sections(effects, _MAX_ROWS)]
     rest = effects[effects["ratio"].isna()] if "ratio" in effects else effects
     columns = ["predictor", "estimate", "lower", "upper", "p_value", "q_value", "n"]
     for name, own in rest.dropna(subset="estimate").groupby("response", sort=False):
-        notes = ["Not shrunken, and per unit of the predictor."]
-        if len(own) > _MAX_ROWS:
-            own = own.sort_values("p_value", kind="stable")
-            notes.append("The smallest p-values come first, which overstates their effects.")
-        title = f"Effects on {name}, with confidence intervals"
-        sections.append(Section(title, own[columns], tuple(notes), _MAX_ROWS))
+        sections.append(effect_section(f"Effects on {name}", own[columns], "p_value", _MAX_ROWS))
     withheld = effects[effects["estimate"].isna() & effects["reason"].astype(bool)]
     table = withheld[["response", "predictor", "reason"]]
-    return [*sections, Section("Effects that these data cannot give", table, max_rows=_MAX_ROWS)]
+    sections.append(Section("Effects that these data cannot give", table, max_rows=_MAX_ROWS))
+    return _Part("Effects", (), sections, [_picture(plot.forest(effects, model))])
 
 
 def _equations(model: Any, times: list[float]) -> _Part:

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 
 from multidiscom._typing import Mask
+from multidiscom.calibration import MIN_ROWS
 from multidiscom.estimators import parameters
+from multidiscom.estimators.classifier import underlying
 from multidiscom.exceptions import InputError
 from multidiscom.families.measures import Estimate
 from multidiscom.inputs.messages import listing
@@ -20,10 +21,8 @@ from multidiscom.plot import risk_figures, risks
 from multidiscom.report.layout import Page, Section, format_cell
 from multidiscom.report.outcomes import WORDS
 
-MIN_SUBJECTS = (
-    10  # fewer are not shown apart, since their measures would be nearly their own values
-)
-_MIN_EVIDENCE = 5  # subjects with the rarer outcome, the usual least for a normal approximation
+MIN_SUBJECTS = MIN_ROWS  # fewer are not shown apart: their measures would be nearly their values
+MIN_EVIDENCE = 5  # subjects with the rarer outcome, the usual least for a normal approximation
 _COLUMNS = ["measure", "estimate", "lower", "upper", "n", "events"]
 _CURVES = ["response", "pattern", "level"]
 
@@ -77,7 +76,7 @@ class Validation(Page):
     def _rows(
         self, target: Target, part: str, found: dict[str, Estimate], gain: bool = False
     ) -> Any:
-        enough, n = target.evidence >= _MIN_EVIDENCE, round(target.sample.copies.sum())
+        enough, n = target.evidence >= MIN_EVIDENCE, round(target.sample.copies.sum())
         for measure, each in found.items():
             scale = "" if gain else measure
             ends = target.sample.interval(each, self.level, scale) if enough else (np.nan,) * 2
@@ -102,10 +101,11 @@ class Validation(Page):
             "calibration slope under 1 means that predictions are too extreme, and "
             "observed/expected over 1 that they are too low.": True,
             f"Risks and events are by the time {times}, and censoring is taken to be unrelated to "
-            "the predictors. The concordance is over the whole follow-up.": times,
+            "the predictors. The concordance is over the whole follow-up, so it depends on when "
+            "these subjects entered and left.": times,
             f"Patterns of under {MIN_SUBJECTS} subjects are pooled or, if still too few, are only "
             "in 'all'.": self.patterns["n"].min() < MIN_SUBJECTS,
-            f"An interval needs {_MIN_EVIDENCE} subjects with the event and {_MIN_EVIDENCE} "
+            f"An interval needs {MIN_EVIDENCE} subjects with the event and {MIN_EVIDENCE} "
             "without. n/a is what these rows cannot show, such as a risk past their follow-up, or "
             "a ratio on a scale with negative values.": self.table["lower"].isna().any(),
         }
@@ -151,12 +151,12 @@ def validate(
     sample_weight: Any = None,
     groups: Any = None,
 ) -> Validation:
-    """Measure a model's discrimination and calibration in new subjects, without refitting it.
+    """Return a `Validation` of a model's discrimination and calibration in new subjects.
 
     Parameters
     ----------
-    model : MultiDISCOM or MultiDISCOMCV
-        A fitted model.
+    model : MultiDISCOM, MultiDISCOMCV or MultiDISCOMClassifier
+        A fitted model. It is not refitted.
     X : array, data frame or dict of tables
         As in `predict`.
     Y : array or data frame, optional
@@ -168,18 +168,13 @@ def validate(
         Of the intervals.
     sample_weight, groups : array-like, optional
         As in `fit`. The weights are of the model's `weight_type`.
-
-    Returns
-    -------
-    Validation
     """
-    check_is_fitted(model)
-    if not hasattr(model, "schema_"):
-        raise InputError("Pass a MultiDISCOM or MultiDISCOMCV. Either takes labels as a response.")
+    model = underlying(model)
     data = model.schema_.align(X, X if Y is None else Y, sample_weight, groups, partial=True)
     cohort = Cohort(model.result_, data, horizon)
     timed = [name for name, (family, _) in cohort.responses.items() if family.timed]
-    if horizon is not None and not (timed and set(_keys(horizon)) <= set(timed)):
+    named = set(horizon) if isinstance(horizon, dict) else set()
+    if horizon is not None and not (timed and named <= set(timed)):
         raise InputError(f"horizon is for survival responses: {listing(timed) or 'there is none'}.")
     cohort.rows = {
         k: v for k, v in cohort.rows.items() if cohort.sample.take(v).size >= MIN_SUBJECTS
@@ -192,10 +187,6 @@ def validate(
     return Validation(cohort, parameters.level(level))
 
 
-def _keys(horizon: Any) -> Any:
-    return horizon if isinstance(horizon, dict) else ()
-
-
 def _patterns(present: Mask, target: Target, modalities: list[str]) -> dict[str, Mask]:
     """The rows of each pattern, commonest first."""
     kinds, kind = unique_rows(present)
@@ -206,9 +197,9 @@ def _patterns(present: Mask, target: Target, modalities: list[str]) -> dict[str,
             absent = ", ".join(np.array(modalities)[~kinds[k]])
             parts[f"without {absent}" if absent else "complete"] = rows
             rest &= ~rows
-    return parts | (
-        {"rarer patterns": rest} if target.sample.take(rest).size >= MIN_SUBJECTS else {}
-    )
+    if target.sample.take(rest).size >= MIN_SUBJECTS:
+        parts["rarer patterns"] = rest
+    return parts
 
 
 def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
@@ -218,21 +209,15 @@ def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
 
 def _printed(rows: pd.DataFrame, part: str) -> pd.DataFrame:
     """A line per measure, with each part's name and counts on its first."""
-    lines, last = [], None
-    for name, measure, value, lower, upper, n, events in rows[[part, *_COLUMNS]].to_numpy():
-        counts = [name, format_cell(n), "" if np.isnan(events) else f"{events:,.0f}"]
-        ends = "" if np.isnan(lower) else f" ({_number(lower)} to {_number(upper)})"
-        lines.append(
-            [
-                *(counts if name != last else [""] * 3),
-                WORDS.get(measure, measure),
-                _number(value) + ends,
-            ]
-        )
-        last = name
-    table = pd.DataFrame(lines, columns=[part, "n", "events", "measure", "estimate"])
-    return table if table["events"].any() else table.drop(columns="events")
+    table = rows[[part]].assign(
+        n=rows["n"].map(format_cell),
+        events=rows["events"].map("{:,.0f}".format, na_action="ignore"),
+    )
+    table = table.dropna(axis=1, how="all").mask(rows[part].duplicated(), "", axis=0)
+    estimates = [*map(_with_interval, rows["estimate"], rows["lower"], rows["upper"])]
+    return table.assign(measure=rows["measure"].replace(WORDS), estimate=estimates)
 
 
-def _number(value: float) -> str:
-    return format_cell(value) if value else "0"
+def _with_interval(*numbers: float) -> str:
+    value, lower, upper = (format_cell(number) if number else "0" for number in numbers)
+    return value if np.isnan(numbers[1]) else f"{value} ({lower} to {upper})"

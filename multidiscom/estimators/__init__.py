@@ -1,4 +1,4 @@
-"""The two scikit-learn estimators."""
+"""The scikit-learn estimators."""
 
 from multidiscom.estimators.classifier import MultiDISCOMClassifier
 from multidiscom.estimators.fixed import MultiDISCOM

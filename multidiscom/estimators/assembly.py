@@ -42,7 +42,7 @@ def assemble(
     chosen: Chosen,
     tuning: Tuning | None,
 ) -> Result:
-    """Build the result. `shared` holds the parameters that both estimators have."""
+    """Build the result. `shared` has arguments of `MultiDISCOM`, which the chosen ones replace."""
     training, ((_, setting, level, _), *others), borrowing, solution = chosen
     data, p, layout = training.data, training.data.n_predictors, schema.layout
     center, residual, cuts = training.source(setting.moments).center, solution.residual, None

@@ -1,51 +1,35 @@
-"""What both estimators share: views of the result, prediction, reports and saving."""
+"""What both estimators share: the course of a fit, views of its result, reports and saving."""
 
 from copy import copy, deepcopy
 from operator import attrgetter
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from multidiscom import streaming
+from multidiscom import persistence, streaming
 from multidiscom._typing import Floats
-from multidiscom.estimators import outcomes, parameters
+from multidiscom.estimators import parameters
+from multidiscom.estimators.predicting import Predicting
+from multidiscom.estimators.presence import with_presence
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset, Schema
 from multidiscom.inputs.census import Census
 from multidiscom.inputs.messages import listing
+from multidiscom.inputs.responses import Request
+from multidiscom.report.equation import Equation, equation
+from multidiscom.report.methods import paragraph
+from multidiscom.report.summary import Summary, summarize
 from multidiscom.result import Result
 from multidiscom.terms.expansion import SHAPES
 from multidiscom.tuning.balance import Balanced, balanced
 from multidiscom.tuning.shapes import require_linear
-from multidiscom.tuning.splits import Splits
+from multidiscom.tuning.splits import Splits, no_splits
 from multidiscom.tuning.training import Options
-
-if TYPE_CHECKING:
-    from multidiscom.report.summary import Summary
-
-_SHARED_PARAMETERS = (
-    "modalities",
-    "covariates",
-    "formula",
-    "id_column",
-    "missing",
-    "weight_type",
-    "families",
-    "shape",
-    "precision",
-    "network",
-    "penalty_factor",
-    "penalize_diagonal",
-    "standardize",
-    "presence",
-    "tol",
-    "max_iter",
-)
 
 
 def view(path: str) -> Any:
@@ -64,24 +48,8 @@ def as_fitted(model: Any) -> Any:
     return model
 
 
-class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
+class BaseDISCOM(Predicting, MultiOutputMixin, RegressorMixin, BaseEstimator):
     """A fitted Multi-DISCOM model, however its penalties were chosen."""
-
-    modalities: Any
-    covariates: Any
-    weight_type: str
-    families: Any
-    shape: str
-    moments: str
-    covariance_weights: Any
-    precision: Any
-    network: str
-    penalty_factor: Any
-    penalize_diagonal: bool
-    standardize: bool
-    presence: bool | str
-    tol: float
-    max_iter: int
 
     schema_ = view("schema")
     fitted_params_ = view("fitted_params")
@@ -113,13 +81,19 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     @property
     def result_(self) -> Result:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._result
 
     @result_.setter
     def result_(self, result: Result) -> None:
-        # The parameters are frozen with it, since `set_params` only prepares the next fit.
         self._result = result
-        self._settings = self.get_params(deep=False) | self._shared_parameters()
+        # The parameters are frozen with it, since `set_params` only prepares the next fit. The two
+        # that may be generators are not copied.
+        self._settings = {
+            name: value if name in ("cv", "random_state") else deepcopy(value)
+            for name, value in self.get_params(deep=False).items()
+        }
 
     @property
     def coef_(self) -> Any:
@@ -136,7 +110,7 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     @property
     def thresholds_(self) -> dict[str, Floats]:
-        pairs = zip(self.schema_.response_names, self.result_.thresholds or (), strict=False)
+        pairs = zip(self.schema_.response_names, self.result_.cuts, strict=True)
         return {name: cuts.copy() for name, cuts in pairs if cuts.size}
 
     @property
@@ -179,220 +153,13 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         sample_weight, groups, folds : column or None, default=None
             The columns of weights, of labels that stay in one fold, and of fold labels. Without
             `folds`, the folds are those of `multidiscom.chunk_folds`.
-
-        Returns
-        -------
-        self
         """
         require_linear(self.shape)
         roles = streaming.Roles(responses, predictors, sample_weight, groups, folds)
         self.result_ = self._fit_splits(*streaming.read_chunks(self, source, roles))
         return self
 
-    def predict(self, X: Any) -> Floats:
-        """Predict the responses. Absent predictors count at their means given the observed ones.
-
-        The prediction is the mean (continuous, censored, count), the chance of the second level
-        (binary), the expected position of the level (ordinal), the position of the likeliest level
-        (classes), or the median time (survival), which is infinite if the follow-up does not reach
-        it. Positions count from zero. X may hold a count's exposure and a time's strata.
-
-        Parameters
-        ----------
-        X : array, data frame or dict of tables
-            With the fitted columns, and NaN for missing values.
-
-        Returns
-        -------
-        ndarray of shape (m, q), or (m,) after a fit to a one-dimensional Y
-        """
-        check_is_fitted(self)
-        found = self.result_.predict(self.schema_.encode(X)[0], self.schema_.given(X))
-        return self._as_given(found, axis=1)
-
-    def predict_probabilities(self, X: Any, response: str | int | None = None) -> pd.DataFrame:
-        """Return the chance of each level, averaged over what absent predictors may be.
-
-        Parameters
-        ----------
-        X : array, data frame or dict of tables
-            As in `predict`.
-        response : str, int or None, default=None
-            A binary, ordinal or class response, by name or position. None takes the only one.
-
-        Returns
-        -------
-        DataFrame
-            A row per subject, and a column per level, in order.
-        """
-        check_is_fitted(self)
-        return outcomes.probabilities(self.result_, X, response)
-
-    def predict_survival(
-        self, X: Any, times: Any, response: str | int | None = None
-    ) -> pd.DataFrame:
-        """Return the chance of no event by each time, averaged over what absent predictors may be.
-
-        Parameters
-        ----------
-        X : array, data frame or dict of tables
-            As in `predict`.
-        times : number or sequence
-            Past the end of the training data's follow-up, a chance is NaN.
-        response : str, int or None, default=None
-            A survival response, by name or position. None takes the only one.
-
-        Returns
-        -------
-        DataFrame
-            A row per subject, and a column per time.
-        """
-        check_is_fitted(self)
-        return outcomes.survival(self.result_, X, times, response)
-
-    def predict_incidence(
-        self, X: Any, times: Any, response: str | int | None = None, cause: Any = None
-    ) -> pd.DataFrame:
-        """Return the chance that the first event comes by each time, and is of one cause.
-
-        Parameters
-        ----------
-        X, times, response
-            As in `predict_survival`.
-        cause : a status or None, default=None
-            None takes the only one.
-
-        Returns
-        -------
-        DataFrame
-            A row per subject, and a column per time.
-        """
-        check_is_fitted(self)
-        return outcomes.incidence(self.result_, X, times, response, cause)
-
-    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Floats, Floats]:
-        """Return intervals for new responses, which are wider where modalities are absent.
-
-        They allow for noise, estimation error and absent predictors. They follow the errors'
-        spread along the predictions, and widen for a subject whose values are unusual. For a
-        censored, ordinal, count or survival response they are quantiles of the fitted
-        distribution. A binary or class response has none, and gets NaN.
-
-        Parameters
-        ----------
-        X : array, data frame or dict of tables
-            As in `predict`.
-        level : float, default=0.9
-            The share of responses that the intervals should hold.
-
-        Returns
-        -------
-        lower, upper : ndarray
-            Each with the shape of `predict`.
-        """
-        check_is_fitted(self)
-        if not any(family.has_interval for family in self.schema_.layout.families):
-            raise InputError(
-                "A binary or class response has no interval. Use predict_probabilities."
-            )
-        design, level = self.schema_.encode(X)[0], parameters.level(level)
-        lower, upper = self.result_.interval(design, level, self.schema_.given(X))
-        return self._as_given(lower, axis=1), self._as_given(upper, axis=1)
-
-    def predict_frame(self, X: Any, level: float | None = None) -> pd.DataFrame:
-        """Return predictions with the subjects' ids and the responses' names.
-
-        An ordinal response is given by the label of its median level, and classes by that of the
-        likeliest. Each level of those, or of a binary response, has its chance in NAME[level].
-
-        Parameters
-        ----------
-        X : array, data frame or dict of tables
-            As in `predict`.
-        level : float or None, default=None
-            If given, each response NAME is followed by NAME_lower and NAME_upper, as in
-            `predict_interval`.
-
-        Returns
-        -------
-        DataFrame
-        """
-        check_is_fitted(self)
-        return outcomes.frame(self.result_, X, None if level is None else parameters.level(level))
-
-    def predict_terms(self, X: Any, response: str | int = 0, by: str = "term") -> pd.DataFrame:
-        """Split each subject's prediction of one response into parts that add up to it.
-
-        If the response is not continuous, they add up to the mean of its latent response.
-
-        Parameters
-        ----------
-        X : array, data frame or dict of tables
-            As in `predict`. A term with an absent predictor counts at its expected value.
-        response : str or int, default=0
-            The response's name or position.
-        by : "term" or "modality", default="term"
-            An interaction across two modalities is a part of its own.
-
-        Returns
-        -------
-        DataFrame
-            A row per subject. The column "(baseline)" is the prediction with every term at its
-            training mean, and the others are the selected terms' departures from that. "(absence)"
-            is any shift for the modalities that the subject lacks.
-        """
-        from multidiscom.report.terms import contributions
-
-        check_is_fitted(self)
-        by = parameters.choice("by", by, ("term", "modality"))
-        design, ids = self.schema_.encode(X)
-        return contributions(self.result_, design, ids, response, by)
-
-    def log_likelihood(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the log-likelihood of the observed responses, given the observed predictors.
-
-        Parameters
-        ----------
-        X, y, sample_weight
-            As in `fit`. Each row's term is multiplied by its weight.
-
-        Returns
-        -------
-        float
-        """
-        check_is_fitted(self)
-        data = self.schema_.align(X, y, sample_weight)
-        terms = self.result_.log_likelihood(data.X, data.records)
-        return float(terms.sum() if data.weight is None else data.weight @ terms)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return R², averaged over the responses, each on the rows where it is observed.
-
-        For classes it is the share of the Brier score that is saved, as it is for a binary
-        response. For survival, twice the concordance less one stands in for it.
-
-        Parameters
-        ----------
-        X, y, sample_weight
-            As in `fit`.
-
-        Returns
-        -------
-        float
-        """
-        check_is_fitted(self)
-        data = self.schema_.align(X, y, sample_weight)
-        weight = data.weights
-        found = self.schema_.layout.measures(data.records, self.result_.forecasts(data.X), weight)
-        scores = [measures.get("score", np.nan) for measures in found]
-        if np.isnan(scores).all():
-            raise InputError(
-                "A score needs a response that is observed in at least two rows, with two "
-                "different values."
-            )
-        return float(np.nanmean(scores))
-
-    def summary(self, effects: pd.DataFrame | None = None) -> "Summary":
+    def summary(self, effects: pd.DataFrame | None = None) -> Summary:
         """Return the missing patterns, tuning, coefficients, residual network and held-out R².
 
         Parameters
@@ -400,12 +167,9 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         effects : DataFrame, optional
             The result of `infer`, whose odds, hazard and rate ratios are then printed too.
         """
-        from multidiscom.report.summary import summarize
-
-        check_is_fitted(self)
         return summarize(self, effects=effects)
 
-    def equation(self, modalities: Any = None, times: Any = None) -> pd.DataFrame:
+    def equation(self, modalities: Any = None, times: Any = None) -> Equation:
         """Return the intercepts and slopes for subjects who have just some modalities, each whole.
 
         Printed, it also says how a score becomes a prediction or a risk, for a spreadsheet.
@@ -422,9 +186,6 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         Equation
             A data frame: the row `intercept` and a row per predictor, by the rows of `coef_`.
         """
-        from multidiscom.report.equation import equation
-
-        check_is_fitted(self)
         return equation(self.result_, modalities, times)
 
     def methods(self, *results: Any) -> str:
@@ -436,9 +197,6 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
             What `infer`, `contrast`, `sensitivity` or `stability_selection` returned. The paragraph
             then describes those analyses too.
         """
-        from multidiscom.report.methods import paragraph
-
-        check_is_fitted(self)
         return paragraph(self.result_, results)
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -448,9 +206,7 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         ----------
         path : str or path
         """
-        from multidiscom.persistence import save
-
-        save(self, path)
+        persistence.save(self, path)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -458,10 +214,7 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "result_")
-
-    def _shared_parameters(self) -> dict[str, Any]:
-        return {name: deepcopy(getattr(self, name)) for name in _SHARED_PARAMETERS}
+        return hasattr(self, "_result")
 
     def _options(self, schema: Schema) -> Options:
         parameters.choice("shape", self.shape, SHAPES)
@@ -489,20 +242,22 @@ class BaseDISCOM(MultiOutputMixin, RegressorMixin, BaseEstimator):
             schema.layout,
         )
 
+    def _fit_rows(self, data: Dataset, *validation: Any) -> Result:
+        fitted = self._balanced(data)
+        splits = self._split(data, fitted, parameters.need_rows(vars(self)), *validation)
+        census = Census.of(data, fitted.predictors)
+        result = self._fit_splits(data.schema, splits, census, fitted.data)
+        return with_presence(result, data, self.presence)
+
     def _balanced(self, data: Dataset) -> Balanced:
         """Return the rows to fit. The published estimator's are those given."""
-        if not self._uses_likelihood(data.schema):
+        request = Request.of(self)
+        if request.numbers_are_continuous and not data.schema.families:
             return Balanced(data)
-        return balanced(data, self.weight_type == "frequency")
+        return balanced(data, request.frequencies)
 
-    def _uses_likelihood(self, schema: Schema) -> bool:
-        words = [w if isinstance(w, str) else "" for w in (self.moments, self.covariance_weights)]
-        return bool(schema.families) or words[0] == "likelihood" or words == ["auto", "auto"]
-
-    def _as_given(self, values: Floats, axis: int = 0) -> Any:
-        """Drop the axis of responses if Y had none."""
-        single = self.schema_.single_response and values.shape[axis] == 1
-        return np.moveaxis(values, axis, 0)[0] if single else values
+    def _split(self, data: Dataset, fitted: Balanced, keep_rows: bool) -> Splits:
+        return no_splits(fitted, keep_rows)
 
     def _fit_splits(
         self, schema: Schema, splits: Splits, census: Census, rows: Dataset | None = None

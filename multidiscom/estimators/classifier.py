@@ -1,5 +1,7 @@
 """A scikit-learn classifier over one binary or class response."""
 
+from copy import copy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +12,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from multidiscom._typing import Floats
+from multidiscom.estimators import parameters
+from multidiscom.estimators.base import BaseDISCOM
 from multidiscom.estimators.tuned import MultiDISCOMCV
-from multidiscom.exceptions import InputError
-from multidiscom.inputs.messages import Finding, listing, report, show
+from multidiscom.exceptions import InputError, warn
+from multidiscom.inputs.messages import listing, show
 from multidiscom.inputs.response_checks import is_code
 from multidiscom.inputs.rows import Rows
 from multidiscom.inputs.schema import native_responses
@@ -96,23 +100,7 @@ class MultiDISCOMClassifier(ClassifierMixin, BaseEstimator):
         tol: float = 1e-10,
         max_iter: int = 3000,
     ) -> None:
-        self.modalities = modalities
-        self.covariates = covariates
-        self.id_column = id_column
-        self.missing = missing
-        self.weight_type = weight_type
-        self.shape = shape
-        self.lambdas_b = lambdas_b
-        self.penalty = penalty
-        self.ridge = ridge
-        self.penalty_factor = penalty_factor
-        self.cv = cv
-        self.rule = rule
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.progress = progress
-        self.tol = tol
-        self.max_iter = max_iter
+        parameters.store(self, locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Tune, then fit.
@@ -123,10 +111,6 @@ class MultiDISCOMClassifier(ClassifierMixin, BaseEstimator):
             As in `MultiDISCOMCV.fit`.
         y : array or series of shape (n,)
             A label for every row. For gaps in the labels, use `MultiDISCOMCV`.
-
-        Returns
-        -------
-        self
         """
         y = native_responses(y)
         classes, positions = np.unique(_labels(y), return_inverse=True)
@@ -135,8 +119,7 @@ class MultiDISCOMClassifier(ClassifierMixin, BaseEstimator):
                 f"y has only one class, {show(classes[0])}, so there is nothing to fit."
             )
         if codes := [each for each in classes if is_code(each)]:
-            text = f"y has the class {listing(codes)}. If that means missing, drop those rows."
-            report([Finding(text)], stacklevel=3)
+            warn(f"y has the class {listing(codes)}. If that means missing, drop those rows.")
         # Labelled apart from any code for missing.
         response = _with_ids_of(y, np.char.add("class ", positions.astype(str)).astype(object))
         family = "binary" if len(classes) == 2 else "classes"
@@ -147,48 +130,18 @@ class MultiDISCOMClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Any) -> Floats:
-        """Return the chance of each of `classes_`, given the predictors that each row has.
-
-        Parameters
-        ----------
-        X : array, data frame or dict of tables
-
-        Returns
-        -------
-        ndarray of shape (m, classes)
-        """
+        """Return each row's chance of each of `classes_`, given the predictors that it has."""
         check_is_fitted(self)
-        every = [f"class {j}" for j in range(len(self.classes_))]
-        return (
-            self.model_.predict_probabilities(X).reindex(columns=every, fill_value=0.0).to_numpy()
-        )
+        chances = self.model_.predict_probabilities(X)
+        return chances.reindex(columns=self._levels, fill_value=0.0).to_numpy()
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the likeliest label.
-
-        Parameters
-        ----------
-        X : array, data frame or dict of tables
-
-        Returns
-        -------
-        ndarray of shape (m,)
-        """
+        """Return each row's likeliest label."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of the labels that are predicted.
-
-        Parameters
-        ----------
-        X, y, sample_weight
-            As in `fit`, and matched by id in the same way.
-
-        Returns
-        -------
-        float
-        """
+        """Return the share of the labels that are predicted. Rows are matched as in `fit`."""
         check_is_fitted(self)
         y, schema = native_responses(y), self.model_.schema_
         positions = _with_ids_of(y, pd.Index(self.classes_).get_indexer(_labels(y)))
@@ -197,7 +150,30 @@ class MultiDISCOMClassifier(ClassifierMixin, BaseEstimator):
         right, seen = self.predict_proba(rows.X).argmax(axis=1) == actual, ~np.isnan(actual)
         return float(np.average(right[seen], weights=None if weight is None else weight[seen]))
 
+    @property
+    def _levels(self) -> list[str]:
+        return [f"class {j}" for j in range(len(self.classes_))]
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def underlying(model: Any) -> Any:
+    """Return a classifier's `model_` with its own labels as the levels, or a regressor as it is."""
+    if isinstance(model, BaseDISCOM):
+        return model
+    if not isinstance(model, MultiDISCOMClassifier):
+        raise InputError(f"model must be one of multidiscom's, not {type(model).__name__}.")
+    check_is_fitted(model)
+    found, schema = copy(model.model_), model.model_.schema_
+    ((name, family),) = schema.families.items()
+    labels = dict(zip(model._levels, model.classes_.tolist(), strict=True))
+    families = {name: replace(family, levels=[labels[level] for level in family.levels])}
+    # The codes for missing are those of X. A label may look like one.
+    codes = schema.missing
+    if isinstance(codes, list):
+        codes = dict.fromkeys(schema.input_labels, codes)
+    found.result_ = replace(found.result_, schema=replace(schema, families=families, missing=codes))
+    return found

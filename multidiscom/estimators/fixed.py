@@ -1,7 +1,9 @@
 """The estimator at given penalties."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
+from inspect import signature
 from math import inf
 from typing import Any, Self
 
@@ -9,7 +11,6 @@ from multidiscom import streaming
 from multidiscom.estimators import parameters
 from multidiscom.estimators.assembly import assemble
 from multidiscom.estimators.base import BaseDISCOM
-from multidiscom.estimators.presence import with_presence
 from multidiscom.estimators.reading import read_training
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset, Schema
@@ -22,7 +23,7 @@ from multidiscom.tuning.grids import default_penalties, most_lambda_c
 from multidiscom.tuning.problems import solver_for
 from multidiscom.tuning.rank import adjusted
 from multidiscom.tuning.shapes import expanded
-from multidiscom.tuning.splits import Splits, no_splits
+from multidiscom.tuning.splits import Splits
 from multidiscom.tuning.training import Chosen, Member, Setting, Training
 
 _PENALTIES = ("lambda_b", "lambda_c", "penalty", "ridge", "variances", "pilot")
@@ -198,34 +199,7 @@ class MultiDISCOM(BaseDISCOM):
         tol: float = 1e-6,
         max_iter: int = 1000,
     ) -> None:
-        self.lambda_b = lambda_b
-        self.lambda_c = lambda_c
-        self.modalities = modalities
-        self.covariates = covariates
-        self.formula = formula
-        self.id_column = id_column
-        self.missing = missing
-        self.weight_type = weight_type
-        self.families = families
-        self.shape = shape
-        self.covariance_weights = covariance_weights
-        self.precision = precision
-        self.network = network
-        self.moments = moments
-        self.penalty = penalty
-        self.ridge = ridge
-        self.variances = variances
-        self.pilot = pilot
-        self.blend = blend
-        self.rank = rank
-        self.stretch = stretch
-        self.borrowing = borrowing
-        self.penalty_factor = penalty_factor
-        self.penalize_diagonal = penalize_diagonal
-        self.standardize = standardize
-        self.presence = presence
-        self.tol = tol
-        self.max_iter = max_iter
+        parameters.store(self, locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model.
@@ -238,23 +212,12 @@ class MultiDISCOM(BaseDISCOM):
             Responses, with NaN for missing values.
         sample_weight : array of shape (n,) or None, default=None
             Read as `weight_type` says.
-
-        Returns
-        -------
-        self
         """
         if streaming.is_dask(X):
             self.result_ = self._fit_splits(*streaming.read_dask(self, X, y, sample_weight))
-            return self
-        self.result_ = self._fit_rows(read_training(self, X, y, sample_weight, None))
+        else:
+            self.result_ = self._fit_rows(read_training(self, X, y, sample_weight, None))
         return self
-
-    def _fit_rows(self, data: Dataset) -> Result:
-        fitted = self._balanced(data)
-        splits = no_splits(fitted, self._needs_rows(vars(self)))
-        census = Census.of(data, fitted.predictors)
-        result = self._fit_splits(data.schema, splits, census, fitted.data)
-        return with_presence(result, data, self.presence)
 
     def _fit_splits(
         self, schema: Schema, splits: Splits, census: Census, rows: Dataset | None = None
@@ -284,16 +247,7 @@ class MultiDISCOM(BaseDISCOM):
             members.append(Member(weight, setting, level, solution))
         solution = blended(training, [member.solution for member in members], weights)
         chosen = Chosen(training, members, borrowing, adjusted(training, solution, rank, stretch))
-        shared = self._shared_parameters() | {"stretch": stretch}
-        return assemble(shared, schema, census, rows, chosen, None)
-
-    @classmethod
-    def _needs_rows(cls, given: Any) -> bool:
-        if not isinstance(given, Mapping):
-            return False
-        words = [value for value in given.values() if isinstance(value, str)]
-        others = given.get("pilot"), *parameters.blend(given.get("blend"))[1]
-        return "huber" in words or "frobenius" in words or any(map(cls._needs_rows, others))
+        return assemble(arguments(self) | {"stretch": stretch}, schema, census, rows, chosen, None)
 
     def _setting(
         self, given: dict[str, Any], schema: Schema, training: Training
@@ -330,6 +284,12 @@ class MultiDISCOM(BaseDISCOM):
             raise InputError(f"{name} must be a dict with keys among {_SETTING}; got {changes!r}.")
         plain = {"penalty": "l1", "pilot": None, "is_pilot": name == "pilot"}
         return self._setting({**given, **plain, **changes}, schema, training)
+
+
+def arguments(model: BaseDISCOM) -> dict[str, Any]:
+    """Return copies of those of an estimator's parameters that `MultiDISCOM` takes."""
+    names = signature(MultiDISCOM).parameters
+    return {name: deepcopy(value) for name, value in vars(model).items() if name in names}
 
 
 def fit_at(params: Mapping[str, Any], data: Dataset) -> Result:

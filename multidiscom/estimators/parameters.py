@@ -19,6 +19,11 @@ MOMENTS = ("pairwise", "huber", "likelihood")
 PENALTIES = ("l1", "adaptive", "adaptive_rows")
 
 
+def store(estimator: Any, arguments: dict[str, Any]) -> None:
+    """Keep the `locals()` of a constructor as attributes, unchecked, as scikit-learn requires."""
+    vars(estimator).update({name: value for name, value in arguments.items() if name != "self"})
+
+
 def choice(name: str, value: Any, allowed: tuple[str, ...]) -> str:
     """Return one of the allowed words."""
     if not (isinstance(value, str) and value in allowed):
@@ -85,14 +90,13 @@ def covariance_weights(
     given: Any, moments: str, schema: Schema, words: tuple[str, ...]
 ) -> Weights | str:
     """Return the weights, or one of the words for a rule that finds them."""
-    weights: Weights | str
-    if schema.families and moments not in ("auto", "likelihood"):
+    if schema.families and moments != "likelihood":
         raise InputError(
             f"{listing(schema.families)} is not continuous, so it needs moments='likelihood', "
             f"with no covariance_weights; got moments={moments!r}."
         )
     if isinstance(given, str):
-        weights = choice("covariance_weights", given, words)
+        weights: Weights | str = choice("covariance_weights", given, words)
     else:
         weights = read_weights(given, schema.modality_names)
     if moments == "likelihood" and weights not in ("auto", Weights()):
@@ -124,6 +128,15 @@ def blend(value: Any) -> tuple[list[float], list[dict[str, Any]]]:
         raise InputError(f"The weights in blend must add up to one at most; got {weights}.")
     changes = [{k: v for k, v in other.items() if k != "weight"} for other in others]
     return [max(1 - sum(weights), 0.0), *weights], changes
+
+
+def need_rows(given: Any) -> bool:
+    """Whether some parameters, or their other fits, ask for what sums cannot give."""
+    if not isinstance(given, Mapping):
+        return False
+    words = [value for value in given.values() if isinstance(value, str)]
+    others = given.get("pilot"), *blend(given.get("blend"))[1]
+    return "huber" in words or "frobenius" in words or any(map(need_rows, others))
 
 
 def penalty_factors(value: Any, schema: Schema) -> Floats:

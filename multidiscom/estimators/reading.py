@@ -8,6 +8,7 @@ from multidiscom.inputs import Dataset, prepare, warn_about
 from multidiscom.inputs.patterns import unique_rows
 from multidiscom.inputs.responses import Request
 from multidiscom.limits import (
+    CELL,
     STREAM_REMEDY,
     Job,
     fits_in_memory,
@@ -45,8 +46,8 @@ def _require_room_to_fit(estimator: Any, data: Dataset) -> None:
     (n, p), q = data.X.shape, data.Y.shape[1]
     job = Job.of(estimator, p, q)
     task = f"A fit to {n:,} rows, {p:,} predictors and {q:,} responses"
-    cells = job.cells_per_row(bool(data.schema.families), estimator.shape)
-    require_memory(task, {"Fit a random sample of the rows, or fewer predictors.": 8 * n * cells})
+    size = CELL * n * job.cells_per_row(bool(data.schema.families), estimator.shape)
+    require_memory(task, {"Fit a random sample of the rows, or fewer predictors.": size})
     # Counting the patterns takes a pass over the data, which most jobs can do without.
     if fits_in_memory(sum(job.needs(n, n).values())):
         return
@@ -54,4 +55,4 @@ def _require_room_to_fit(estimator: Any, data: Dataset) -> None:
     n_parts = max(job.n_folds, 1)
     kept = np.minimum(np.bincount(inverse), n_parts * ((~patterns).sum(axis=1) + 1)).sum()
     require_memory(task, job.needs(float(kept), len(patterns)))
-    require_memory(task, {STREAM_REMEDY: 2 * 8 * (p + q) * n / n_parts})
+    require_memory(task, {STREAM_REMEDY: 2 * CELL * (p + q) * n / n_parts})

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -13,21 +12,18 @@ from multidiscom._typing import Floats
 from multidiscom.estimators import parameters
 from multidiscom.estimators.assembly import assemble, coefficients
 from multidiscom.estimators.base import BaseDISCOM, view
-from multidiscom.estimators.presence import with_presence
+from multidiscom.estimators.fixed import arguments
 from multidiscom.estimators.reading import read_training
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset, Schema
 from multidiscom.inputs.census import Census
+from multidiscom.inputs.responses import Request
 from multidiscom.result import Result, Tuning
+from multidiscom.tuning.balance import Balanced
 from multidiscom.tuning.search import Space
 from multidiscom.tuning.selection import select
 from multidiscom.tuning.shapes import best_shape
-from multidiscom.tuning.splits import (
-    Splits,
-    cross_validation_splits,
-    no_splits,
-    validation_splits,
-)
+from multidiscom.tuning.splits import Splits, cross_validation_splits, no_splits, validation_splits
 from multidiscom.tuning.training import Chosen
 from multidiscom.tuning.workers import workers
 
@@ -45,6 +41,8 @@ class MultiDISCOMCV(BaseDISCOM):
     ----------
     modalities, covariates, formula, id_column, missing, weight_type, families
         As in `MultiDISCOM`.
+    precision, penalty_factor, penalize_diagonal, standardize, presence, tol, max_iter
+        Likewise, but `presence` is "auto" by default.
     shape : "linear", "additive" or "interactions", default="linear"
         As in `MultiDISCOM`. The linear fit stays a candidate, and `shape_` says which was kept.
     lambdas_b : int or sequence, default=30
@@ -56,8 +54,6 @@ class MultiDISCOMCV(BaseDISCOM):
     covariance_weights : "auto", "per_modality", "frobenius" or tuple, default="auto"
         "auto" tunes (α1, α2, α3) among the feasible ones; "per_modality" then tunes α1 for each
         modality. The others are as in `MultiDISCOM`.
-    precision : "joint", "identity", "two_step" or array, default="joint"
-        As in `MultiDISCOM`.
     network : "refit" or "precision", default="refit"
         As in `MultiDISCOM`. Held-out error says little of C, hence the other default.
     moments : "auto", "pairwise", "huber" or "likelihood", default="auto"
@@ -69,10 +65,6 @@ class MultiDISCOMCV(BaseDISCOM):
         the fit sparse. The fits are averaged, or under another `criterion` or `rule` the best
         lasso is kept. With the default `penalty`, `precision` and `criterion`, the rank and
         `stretch` are chosen too.
-    penalty_factor, penalize_diagonal, standardize
-        As in `MultiDISCOM`.
-    presence : bool or "auto", default="auto"
-        As in `MultiDISCOM`.
     cv : int, fold labels, splitter or iterable, default=5
         A count makes folds that balance the missing patterns and keep `groups` whole. Also one
         label per row, or anything scikit-learn takes.
@@ -90,8 +82,6 @@ class MultiDISCOMCV(BaseDISCOM):
         Seeds the folds, which do not depend on the order of the rows.
     progress : "auto" or bool, default="auto"
         Whether to show a progress bar. "auto" shows one on a terminal, after two seconds.
-    tol, max_iter
-        As in `MultiDISCOM`.
     search_tol : float, default=1e-3
         `tol` for the fits that are only scored. It is tightened to 1% of a small λ_B.
 
@@ -127,7 +117,7 @@ class MultiDISCOMCV(BaseDISCOM):
 
     @property
     def coef_path_(self) -> Floats:
-        return self.result_.slopes(attrgetter("tuning.coef_path")(self.result_))
+        return self.result_.slopes(self.result_.tuning.coef_path)  # type: ignore[union-attr]
 
     def __init__(
         self,
@@ -162,35 +152,7 @@ class MultiDISCOMCV(BaseDISCOM):
         search_tol: float = 1e-3,
         max_iter: int = 1000,
     ) -> None:
-        self.modalities = modalities
-        self.covariates = covariates
-        self.formula = formula
-        self.id_column = id_column
-        self.missing = missing
-        self.weight_type = weight_type
-        self.families = families
-        self.shape = shape
-        self.lambdas_b = lambdas_b
-        self.lambdas_c = lambdas_c
-        self.covariance_weights = covariance_weights
-        self.precision = precision
-        self.network = network
-        self.moments = moments
-        self.penalty = penalty
-        self.ridge = ridge
-        self.penalty_factor = penalty_factor
-        self.penalize_diagonal = penalize_diagonal
-        self.standardize = standardize
-        self.presence = presence
-        self.cv = cv
-        self.criterion = criterion
-        self.rule = rule
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.progress = progress
-        self.tol = tol
-        self.search_tol = search_tol
-        self.max_iter = max_iter
+        parameters.store(self, locals())
 
     def fit(
         self,
@@ -211,35 +173,28 @@ class MultiDISCOMCV(BaseDISCOM):
             Labels of rows that must stay in one fold, such as families or sites.
         X_val, y_val : optional
             A validation set, which replaces the folds. It may have missing values too.
-
-        Returns
-        -------
-        self
         """
         if streaming.is_dask(X):
-            self.result_ = self._fit_splits(
-                *streaming.read_dask(self, X, y, sample_weight, groups, (X_val, y_val))
-            )
-            return self
-        data = read_training(self, X, y, sample_weight, groups)
-        words = [w for w in (self.moments, self.covariance_weights) if isinstance(w, str)]
-        keep_rows = "huber" in words or "frobenius" in words
+            read = streaming.read_dask(self, X, y, sample_weight, groups, (X_val, y_val))
+            self.result_ = self._fit_splits(*read)
+        else:
+            data = read_training(self, X, y, sample_weight, groups)
+            self.result_ = self._fit_rows(data, X_val, y_val)
+        return self
+
+    def _split(
+        self, data: Dataset, fitted: Balanced, keep_rows: bool, X_val: Any = None, y_val: Any = None
+    ) -> Splits:
         if (X_val is None) != (y_val is None):
             raise InputError("A validation set needs both X_val and y_val.")
-        fitted = self._balanced(data)
-        if self.criterion != "cv":
-            if X_val is not None:
+        if X_val is not None:
+            if self.criterion != "cv":
                 raise InputError(f"criterion={self.criterion!r} uses no validation set. Drop one.")
-            splits = no_splits(fitted, keep_rows)
-        elif X_val is not None:
             held_out = self._balanced(data.schema.align(X_val, y_val))
-            splits = validation_splits(fitted, held_out, keep_rows)
-        else:
-            splits = cross_validation_splits(data, fitted, self.cv, self.random_state, keep_rows)
-        census = Census.of(data, fitted.predictors)
-        result = self._fit_splits(data.schema, splits, census, fitted.data)
-        self.result_ = with_presence(result, data, self.presence)
-        return self
+            return validation_splits(fitted, held_out, keep_rows)
+        if self.criterion == "cv":
+            return cross_validation_splits(data, fitted, self.cv, self.random_state, keep_rows)
+        return no_splits(fitted, keep_rows)
 
     def _fit_splits(
         self, schema: Schema, splits: Splits, census: Census, rows: Dataset | None = None
@@ -279,17 +234,16 @@ class MultiDISCOMCV(BaseDISCOM):
                 found.measures,
             )
             chosen = Chosen(training, found.members, 1.0, found.solution)
-            shared = self._shared_parameters() | {"shape": shape, "stretch": found.stretch}
+            shared = arguments(self) | {"shape": shape, "stretch": found.stretch}
             return assemble(shared, schema, census, rows, chosen, tuning)
 
     def _space(self, schema: Schema) -> Space:
         automatic = isinstance(self.ridge, str) and self.ridge == "auto"
         moments = parameters.choice("moments", self.moments, ("auto", *parameters.MOMENTS))
+        if moments == "auto":
+            moments = "pairwise" if Request.of(self).numbers_are_continuous else "likelihood"
         rules = ("auto", "per_modality", "frobenius")
         weights = parameters.covariance_weights(self.covariance_weights, moments, schema, rules)
-        if moments == "auto":
-            moments = "likelihood" if weights == "auto" else "pairwise"
-            weights = parameters.covariance_weights(self.covariance_weights, moments, schema, rules)
         penalty = parameters.choice("penalty", self.penalty, ("auto", *parameters.PENALTIES))
         joint = isinstance(self.precision, str) and self.precision == "joint"
         return Space(

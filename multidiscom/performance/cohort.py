@@ -1,17 +1,19 @@
 """A model's predictions for a cohort, as targets. A modality may be hidden from it."""
 
 from collections.abc import Collection
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from multidiscom._typing import Floats, Mask
+from multidiscom.exceptions import InputError
 from multidiscom.families import Law
 from multidiscom.families.base import SIX_DIGITS
 from multidiscom.inputs import Dataset
 from multidiscom.inputs.patterns import absent_columns, pattern_table
 from multidiscom.performance.sampling import Sample
-from multidiscom.performance.targets import Target, checked_horizon, targets
+from multidiscom.performance.targets import Target, targets
 from multidiscom.result import Result
 
 
@@ -27,10 +29,23 @@ class Cohort:
         self._horizon, self._role = horizon, role
 
     def horizon(self, name: str) -> float:
-        """Return the time at which a response's risks are judged, or NaN if it has none."""
-        (family, y), given = self.responses[name], self._horizon
+        """Return the time at which any risks are judged: by default, about the median event's."""
+        family: Any = self.responses[name][0]
+        if not family.timed:
+            return np.nan
+        y, given = self.responses[name][1].take(self.rows[name]), self._horizon
         given = given.get(name) if isinstance(given, dict) else given
-        return checked_horizon(name, family, y.take(self.rows[name]), given, self._role)
+        strata = y.marks.get("strata", np.zeros(1)).astype(int)
+        last = min(family.ends[np.take(family.baseline_of, strata)].min(), y.value.max())
+        if given is None:
+            ended = y.value[y.marks["event"] > 0]
+            return min(float(f"{np.median(ended if ended.size else y.value):.2g}"), last)
+        if isinstance(given, bool) or not (isinstance(given, Real) and 0 < float(given) <= last):
+            raise InputError(
+                f"{self._role} must lie within the follow-up of {name!r}, above 0 and up to "
+                f"{last:g}, in both these rows and the model's own; got {given!r}."
+            )
+        return float(given)
 
     def targets(
         self, names: Collection[str], among: Mask | bool = True, hidden: Collection[str] = ()
@@ -50,12 +65,8 @@ class Cohort:
         shown = np.where(absent_columns(result.schema, hidden), np.nan, X) if hidden else X
         # These subjects did have the modality, so they do not get the shift for its absence.
         shift = result.levels(X) - result.levels(shown)
-        if result.schema.families:
-            pairs = zip(result.laws(shown), result.schema.layout.columns, strict=True)
-            return [law._replace(mean=law.mean + shift[:, own]) for law, own in pairs]
-        # Continuous responses need no covariances, which cost the square of their number.
-        none = np.zeros((len(X), 1, 1))
-        return [Law(c[:, None], none, none[0], none[0]) for c in (result.predict(shown) + shift).T]
+        pairs = zip(result.laws(shown), result.schema.layout.columns, strict=True)
+        return [law._replace(mean=law.mean + shift[:, own]) for law, own in pairs]
 
     def is_training(self) -> bool:
         """Whether it has the training rows' patterns and, where they can be checked, means."""

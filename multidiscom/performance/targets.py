@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,7 +9,6 @@ from scipy.special import logit
 
 from multidiscom._guards import ROUNDING, TINY
 from multidiscom._typing import Floats, Mask
-from multidiscom.exceptions import InputError
 from multidiscom.families import Family, Law, Record
 from multidiscom.families import measures as m
 from multidiscom.families.measures import Estimate
@@ -224,27 +222,9 @@ def targets(
     actual, chances, labels = family.observed(y), family.forecast(law), family.labels
     if len(labels) == 2:
         return [Risk(name, str(labels[1]), sample, actual[:, 1], chances[:, 1])]
-    whole = Levels(
-        name, name, sample, actual, chances, ordered := getattr(family, "ordered", False)
-    )
+    ordered = getattr(family, "ordered", False)
+    whole = Levels(name, name, sample, actual, chances, ordered)
     sets = np.triu(np.ones((len(labels),) * 2)) if ordered else np.eye(len(labels))
     words = [">=" * ordered + str(level) for level in labels]
     each = zip(words[ordered:], sets[ordered:], strict=True)
     return [whole, *(Risk(f"{name}[{w}]", w, sample, actual @ s, chances @ s) for w, s in each)]
-
-
-def checked_horizon(name: str, family: Any, y: Record, given: Any, role: str = "horizon") -> float:
-    """Return the time at which risks are judged: by default, about the median event's."""
-    if not family.timed:
-        return np.nan
-    ends = family.ends[np.take(family.baseline_of, y.marks.get("strata", np.zeros(1)).astype(int))]
-    last = min(ends.min(), y.value.max())
-    if given is None:
-        ended = y.value[y.marks["event"] > 0]
-        return min(float(f"{np.median(ended if ended.size else y.value):.2g}"), last)
-    if isinstance(given, bool) or not (isinstance(given, Real) and 0 < float(given) <= last):
-        raise InputError(
-            f"{role} must lie within the follow-up of {name!r}, above 0 and up to {last:g}, in "
-            f"both these rows and the model's own; got {given!r}."
-        )
-    return float(given)

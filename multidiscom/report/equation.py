@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ class Equation(pd.DataFrame):
 
     def page(self) -> Page:
         """Return it as it prints."""
-        return _Printed(self)
+        return _Printed(pd.DataFrame(self), self.words, self.tables, self.modalities)
 
     def __repr__(self) -> str:
         return self.page().as_text()
@@ -43,14 +44,12 @@ class Equation(pd.DataFrame):
         return self.page().as_html()
 
 
+@dataclass(repr=False)
 class _Printed(Page):
-    def __init__(self, equation: Equation) -> None:
-        self.coefficients, self.words, self.tables = (
-            pd.DataFrame(equation),
-            equation.words,
-            equation.tables,
-        )
-        self.modalities = equation.modalities
+    coefficients: pd.DataFrame
+    words: dict[str, str]
+    tables: dict[str, dict[str, pd.DataFrame]]
+    modalities: list[str]
 
     def _sections(self) -> Iterator[Section]:
         table = self.coefficients

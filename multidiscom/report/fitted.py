@@ -20,7 +20,6 @@ def coefficient_matrix(model: Any) -> Floats:
 
 def standard_units(model: Any) -> Floats:
     """The (q, p) factors that turn coefficients into SDs of the response per SD of a predictor."""
-    check_is_fitted(model)
     y_scale = np.atleast_1d(model.y_scale_)
     return model.x_scale_ / np.where(y_scale > 0, y_scale, 1.0)[:, None]
 
@@ -54,7 +53,6 @@ def strongest_predictors(model: Any, limit: int) -> Ints:
 
 def nonzero_coefficients(model: Any) -> pd.DataFrame:
     """One row per non-zero coefficient, the largest standardised effect first; none if curved."""
-    check_is_fitted(model)
     cells = np.nonzero(model.result_.coef * (not model.result_.curved))
     return _by_size(coefficient_rows(model, *cells), "standardized")
 

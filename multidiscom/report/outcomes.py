@@ -1,5 +1,6 @@
 """Each response's family, scale and held-out measures, for the summary and the Methods."""
 
+from collections.abc import Iterator
 from itertools import starmap
 from typing import Any
 
@@ -90,11 +91,9 @@ def threshold_table(result: Result) -> pd.DataFrame:
 
     A parameter that is no place, such as a dispersion, has its name in the `parameter` column.
     """
-    rows = []
-    for k, (name, family) in enumerate(
-        zip(result.schema.response_names, result.schema.layout.families, strict=True)
-    ):
-        cuts = result.thresholds[k] if result.thresholds else ()
+    rows, schema = [], result.schema
+    each = zip(schema.response_names, schema.layout.families, result.cuts, strict=True)
+    for name, family, cuts in each:
         for place, column, run, cut in zip(family.places, *family.plan[:2], cuts, strict=True):
             row = {"response": name, "up_to": str(place), "threshold": cut}
             row |= {"up_to": None, "parameter": place} if run < 0 else {}
@@ -139,29 +138,29 @@ def scale_notes(result: Result) -> list[str]:
     return [*_estimates(result), *[ratio] * bool(kinds), *[probit] * has_probit, *_stretch(result)]
 
 
-def ratio_sections(effects: pd.DataFrame | None, max_rows: int) -> list[Section]:
+def ratio_sections(effects: pd.DataFrame, max_rows: int) -> Iterator[Section]:
     """The ratios in a table from `infer`, with their intervals."""
-    if effects is None:
-        return []
     if not isinstance(effects, pd.DataFrame) or "p_value" not in effects:
         raise InputError("effects must be the data frame that multidiscom.infer returns.")
-    sections = []
     rows = effects[effects["ratio"].notna()] if "ratio" in effects else effects.iloc[:0]
     for response, own in rows.groupby("response", sort=False):
-        kind = own["scale"].iloc[0].removeprefix("log ")
+        kind, notes = own["scale"].iloc[0].removeprefix("log "), []
         names = {"predictor": "predictor", "ratio": kind, "ratio_lower": "lower"}
         names |= {"ratio_upper": "upper", "p_value": "p", "events": "events"}
-        notes = ["Not shrunken, and per unit of the predictor."]
         if own["ph_p_value"].notna().any():
             names["ph_p_value"] = "PH p"
             notes.append("A small PH p says that the hazard ratio changes over time.")
-        if len(own) > max_rows:
-            own = own.sort_values("p_value", kind="stable")
-            notes.append("The smallest p-values come first, which overstates their effects.")
         table = own[list(names)].rename(columns=names).round({"events": 0}).astype({"events": int})
-        title = f"{kind.capitalize()}s of {response}, with confidence intervals"
-        sections.append(Section(title, table, tuple(notes), max_rows))
-    return sections
+        yield effect_section(f"{kind.capitalize()}s of {response}", table, "p", max_rows, *notes)
+
+
+def effect_section(title: str, table: pd.DataFrame, p: str, max_rows: int, *notes: str) -> Section:
+    """One response's effects. Of too many, those with the least in the column `p` are shown."""
+    if len(table) > max_rows:
+        table = table.sort_values(p, kind="stable")
+        notes += ("The smallest p-values come first, which overstates their effects.",)
+    notes = ("Not shrunken, and per unit of the predictor.", *notes)
+    return Section(f"{title}, with confidence intervals", table, notes, max_rows)
 
 
 def method_sentences(result: Result) -> list[str]:

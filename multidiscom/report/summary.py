@@ -10,6 +10,7 @@ from multidiscom.inputs.messages import listing
 from multidiscom.inputs.terms import title
 from multidiscom.report import fitted, outcomes, terms
 from multidiscom.report.layout import Page, Section, check_limits, pattern_section, split_patterns
+from multidiscom.result import Result
 
 # With more responses a predictor-by-response table is wider than a terminal.
 MAX_RESPONSE_COLUMNS = 6
@@ -69,29 +70,21 @@ class Summary(Page):
         self.settings = _settings(model)
         self.modalities = _modalities(model)
         self.absence = fitted.absences(result)
-        self.responses = _responses(model)
+        self.responses = _responses(result)
         self.outcomes = outcomes.outcome_table(result)
         if self.outcomes is not None and result.census.responses is not None:
             self.outcomes = self.outcomes.join(result.census.responses, on="response")
         short = min(max_rows, MAX_SHORT_ROWS)
+        shrunk = _SHRINKAGE * ("shrinkage" in self.modalities)
+        shifted = _ABSENCE * (len(self.absence) > 0)
         self._layout = [
             *_no_signal_sections(model),
             _fit_section(model, self.settings),
             pattern_section(self.patterns, short),
-            Section(
-                "Modalities",
-                self.modalities,
-                _SHRINKAGE * ("shrinkage" in self.modalities),
-                max_rows,
-            ),
-            Section(
-                "Lacking a modality shifts the prediction",
-                self.absence,
-                _ABSENCE * (len(self.absence) > 0),
-                max_rows,
-            ),
+            Section("Modalities", self.modalities, shrunk, max_rows),
+            Section("Lacking a modality shifts the prediction", self.absence, shifted, max_rows),
             *([] if result.curved else [_coefficient_section(model, self.coefficients, max_rows)]),
-            *outcomes.ratio_sections(effects, max_rows),
+            *([] if effects is None else outcomes.ratio_sections(effects, max_rows)),
             *terms.term_sections(self.terms, max_rows),
             _reference_section(model, max_rows),
             *_network_sections(model, self.network, short),
@@ -222,17 +215,15 @@ def _modalities(model: Any) -> pd.DataFrame:
     return table if shrinkage is None else table.assign(shrinkage=shrinkage.round(3))
 
 
-def _responses(model: Any) -> pd.DataFrame:
-    result = model.result_
-    level = (
-        {"baseline": result.prediction_at_mean}
-        if result.curved
-        else {"intercept": result.intercept}
-    )
-    selected = terms.used_predictors(result).sum(axis=1)
-    table = pd.DataFrame({"response": model.schema_.latent_names, **level, "selected": selected})
-    if np.isfinite(getattr(model, "heldout_r2_", np.nan)).any() and not result.schema.families:
-        table["heldout_r2"] = np.atleast_1d(model.heldout_r2_)
+def _responses(result: Result) -> pd.DataFrame:
+    table = pd.DataFrame({"response": result.schema.latent_names})
+    if result.curved:
+        table["baseline"] = result.prediction_at_mean
+    else:
+        table["intercept"] = result.intercept
+    table["selected"] = terms.used_predictors(result).sum(axis=1)
+    if result.tuning and np.isfinite(result.tuning.heldout_r2).any() and not result.schema.families:
+        table["heldout_r2"] = result.tuning.heldout_r2
     return table
 
 

@@ -78,3 +78,12 @@ def test_effects_that_were_read_back_from_a_file_are_reported(clinic, tmp_path):
     effects.attrs.clear()
     md.write_report(model, X, Y.score, path := tmp_path / "r.html", effects=effects)
     assert "Effects" in Parsed(path).text
+
+
+def test_a_classifier_is_reported_under_its_own_labels(clinic, tmp_path):
+    X, Y = clinic.draw(0)
+    y = Y.ill.map({0: "well", 1: "ailing"})
+    md.write_report(md.MultiDISCOMClassifier(cv=2).fit(X, y), X, y, path := tmp_path / "r.html")
+    text = Parsed(path).text
+    assert "for well against ailing" in text and "Odds ratios of ill" in text
+    assert "class 1" not in text

@@ -5,6 +5,8 @@ import pytest
 import statsmodels.api as sm
 from scipy.special import logit
 from sklearn import metrics
+from sklearn.dummy import DummyClassifier
+from sklearn.exceptions import NotFittedError
 
 import multidiscom as md
 from multidiscom.cli import main
@@ -130,6 +132,34 @@ def test_few_subjects_are_not_shown_apart(clinic):
     found = md.validate(clinic.fit("ill"), X, Y.assign(ill=1 * (Y.index % 20 == 5)))
     assert found.table.pattern.unique().tolist() == ["all", "complete"]
     assert found.table.lower.isna().all() and "An interval needs" in str(found)
+
+
+@pytest.mark.filterwarnings("ignore::multidiscom.DataWarning")
+@pytest.mark.parametrize("labels", [[True, False], ["well", "ill"], [2, -999, 1], range(11, 0, -1)])
+def test_a_classifier_is_judged_under_its_own_labels(clinic, labels):
+    (X, y), (new, truth) = (
+        (X, pd.qcut(Y.score, len(labels), labels).astype(type(labels[0])).rename("dx"))
+        for X, Y in map(clinic.draw, (0, 1))
+    )
+    model = md.MultiDISCOMClassifier(missing=[-999], lambdas_b=[0.05], ridge=0, cv=2, tol=1e-3)
+    chances = model.set_params(penalty="l1").fit(X, y).predict_proba(new)
+    found = md.validate(model, new.fillna(-999), truth)
+    names = [f"dx[{label}]" for label in model.classes_] if labels[2:] else [None, "dx"]
+    for name, label, chance in zip(names, model.classes_, chances.T, strict=True):
+        if name:
+            auc = metrics.roc_auc_score(truth == label, chance)
+            assert measures(found, name)["auc"] == pytest.approx(auc)
+    assert set(found.table.query("pattern == 'all'").n) == {len(new)}
+    np.testing.assert_array_equal(model.predict_proba(new), chances)
+
+
+def test_only_a_fitted_model_of_this_package_is_judged(clinic):
+    X, Y = clinic.draw(1)
+    for estimator in (md.MultiDISCOM, md.MultiDISCOMClassifier):
+        with pytest.raises(NotFittedError):
+            md.validate(estimator(), X, Y.ill)
+    with pytest.raises(md.InputError, match="not DummyClassifier"):
+        md.validate(DummyClassifier().fit(X, Y.ill), X, Y.ill)
 
 
 def test_bad_input_is_named(every, clinic):
