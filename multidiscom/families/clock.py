@@ -5,13 +5,13 @@ A fit reads it at every event. A model keeps it only at times that five subjects
 means of five or more.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy.special import digamma
 
-from multidiscom._guards import ROUNDING
+from multidiscom._guards import ROUNDING, TINY
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.families.parts import Cohort
 from multidiscom.families.truncation import NARROW
@@ -95,6 +95,27 @@ class Clock:
         """Return the threshold at each time. They rise with it if `sign` is 1."""
         index, weight = self.basis(hazard := self(time))
         return np.where(hazard > 0, (thresholds[index] * weight).sum(axis=-1), -sign * np.inf)
+
+
+def competing(clocks: list[Clock]) -> list[Clock]:
+    """Enlarge the causes' jumps where they tie, so that a sample has Aalen and Johansen's shares.
+
+    Cox's fit of one cause keeps those who had another at risk to the end of the tie.
+    """
+    if len(clocks) == 1:
+        return clocks
+    ties = np.unique(np.hstack([clock.ties for clock in clocks]))
+    shares = -np.expm1([clock(ties, before=True) - clock(ties) for clock in clocks])
+    total = np.clip(shares.sum(axis=0), TINY, 1 - ROUNDING)
+    pairs = zip(clocks, -np.log1p(-total) / total * shares, strict=True)
+    return [replace(clock, ties=ties, jumps=own, exposed=own / 2) for clock, own in pairs]
+
+
+def spaced_times(clocks: list[Clock], size: int, end: float) -> Floats:
+    """Return some times up to `end`, at about equal steps among the causes' events."""
+    times = np.unique(np.hstack([np.r_[clock.times, clock.ties] for clock in clocks]))
+    times = np.r_[times[(times > 0) & (times < end)], min(end, times[-1])]
+    return np.unique(times[np.linspace(times.size - 1, 0, size, endpoint=False).astype(np.intp)])
 
 
 def baselines_of(events: np.ndarray, follow_up: Floats) -> Ints:

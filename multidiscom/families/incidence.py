@@ -3,13 +3,17 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
-from multidiscom._guards import BATCH_CELLS, ROUNDING, TINY
+from multidiscom._guards import TINY
 from multidiscom._typing import Floats, Ints
+from multidiscom.families.base import SIX_DIGITS
+from multidiscom.families.links import normal_rule
 from multidiscom.families.parts import Law
 
 MAX_CAUSES = 8
-_MAX_NODES, _MAX_EACH = 400, 14  # of a product Gauss-Hermite rule, and of one cause
+_MAX_NODES = 400  # of a product Gauss-Hermite rule, about
+_CACHED = 100_000  # cells of a batch, which then stays in the processor's cache
 
 
 def event_free(law: Law, hazards: Floats) -> Floats:
@@ -27,38 +31,27 @@ def incidence(law: Law, grid: Floats, hazards: Floats, step: Ints, cause: int) -
     Each time lies just after its `step`.
     """
     grid = grid[: step.max(initial=0) + 1]
-    starts = np.r_[grid[:-1], grid[step]]
-    rises, found = np.r_[grid[1:], hazards] - starts, np.empty((len(law.mean), step.size))
-    for rows, risks, weights in _scenarios(law, len(starts)):
-        total = risks @ rises.T + TINY
-        gains = np.exp(-risks @ starts.T) * -np.expm1(-total) / total * risks[..., [cause]]
-        whole, last = np.split(weights @ gains * rises[:, cause], [len(grid) - 1], axis=1)
+    ends, before = np.r_[grid, hazards], np.r_[: len(grid) - 1, step]
+    rises, found = ends[1:] - ends[before], np.empty((len(law.mean), step.size))
+    for rows, risks, weights in _scenarios(law, len(ends)):
+        alive = np.exp(risks @ -ends.T)
+        gains = (alive[..., before] - alive[..., 1:]) / (risks @ rises.T + TINY)
+        gains = ((weights * risks[..., cause])[:, None] @ gains)[:, 0] * rises[:, cause]
+        whole, last = np.split(gains, [len(grid) - 1], axis=1)
         found[rows] = np.pad(whole, ((0, 0), (1, 0))).cumsum(axis=1)[:, step] + last
     return found
 
 
-def shortfall(jumps: Floats) -> Floats:
-    """Return how much larger the hazards at tied times (ties, causes) are than their `jumps`.
-
-    Cox's fit of one cause keeps those who had another at risk to the end of the tie. This factor,
-    less one, gives the sample as a whole the shares of Aalen and Johansen.
-    """
-    shares = -np.expm1(-jumps)
-    total = np.clip(shares.sum(axis=1, keepdims=True), TINY, 1 - ROUNDING)
-    return -np.log1p(-total) / total * (shares + TINY) / (jumps + TINY) - 1
-
-
 def _scenarios(law: Law, cost: int) -> Iterator[tuple[Ints, Floats, Floats]]:
     """Yield batches: rows, their relative hazards (rows, nodes, causes), and the nodes' weights."""
-    size, unsure = law.mean.shape[1], law.hidden.max(axis=(1, 2)) > TINY
-    for kind, count in ((False, 1), (True, min(int(_MAX_NODES ** (1 / size)), _MAX_EACH))):
-        nodes, weights = np.polynomial.hermite_e.hermegauss(count)
-        index = np.indices([count] * size).reshape(size, -1)
-        weights, rows = (
-            (weights / weights.sum())[index].prod(axis=0),
-            np.flatnonzero(unsure == kind),
-        )
-        for some in np.array_split(rows, 1 + rows.size * weights.size * cost // BATCH_CELLS):
-            spectrum, axes = np.linalg.eigh(law.hidden[some])
-            shifts = axes * np.sqrt(np.maximum(spectrum, 0))[:, None] @ nodes[index]
+    variances, axes = np.linalg.eigh(law.hidden)
+    spreads = np.sqrt(np.maximum(variances, 0))
+    # So many nodes along an axis give a risk to five decimals, if there is room for them.
+    wanted = np.log(np.ceil((1 + 3 * np.minimum(spreads, 3)) ** 2 - SIX_DIGITS))
+    room = np.log(_MAX_NODES) / np.maximum(wanted.sum(axis=1, keepdims=True), np.log(_MAX_NODES))
+    counts = np.exp(wanted * room).round().astype(np.intp)
+    for rows in pd.DataFrame(counts).groupby([*range(counts.shape[1])]).indices.values():
+        nodes, weights = normal_rule(counts[rows[0]])
+        for some in np.array_split(rows, 1 + rows.size * weights.size * cost // _CACHED):
+            shifts = axes[some] * spreads[some, None] @ nodes.T
             yield some, np.exp(law.mean[some, None] + shifts.swapaxes(1, 2)), weights

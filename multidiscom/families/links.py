@@ -5,7 +5,9 @@ two numbers, so it is found once by quadrature, on a grid, and then read from a 
 """
 
 import math
+from collections.abc import Iterable
 from functools import cache
+from itertools import product
 
 import numpy as np
 from scipy.special import expit, ndtri
@@ -26,6 +28,13 @@ def normal_scores(link: str, mean: Floats, hidden: Floats, ends: Floats) -> Floa
     given = (np.ascontiguousarray(each) for each in (mean, hidden, ends))
     _read(*_spline(link), SPREADS[link] ** 2, *given, found)
     return found
+
+
+def normal_rule(counts: Iterable[int]) -> tuple[Floats, Floats]:
+    """Return the nodes (m, axes) and weights of a Gauss-Hermite rule, with `counts` by axis."""
+    rules = (np.transpose(np.polynomial.hermite_e.hermegauss(count)) for count in counts)
+    nodes, weights = np.array(list(product(*rules))).transpose(2, 0, 1)
+    return nodes, weights.prod(axis=1) / weights.prod(axis=1).sum()
 
 
 @cache

@@ -5,7 +5,6 @@ flatter score gives that average closely enough, or the recipe lists the shifts 
 """
 
 from functools import singledispatch
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from scipy.special import expit, ndtr
 from multidiscom._typing import Floats
 from multidiscom.families import Censored, Count, Family, Law, Ordinal, Survival
 from multidiscom.families.classes import Classes
-from multidiscom.families.survival import _STEPS
+from multidiscom.families.links import normal_rule
 
 TOLERANCE = 0.0045  # of a risk, so that it is within half a percentage point between the `_SCORES`
 _CHANCE = {
@@ -76,13 +75,13 @@ def _(family: Ordinal, law: Law, name: str, times: Floats | None) -> Recipe:
 def _(family: Classes, law: Law, name: str, times: Floats | None) -> Recipe:
     # Each level's own error is half of a contrast's variance, and a difference of scores counts.
     found = _shifts("probit", law.hidden[0], family.latent_names(name), np.sqrt(2))
-    nodes, weights = _nodes(2 * len(family.levels) + 1)
+    nodes, weights = normal_rule([2 * len(family.levels) + 1])
     words = (
         f"The score of {family.levels[family.reference]} is 0. A level's chance is the sum over "
         "the table of nodes of weight * P, where P is the product over the other levels of "
         "NORM.S.DIST(z + SQRT(2) * (its score - the other's score), TRUE)."
     )
-    table = pd.DataFrame({"z": nodes, "weight": weights})
+    table = pd.DataFrame({"z": nodes[:, 0], "weight": weights})
     return Recipe(words + found.words, {"nodes": table} | found.tables)
 
 
@@ -104,32 +103,27 @@ def _(family: Survival, law: Law, name: str, times: Floats | None) -> Recipe:
         )
         words = f"The risk of the event by each time in the baseline table is {risk}."
     for stratum, b in zip(family.stratum_levels or [""], family.baseline_of, strict=True):
-        step = float(f"{family.ends[b] / 10:.1g}")
+        baseline, step = family.baselines(law)[b], float(f"{family.ends[b] / 10:.1g}")
         at = np.unique(np.arange(step, family.ends[b], step) if times is None else times)
         at = at[at <= family.ends[b]]
-        at = np.union1d(at, family._grid(b, _STEPS, at.max())) if several and at.size else at
+        at = np.union1d(at, baseline.grid(at.max())) if several and at.size else at
         if several:
-            table = pd.DataFrame(family._hazards(law, at, b), columns=names)
+            table = pd.DataFrame(baseline.hazards(at), columns=names)
         else:
-            cuts = found.factor * family._baselines(law, at, b)[:, 0]
+            cuts = found.factor * baseline.cuts(at)[:, 0]
             table = pd.DataFrame({"H": np.exp(-cuts)} if family.ratio else {"cut": cuts})
         table.insert(0, "time", at)
         if family.stratum_levels:
             table.insert(0, "stratum", str(stratum))
         tables.append(table)
     words += f" Use the rows of the subject's {family.strata}." * bool(family.stratum_levels)
-    baseline = {"baseline": pd.concat(tables, ignore_index=True)}
-    return found._replace(words=words + found.words, tables=baseline | found.tables)
-
-
-def _nodes(count: int) -> tuple[Floats, Floats]:
-    nodes, weights = np.polynomial.hermite_e.hermegauss(count)
-    return nodes, weights / weights.sum()
+    whole = {"baseline": pd.concat(tables, ignore_index=True)}
+    return found._replace(words=words + found.words, tables=whole | found.tables)
 
 
 def _smoothed(link: str, spread: float, count: int = _MAX_NODES) -> Floats:
-    nodes, weights = _nodes(count)
-    return _CHANCE[link](_SCORES[:, None] + spread * nodes) @ weights
+    nodes, weights = normal_rule([count])
+    return _CHANCE[link](_SCORES[:, None] + spread * nodes.T) @ weights
 
 
 def _averaged(link: str, law: Law, names: list[str]) -> Recipe:
@@ -152,17 +146,16 @@ def _averaged(link: str, law: Law, names: list[str]) -> Recipe:
 def _shifts(link: str, hidden: Floats, names: list[str], gain: float = 1.0) -> Recipe:
     """Use the fewest Gauss-Hermite nodes that will do, along each principal axis."""
     variances, axes = np.linalg.eigh(hidden)
-    spreads, rules = np.sqrt(np.maximum(variances, 0)), []
+    spreads, fewest = np.sqrt(np.maximum(variances, 0)), []
     for spread in gain * spreads:
         exact, counts = _smoothed(link, spread), range(1, _MAX_NODES + 1)
         errors = ((n, np.abs(_smoothed(link, spread, n) - exact).max()) for n in counts)
-        count = next(n for n, error in errors if error < TOLERANCE / (1 + len(names)))
-        rules.append(np.transpose(_nodes(count)))
-    nodes, weights = np.array(list(product(*rules))).transpose(2, 0, 1)
+        fewest.append(next(n for n, error in errors if error < TOLERANCE / (1 + len(names))))
+    nodes, weights = normal_rule(fewest)
     if len(nodes) == 1:
         return Recipe("", {})
     table = pd.DataFrame(nodes * spreads @ axes.T, columns=names)
-    table.insert(0, "weight", weights.prod(axis=1), allow_duplicates=True)
+    table.insert(0, "weight", weights, allow_duplicates=True)
     words = (
         " What is absent leaves the score uncertain. So work that out with each row of the table "
         "of shifts added to the score, and add up the answers times their weights."

@@ -11,17 +11,24 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 
 from multidiscom._guards import TINY
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.exceptions import InputError, warn
 from multidiscom.families import incidence
 from multidiscom.families.base import SIX_DIGITS
-from multidiscom.families.clock import MIN_EVENTS, Clock, baselines_of, subjects
+from multidiscom.families.baseline import Baseline
+from multidiscom.families.clock import (
+    MIN_EVENTS,
+    Clock,
+    baselines_of,
+    competing,
+    spaced_times,
+    subjects,
+)
 from multidiscom.families.hazards import estimable, hazard_ends, spans
 from multidiscom.families.linked import Linked
-from multidiscom.families.links import normal_scores
 from multidiscom.families.measures import timed_agreement
 from multidiscom.families.parts import (
     Cohort,
@@ -36,7 +43,7 @@ from multidiscom.families.parts import (
 )
 from multidiscom.families.status import require_both
 
-_STEPS, _RISK_STEPS = 64, 8  # of the integral of a cumulative incidence: predicted, and in `infer`
+_RISK_STEPS = 8  # of the integral of a cumulative incidence, in `infer`
 
 
 @dataclass(frozen=True)
@@ -249,10 +256,13 @@ class Survival(Linked):
         """Each row reads the baseline at its `spans`. A probit takes the whole of a span."""
         own, run, found = np.take(self.baseline_of, self._stratum(y)), self.plan.run, []
         n, size = y.value.size, 2 + ("entry" in y.marks)
+        # The spans of a risk are those that predictions use.
+        read = competing if "since" in y.marks else list
+        clocks = [read(list(each)) for each in zip(*self.clocks, strict=True)]
         for cause, ended in enumerate(self.sides(y)):
             hazard, parts = np.tile([0, np.inf, 0], (n, 1)), np.tile([0, np.inf], (n, 1))
             index, weight = np.zeros((n, size, 2), np.intp), np.zeros((n, size, 2))
-            for b, clock in enumerate(self.clocks[cause]):
+            for b, clock in enumerate(each[cause] for each in clocks):
                 rows = y.seen & (own == b)
                 hazard[rows], parts[rows] = spans(clock, y.take(rows), ended[rows])
                 index[rows], weight[rows] = clock.basis(hazard[rows, :size])
@@ -296,54 +306,20 @@ class Survival(Linked):
 
     def curve(self, law: Law, times: Floats) -> Floats:
         """`times` may have a row for each subject."""
-
-        def chances(law: Law, times: Floats, b: int) -> Floats:
-            if len(self.causes) > 1:
-                return incidence.event_free(law, self._hazards(law, times, b))
-            cuts = self._baselines(law, times, b)
-            mean, hidden = (each.repeat(times.shape[1]) for each in (law.mean, law.hidden))
-            scores = normal_scores(self.link, mean, hidden, cuts.reshape(-1, 1))[:, 0, 0]
-            return ndtr(-self._sign * scores).reshape(times.shape)
-
-        return self._by_stratum(law, times, chances)
+        return self._by_stratum(law, times, Baseline.curve)
 
     def incidence(self, law: Law, times: Floats, cause: int) -> Floats:
-        def chances(law: Law, _: Floats, b: int) -> Floats:
-            grid = np.r_[-1, self._grid(b, _STEPS)]
-            steps, hazards = (self._hazards(law, each, b) for each in (grid, times))
-            before = grid.searchsorted(times, "right") - 1
-            return incidence.incidence(law, steps, hazards, before, cause)
-
         if len(self.causes) == 1:
             return super().incidence(law, times, cause)
-        return self._by_stratum(law, times, chances)
+        return self._by_stratum(law, times, lambda own, part, _: own.incidence(part, times, cause))
 
-    def _grid(self, b: int, size: int, end: float = np.inf) -> Floats:
-        """Return some times up to `end`, at about equal steps among the events."""
-        times = np.unique(np.hstack([np.r_[own[b].times, own[b].ties] for own in self.clocks]))
-        times = np.r_[times[(times > 0) & (times < end)], min(end, times[-1])]
-        return np.unique(
-            times[np.linspace(times.size - 1, 0, size, endpoint=False).astype(np.intp)]
-        )
-
-    def _baselines(self, law: Law, times: Floats, b: int) -> Floats:
-        """Return each cause's threshold at some times, on a last axis."""
-        run, count = self.plan.run, self.ends.size
-        each = [
-            own[b].baseline(times, law.thresholds[run == k * count + b], self._sign)
-            for k, own in enumerate(self.clocks)
+    def baselines(self, law: Law) -> list[Baseline]:
+        """Return each baseline, at a law's thresholds."""
+        cuts = np.split(law.thresholds, np.flatnonzero(np.diff(self.plan.run)) + 1)
+        return [
+            Baseline(list(own), cuts[b :: self.ends.size], self.link, self._sign)
+            for b, own in enumerate(zip(*self.clocks, strict=True))
         ]
-        return np.stack(each, axis=-1)
-
-    def _hazards(self, law: Law, times: Floats, b: int) -> Floats:
-        """Return each cause's baseline hazard up to some times, allowing for ties among causes."""
-        clocks = [own[b] for own in self.clocks]
-        ties = np.unique(np.hstack([clock.ties for clock in clocks]))
-        jumps = np.transpose([clock(ties) - clock(ties, before=True) for clock in clocks])
-        each = times, ties, np.nextafter(ties, -np.inf)
-        found, at, before = (np.exp(-self._baselines(law, own, b)) for own in each)
-        added = np.cumsum((at - before) * incidence.shortfall(jumps), axis=0)
-        return found + np.pad(added, ((1, 0), (0, 0)))[ties.searchsorted(times, "right")]
 
     def _shares(self, law: Law) -> Floats:
         """Return each row's chance of each baseline. Without a stratum, it is the sample's."""
@@ -354,14 +330,15 @@ class Survival(Linked):
         return own @ np.eye(self.ends.size)[self.baseline_of]
 
     def _by_stratum(
-        self, law: Law, times: Floats, chances: Callable[[Law, Floats, int], Floats]
+        self, law: Law, times: Floats, chances: Callable[[Baseline, Law, Floats], Floats]
     ) -> Floats:
         """Past the end of follow-up nothing is known."""
         times = np.broadcast_to(times, (len(law.mean), times.shape[-1]))
         found = np.zeros(times.shape)
-        for b, share in enumerate(self._shares(law).T):
-            own = chances(law.take(rows := share > 0), times[rows], b)
-            found[rows] += share[rows, None] * np.where(times[rows] > self.ends[b], np.nan, own)
+        each = zip(self.baselines(law), self._shares(law).T, self.ends, strict=True)
+        for baseline, share, end in each:
+            own = chances(baseline, law.take(rows := share > 0), times[rows])
+            found[rows] += share[rows, None] * np.where(times[rows] > end, np.nan, own)
         return found
 
     # Judging
@@ -429,7 +406,8 @@ class Survival(Linked):
                 f"horizon must lie within the follow-up of {response!r}, from its first event at "
                 f"{first:g} to {last:g}; got {horizon!r}."
             )
-        grid = np.r_[-1, self._grid(0, _RISK_STEPS, time)[: -1 if self.causes[1:] else 0], time]
+        inner = spaced_times([own[0] for own in self.clocks], _RISK_STEPS, time)[:-1]
+        grid = np.r_[-1, inner if self.causes[1:] else [], time]
         ones, marks = np.ones(weight.size), {"strata": self._stratum(y).astype(float)}
         return [
             Event(
@@ -457,14 +435,11 @@ class Survival(Linked):
         ended = seen.marks["event"] > 0
         followed = ecdf(CensoredData.right_censored(seen.value, ended)).cdf
         lost = np.r_[followed.quantiles, np.inf][followed.probabilities.searchsorted(shares[-1])]
-        errors = np.log(-np.log(shares[:-1])) if self.ratio else ndtri(shares[:-1])
-        reach, times = self._sign * law.mean.T + errors, np.empty(shares.shape)
+        errors = -np.log(-np.log(shares[:-1])) if self.ratio else ndtri(shares[:-1])
         own = np.take(self.baseline_of, self._stratum(Record(lost, law.marks)))
-        for b, rows in enumerate(own == np.arange(self.ends.size)[:, None]):
-            grid = np.unique(np.hstack([each[b].ties for each in self.clocks]))
-            for k, cuts in enumerate(self._sign * self._baselines(law, grid, b).T):
-                times[k, rows] = np.r_[grid, np.inf][cuts.searchsorted(reach[k, rows])]
-            times[-1, rows] = np.minimum(lost[rows], max(self.ends[b], grid[-1]))
+        times = np.vstack((errors, np.minimum(lost, self.ends[own])))
+        for b, baseline in enumerate(self.baselines(law)):
+            times[:-1, own == b] = baseline.first_passages((law.mean.T + errors)[:, own == b])
         marks = {"event": (times.argmin(axis=0) + 1.0) % len(times), "entry": 0 * times[-1]}
         return Record(times.min(axis=0), {k: marks.get(k, v) for k, v in law.marks.items()})
 

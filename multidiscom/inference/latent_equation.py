@@ -33,7 +33,7 @@ class LatentEquation:
         n, r = cells.shape
         self.outcome = outcome.among(weight, table, not np.isnan(cells[weight > 0]).any())
         family, y = self.outcome.family, self.outcome.y
-        own = table.mean[column], table.scale[column]
+        own = float(table.mean[column]), float(table.scale[column])
         self.origin, self.scale = own if family.has_unit else (0.0, 1.0)  # of the latent columns
         # The bias and the ridge are those of the effective number of subjects.
         self.unit = weight.sum() / (weight**2 / table.subjects).sum()

@@ -10,6 +10,7 @@ from statsmodels.duration.hazard_regression import PHReg
 from statsmodels.duration.survfunc import CumIncidenceRight, SurvfuncRight
 
 import multidiscom as md
+from multidiscom.families import Law, incidence
 from multidiscom.persistence import from_bytes, to_bytes
 
 WHOLE = md.Survival("status", censored="alive", entry="start", strata="site")
@@ -233,3 +234,17 @@ def test_a_last_time_that_hardly_anyone_outlives(link, survivors):
     found = model.predict_survival(X, [3, 4.0]).mean()
     assert_allclose(found, [(Y["days"] > 3).mean(), 0], atol=0.03)
     assert md.infer(model, X, Y[["days", "status"]])["estimate"].notna().all()
+
+
+@pytest.mark.parametrize("hidden", [[[0.04, 0.02], [0.02, 0.01]], [[1.5, -0.3], [-0.3, 0.2]]])
+def test_few_nodes_give_an_incidence_to_five_decimals(hidden):
+    law = Law(np.array([[0.3, -0.5]]), np.array([hidden]), np.eye(2), np.empty(0))
+    grid = np.outer(np.linspace(0, 1, 5), [0.7, 0.4])
+    found = incidence.incidence(law, grid, grid[-1:], np.array([3]), 0).item()
+    z = np.linspace(-7, 7, 201)
+    normal = np.stack(np.meshgrid(z, z), -1).reshape(-1, 2)
+    root = np.linalg.cholesky(law.hidden[0] + 1e-12 * np.eye(2))
+    rates = np.exp(law.mean + normal @ root.T) * grid[-1]
+    chances = rates[:, 0] / rates.sum(axis=1) * -np.expm1(-rates.sum(axis=1))
+    exact = np.average(chances, weights=np.exp(-(normal**2).sum(axis=1) / 2))
+    assert found == pytest.approx(exact, abs=2e-5)

@@ -101,3 +101,15 @@ def test_bad_questions(study):
     with pytest.warns(md.DataWarning) as caught:
         assert md.contrast(*given, "dose", [1, -5]).difference.isna().all()
     assert "extrapolates" in str(caught[0].message) and "undefined" in str(caught[1].message)
+
+
+def test_risks_of_causes_that_tie_are_the_shares_that_were_seen():
+    rng, n = np.random.default_rng(3), 5000
+    X = pd.DataFrame({"marker": rng.normal(size=n), "treated": rng.integers(2, size=n)})
+    rates = np.exp([0.3 * X.marker + X.treated / 2 - 1, np.full(n, -1)])
+    times = np.vstack((np.full(n, 3), rng.exponential(1 / rates)))
+    Y = pd.DataFrame({"years": np.ceil(times.min(axis=0)), "status": times.argmin(axis=0)})
+    model = md.MultiDISCOM(0.01, families={"years": md.Survival("status", censored=0)}).fit(X, Y)
+    seen = [((Y.status == k) & (Y.years == 1))[X.treated == 1].mean() for k in (1, 2)]
+    # Each cause's own hazard alone would fall short by 0.05.
+    assert_allclose(md.contrast(model, X, Y, "treated", horizon=1)["mean"], seen, atol=0.02)
