@@ -15,6 +15,7 @@ from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset, Schema
 from multidiscom.inputs.messages import listing
 from multidiscom.inputs.variables import Design
+from multidiscom.result import Result
 
 
 def aligned(
@@ -50,6 +51,12 @@ def aligned(
     return replace(
         data, groups=pd.MultiIndex.from_arrays([data.strata, data.groups]).factorize()[0]
     )
+
+
+def unpenalised(result: Result) -> Ints:
+    """Return the design columns that every regression has, such as the covariates."""
+    factors = parameters.penalty_factors(result.fitted_params["penalty_factor"], result.schema)
+    return np.flatnonzero(~factors.all(axis=0))
 
 
 def positions(predictors: Any, schema: Schema) -> Ints:

@@ -6,6 +6,7 @@ import numpy as np
 
 from multidiscom._guards import TINY
 from multidiscom._typing import Floats, Ints
+from multidiscom.inference.arguments import unpenalised
 from multidiscom.inference.design import widened
 from multidiscom.inference.moves import readers
 from multidiscom.inputs import Dataset
@@ -19,7 +20,11 @@ _Columns = Callable[[Floats], Floats]
 
 
 def with_curves(
-    data: Dataset, result: Result, asked: Ints | tuple[()] = (), unpaired: Ints | tuple[()] = ()
+    data: Dataset,
+    result: Result,
+    asked: Ints | tuple[()] = (),
+    unpaired: Ints | tuple[()] = (),
+    covariates_only: bool = False,
 ) -> Dataset:
     """Add the curves and pairs that a fit's screen offered, less their parents' straight lines.
 
@@ -32,8 +37,10 @@ def with_curves(
     if expansion := result.predictor_model.expansion:
         for j, k in dict.fromkeys(map(tuple, expansion.parents.tolist())):
             own = p + np.flatnonzero((expansion.parents == (j, k)).all(axis=1))
-            if not ((j in asked and k in unpaired) or (k in asked and j in unpaired)):
-                terms[(j, k)[: 1 + (k >= 0)]] = lambda X, own=own: expansion(X)[:, own]  # type: ignore[misc]
+            key = (j, k)[: 1 + (k >= 0)]
+            barred = (j in asked and k in unpaired) or (k in asked and j in unpaired)
+            if not barred and (not covariates_only or np.isin(key, unpenalised(result)).all()):
+                terms[key] = lambda X, own=own: expansion(X)[:, own]  # type: ignore[misc]
     for j in sorted(set(np.ravel(asked).tolist()) - set(readers(data))):
         rows = ~np.isnan(data.X[:, j]) & (data.weights > 0)
         if rows.sum() >= MIN_SUBJECTS and np.unique(data.X[rows, j]).size > 2:

@@ -114,11 +114,7 @@ def infer(
     screen = parameters.choice("adjust", adjust, ("all", "covariates")) == "covariates"
     if screen and horizon is not None:
         raise InputError("horizon is for differences in risk, which a screen does not give.")
-    if screen and model.result_.fitted_params["shape"] != "linear":
-        raise InputError(
-            "A screen has straight lines. Fit shape='linear', with any splines in a formula."
-        )
-    data = with_curves(data, model.result_)
+    data = with_curves(data, model.result_, covariates_only=screen)
     fits = (Markers if screen else Regressions)(model.result_, data, wanted, horizon)
     frame = tabulate(fits, fits, wanted, level, not screen, progress)
     rate = f"Benjamini-Hochberg q-values were over {frame['p_value'].count():,} tests"

@@ -10,8 +10,8 @@ import numpy as np
 from multidiscom._guards import NEGLIGIBLE
 from multidiscom._lazy import lazy
 from multidiscom._typing import Ints, Mask
-from multidiscom.estimators import parameters
 from multidiscom.inference import reasons
+from multidiscom.inference.arguments import unpenalised
 from multidiscom.inference.controls import Controls
 from multidiscom.inference.latent_equation import FEW_REGRESSORS
 from multidiscom.inference.moves import sources
@@ -60,11 +60,10 @@ class Regressions:
             wanted[table.usable[wanted]],
             np.flatnonzero(table.usable[:p]),
         )
-        factors = parameters.penalty_factors(params["penalty_factor"], result.schema)
-        always = np.union1d(np.flatnonzero(~factors.all(axis=0)), kept).astype(np.intp)
+        always = np.union1d(unpenalised(result), kept).astype(np.intp)
         # A covariate's curve goes wherever the covariate does.
         for _, own, _ in data.variables:
-            if np.isin(own[own < factors.shape[1]], always).all():
+            if np.isin(own[own < result.schema.source.size], always).all():
                 always = np.union1d(always, own)
         self.unpenalised = always[table.usable[always]].tolist()
         self.reason = self._first_reasons()[:, : layout.owner.size]

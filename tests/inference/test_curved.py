@@ -34,3 +34,18 @@ def test_a_dose_response_curve_bends_in_each_subgroup():
     found = md.contrast(*given, "age", [0, -1.5, 1], by="sex", level=0.99)
     assert (found.difference_lower < found.value**2).all()
     assert (found.value**2 < found.difference_upper).all() and found.std_error.max() < 0.15
+
+
+def test_a_screen_adjusts_for_a_covariates_curve_and_for_no_other_markers():
+    rng = np.random.default_rng(5)
+    X = pd.DataFrame(rng.normal(size=(1500, 4)), columns=["age", "echo", "cause", "proxy"])
+    X["echo"] += X.age**2
+    X["proxy"] += X.cause**2
+    y = X.age**2 + X.cause**2 + rng.normal(size=1500)
+
+    def p_values(shape):
+        model = md.MultiDISCOM(0.02, shape=shape, covariates=["age"]).fit(X, y)
+        return md.infer(model, X, y, adjust="covariates").set_index("predictor").p_value
+
+    straight, curved = p_values("linear"), p_values("interactions")
+    assert straight["echo"] < 1e-9 and curved["echo"] > 0.01 and curved["proxy"] < 1e-9
