@@ -36,9 +36,9 @@ def is_unmistakable(codes: Any) -> Any:
     return (codes > 100) | (codes < -10)
 
 
-def has_no_codes(missing: Missing, name: str) -> bool:
-    """Whether the user has said that all of a column's values are real."""
-    return (missing.get(name) if isinstance(missing, dict) else missing) == []
+def codes_of(missing: Missing, name: str) -> Codes | None:
+    """A column's declared codes. An empty list says that all its values are real."""
+    return missing.get(name) if isinstance(missing, dict) else missing
 
 
 def code_text(value: float) -> str:
@@ -54,7 +54,7 @@ def codes_in_new_data(
     places: dict[bool, list[str]] = {True: [], False: []}
     for j, end in np.argwhere(is_usual(ends := np.c_[lowest, highest])).tolist():
         name, code = names[j], ends[j, end]
-        if name not in bounds or has_no_codes(missing, name) or -2 < code < 10:
+        if name not in bounds or codes_of(missing, name) == [] or -2 < code < 10:
             continue
         bound, long = abs(bounds[name][end]), bool(is_unmistakable(code))
         typical = code < 0 or set(code_text(code)) <= set("9.")
@@ -102,19 +102,15 @@ def _plain(codes: Any) -> Codes:
 def without_codes(table: Any, missing: Any, names: Sequence[str] | None = None) -> Any:
     """Return a frame or array with its coded cells missing. The table itself is not changed.
 
-    `missing` is as the estimators take it. Columns that it names and the table lacks are passed
-    over. `names` stands in for the table's own column names.
+    `missing` is as `declared_codes` gives it. `names` stands in for the table's own column names.
     """
     if missing is None:
         return table
     frame = as_frame(table)
-    names = names or [str(name) for name in frame.columns]
-    by_name = missing if isinstance(missing, Mapping) else dict.fromkeys(names, _plain(missing))
-    by_name = {str(name): codes for name, codes in by_name.items()}
     # Columns that share their codes are done together, which is much faster for a wide table.
     sharing: dict[tuple[float | str, ...], list[int]] = {}
-    for j, name in enumerate(names):
-        if codes := _plain(by_name.get(name, ())):
+    for j, name in enumerate(names or map(str, frame.columns)):
+        if codes := codes_of(missing, name):
             sharing.setdefault(tuple(codes), []).append(j)
     coded = np.zeros(frame.shape, dtype=bool)
     for shared, columns in sharing.items():

@@ -13,8 +13,9 @@ import pandas as pd
 from multidiscom._typing import Floats, Ints
 from multidiscom.exceptions import InputError
 from multidiscom.inputs.messages import listing, show
-from multidiscom.inputs.tables import Table, as_frame, row_index
+from multidiscom.inputs.tables import Table, as_frame
 
+# A number, bare or dressed up: 1,5  <0.01  12%  $1 200  (3.5)
 _NUMBER_LIKE = re.compile(r"[-+−<>=≤≥~$€£('\s]*[\d.,'’\s]*\d\.?([eE][-+]?\d+)?[-%$€£)\s]*")
 _BEYOND_LIMIT = re.compile(r"[<>≤≥].*|(below|under) .*|.*\b(l?lo[dq]|uloq|b[dq]l|blq)", re.I)
 _MAX_TEXT_LEVELS = 100
@@ -44,7 +45,7 @@ def levels_of(column: pd.Series, name: str) -> list[str]:
     if not all(isinstance(value, str) for value in values):
         return []
     levels = sorted(set(filter(None, map(label, values))))
-    if any(_is_number_like(level) for level in levels):
+    if any(len(level) < 40 and _NUMBER_LIKE.fullmatch(level) for level in levels):
         return []
     if len(levels) > min(_MAX_TEXT_LEVELS, max(10, column.count() // 2)):
         raise InputError(
@@ -61,11 +62,6 @@ def levels_of(column: pd.Series, name: str) -> list[str]:
                 "are different levels, declare the column categorical."
             )
     return levels
-
-
-def _is_number_like(text: str) -> bool:
-    """Whether text is a number, bare or dressed up: 1,5  <0.01  12%  $1 200  (3.5)."""
-    return len(text) < 40 and bool(_NUMBER_LIKE.fullmatch(text))
 
 
 def label(value: object) -> str:
@@ -91,20 +87,22 @@ def coded_levels(levels: list[str]) -> list[str]:
     return levels[1:] or levels
 
 
-def common_reference(levels: list[str], counts: Sequence[int]) -> list[str]:
-    """Put the commonest level first if the first is rare, since every contrast would rest on it."""
-    commonest = int(np.argmax(counts))
-    if counts[0] >= _RARE or counts[commonest] < max(_RARE, 4 * counts[0]):
-        return levels
-    return [levels[commonest], *levels[:commonest], *levels[commonest + 1 :]]
+def common_reference(counts: Mapping[str, int]) -> list[str]:
+    """The levels, with the commonest first if the first is rare: every contrast rests on it."""
+    first, commonest = next(iter(counts)), max(counts, key=counts.__getitem__)
+    if counts[first] >= _RARE or counts[commonest] < max(_RARE, 4 * counts[first]):
+        return list(counts)
+    return sorted(counts, key=lambda level: level != commonest)
 
 
-def level_counts(column: pd.Series, levels: list[str]) -> list[int]:
-    """The number of rows that have each level."""
-    counts: Counter[str] = Counter()
+def factor_levels(column: pd.Series, name: str) -> list[str]:
+    """A predictor's levels, reference first; none if it holds numbers."""
+    if column.dtype.kind not in "OUT" or not (levels := levels_of(column, name)):
+        return []
+    counts = Counter[str]()
     for value, count in column.value_counts(sort=False).items():
         counts[label(value)] += count
-    return [counts[level] for level in levels]
+    return common_reference({level: counts[level] for level in levels})
 
 
 def design_columns(names: Sequence[str], levels: Mapping[str, list[str]]) -> tuple[list[str], Ints]:
@@ -193,8 +191,7 @@ def require_finite(values: Floats, names: Sequence[str], table: Table, role: str
     infinite = np.isinf(values)
     if infinite.any():
         i, j = divmod(int(np.argmax(infinite)), values.shape[1])
-        index = row_index(table)
         raise InputError(
             f"{role} contains infinity in column {names[j]!r}, row "
-            f"{show(i if index is None else index[i])}. Correct it, or write NaN if it is missing."
+            f"{show(as_frame(table).index[i])}. Correct it, or write NaN if it is missing."
         )

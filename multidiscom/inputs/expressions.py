@@ -6,8 +6,9 @@ Expressions are stored in model files, so they are interpreted here and never ha
 import ast
 import re
 from collections.abc import Callable
-from functools import lru_cache
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -47,60 +48,82 @@ _CURVES = {
 }
 
 
-class Curve(NamedTuple):
-    """A call to ``bs``, ``ns`` or ``poly``."""
+@dataclass(frozen=True)
+class Expression:
+    """Some arithmetic, and what is made of it.
+
+    Its `kind` is "column" if it is no more than one, "comparison", "number", "factor" or a curve's.
+    """
 
     kind: str
     operand: ast.expr
-    options: dict[str, Any]
+    options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_curve(self) -> bool:
+        """Whether it is a spline or a polynomial."""
+        return self.kind in _CURVES
+
+    @cached_property
+    def variables(self) -> list[str]:
+        """The columns that it reads. Raises if it holds anything unsupported."""
+        names: list[str] = []
+
+        def record(name: str) -> Floats:
+            names.append(name)
+            return np.empty(0)
+
+        evaluate(self.operand, record)
+        return names
 
 
-@lru_cache(maxsize=4096)
-def parse(expression: str) -> ast.expr:
-    """The syntax tree, in which a `quoted name` is a call to Q."""
-    source = re.sub(r"`([^`]*)`", lambda match: f"Q({match[1]!r})", expression)
+@lru_cache(maxsize=2**16)  # a "." brings an expression for every column
+def parse(text: str) -> Expression:
+    """Read an expression, in which a `quoted name` is a call to Q."""
+    source = re.sub(r"`([^`]*)`", lambda match: quoted(match[1]), text)
     try:
-        return ast.parse(source, mode="eval").body
+        node = ast.parse(source, mode="eval").body
     except (SyntaxError, ValueError, RecursionError):
-        raise InputError(f"The formula's term {expression!r} cannot be read. Check it.") from None
+        raise InputError(f"The formula's term {text!r} cannot be read. Check it.") from None
+    match node:
+        case ast.Call(ast.Name("C" | "factor"), [column], []) if _column_of(column):
+            return Expression("factor", column)
+        case ast.Call(ast.Name("C"), [column], [ast.keyword("ref", ast.Constant(level))]) if (
+            _column_of(column)
+        ):
+            return Expression("factor", column, {"ref": level})
+        case ast.Call(ast.Name(kind), [operand, *_]) if kind in _CURVES:
+            return Expression(kind, operand, _curve_options(kind, node))
+        case _ if _is_comparison(node):
+            return Expression("comparison", node)
+    return Expression("column" if _column_of(node) else "number", node)
 
 
-def column_of(node: ast.expr) -> str | None:
+def quoted(name: str) -> str:
+    """The expression for a column of any name."""
+    return f"Q({name!r})"
+
+
+def _column_of(node: ast.expr) -> str | None:
     """The column's name, if the expression is nothing more than that."""
     match node:
         case ast.Name(name) | ast.Call(ast.Name("Q"), [ast.Constant(str(name))], []):
             return name
-        case ast.Attribute(owner, part) if first := column_of(owner):
+        case ast.Attribute(owner, part) if first := _column_of(owner):
             return f"{first}.{part}"
     return None
 
 
-def factor_of(node: ast.expr) -> tuple[str, Any] | None:
-    """The column and reference level of ``C(column)`` or ``C(column, ref=level)``."""
-    match node:
-        case ast.Call(ast.Name("C" | "factor"), [column], []) if name := column_of(column):
-            return name, None
-        case ast.Call(ast.Name("C"), [column], [ast.keyword("ref", ast.Constant(level))]) if (
-            name := column_of(column)
-        ):
-            return name, level
-    return None
-
-
-def curve_of(node: ast.expr) -> Curve | None:
-    """The parts of a spline or polynomial, such as ``bs(age, df=5)``."""
-    match node:
-        case ast.Call(ast.Name(kind), [operand, *unnamed], named) if kind in _CURVES:
-            known = _CURVES[kind]
-            given = dict(zip(known[:-1], unnamed, strict=False))
-            given |= {str(keyword.arg): keyword.value for keyword in named}
-            if len(given) < len(unnamed) + len(named) or not set(given) <= set(known):
-                raise InputError(
-                    f"{kind}() takes one column and the options "
-                    f"{', '.join(known).replace('_', '.')}; got {ast.unparse(node)!r}."
-                )
-            return Curve(kind, operand, {name: _literal(value) for name, value in given.items()})
-    return None
+def _curve_options(kind: str, call: ast.Call) -> dict[str, Any]:
+    known, unnamed = _CURVES[kind], call.args[1:]
+    given = dict(zip(known[:-1], unnamed, strict=False))
+    given |= {str(keyword.arg): keyword.value for keyword in call.keywords}
+    if len(given) < len(unnamed) + len(call.keywords) or not set(given) <= set(known):
+        raise InputError(
+            f"{kind}() takes one column and the options "
+            f"{', '.join(known).replace('_', '.')}; got {ast.unparse(call)!r}."
+        )
+    return {name: _literal(value) for name, value in given.items()}
 
 
 def _literal(node: ast.expr) -> Any:
@@ -114,44 +137,30 @@ def _literal(node: ast.expr) -> Any:
 
 
 def _constant(node: ast.expr) -> float:
-    if columns_in(node) or not np.isfinite(value := evaluate(node, lambda _: np.empty(0))):
+    if not np.isfinite(value := evaluate(node, lambda _: np.array(np.nan))):
         raise InputError(f"A curve's options must be numbers, not {ast.unparse(node)!r}.")
     return float(value)
 
 
-def is_comparison(node: ast.expr) -> bool:
+def _is_comparison(node: ast.expr) -> bool:
     """Whether the expression is true or false, such as ``I(age > 65)``."""
     match node:
         case ast.Call(ast.Name("I"), [operand], []):
-            return is_comparison(operand)
+            return _is_comparison(operand)
     return isinstance(node, ast.Compare)
 
 
 def unbound(expression: str) -> list[str]:
     """The arguments of R's ``cbind(y1, y2)``, or else the expression itself."""
     match parse(expression):
-        case ast.Call(ast.Name("cbind"), [_, *_] as operands, []):
+        case Expression("number", ast.Call(ast.Name("cbind"), [_, *_] as operands, [])):
             return [ast.unparse(operand) for operand in operands]
     return [expression]
 
 
-def columns_in(node: ast.expr) -> list[str]:
-    """The columns that an expression reads. Raises if it holds anything unsupported."""
-    if factor := factor_of(node):
-        return [factor[0]]
-    names: list[str] = []
-
-    def record(name: str) -> Floats:
-        names.append(name)
-        return np.empty(0)
-
-    evaluate(curve.operand if (curve := curve_of(node)) else node, record)
-    return names
-
-
 def evaluate(node: ast.expr, column: Callable[[str], Floats]) -> Floats:
     """The expression's value for each row: NaN where an input is, and inf where it is undefined."""
-    if (name := column_of(node)) is not None:
+    if (name := _column_of(node)) is not None:
         return column(name)
     match node:
         case ast.Constant(int(number) | float(number)) if number < 1e308:

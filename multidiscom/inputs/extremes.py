@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from multidiscom._typing import Floats, Ints, Mask
-from multidiscom.inputs.codes import Missing, code_text, has_no_codes, is_unmistakable, is_usual
+from multidiscom.inputs.codes import Missing, code_text, codes_of, is_unmistakable, is_usual
 from multidiscom.inputs.messages import Finding, listing
 from multidiscom.inputs.summaries import N_EXTREMES, ColumnSummary
 
@@ -42,7 +42,7 @@ def code_findings(
         ):
             spikes[j, end] = spike
     found = [(names[j], spikes[j, end]) for j, end in sorted(spikes)]
-    found = [(name, spike) for name, spike in found if not has_no_codes(missing, name)]
+    found = [(name, spike) for name, spike in found if codes_of(missing, name) != []]
     for certain in (True, False):
         if cases := [(name, spike) for name, spike in found if spike.certain == certain]:
             yield Finding(_spike_message(cases, certain), fatal=certain)

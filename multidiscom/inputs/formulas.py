@@ -1,6 +1,7 @@
 """Training data from a formula and raw tables."""
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,18 +9,19 @@ import pandas as pd
 
 from multidiscom import limits
 from multidiscom.exceptions import InputError, SizeError
-from multidiscom.inputs import expressions, joining, splines, wilkinson
-from multidiscom.inputs.codes import without_codes
-from multidiscom.inputs.columns import common_reference, label, level_counts, levels_of
-from multidiscom.inputs.messages import listing
+from multidiscom.inputs import joining, splines, training, wilkinson
+from multidiscom.inputs.codes import declared_codes, without_codes
+from multidiscom.inputs.columns import factor_levels, label, levels_of
+from multidiscom.inputs.expressions import parse, quoted, unbound
+from multidiscom.inputs.extremes import coarse_bounds, code_findings
+from multidiscom.inputs.messages import listing, refuse
 from multidiscom.inputs.modalities import declared_modalities, positions
 from multidiscom.inputs.responses import Request, marking_columns
 from multidiscom.inputs.rows import Rows
 from multidiscom.inputs.schema import Dataset
-from multidiscom.inputs.splines import Basis
-from multidiscom.inputs.tables import Table, as_frame, column_names, named_frame
-from multidiscom.inputs.terms import Terms, design_of, numbers, title, variables_of
-from multidiscom.inputs.training import prepare, training_rows
+from multidiscom.inputs.summaries import ColumnSummary
+from multidiscom.inputs.tables import named_frame
+from multidiscom.inputs.terms import Terms, named_y, numbers, require_columns, title, variables_of
 
 _MAX_NEW_COLUMNS = 50_000
 
@@ -33,57 +35,56 @@ def read_formula(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any
     left, right = wilkinson.split(estimator.formula)
     responses = _responses(left)
     # A column of events goes with its times, and so is never a predictor.
-    for event in marking_columns(estimator.families):
-        if event not in map(title, responses):
-            responses += _responses(wilkinson.split(f"`{event}` ~ .")[0])
-    rows = _raw_rows(X, y, estimator.id_column)
+    marks = dict.fromkeys(marking_columns(estimator.families))
+    responses += [quoted(name) for name in marks if name not in map(title, responses)]
+    X = joining.as_tables(X)
+    # Y may be the raw table itself, so the columns that it shares with X say nothing of ids.
+    rows = Rows.of(X, y, joining.id_column_of(X, None, estimator.id_column))
     table = named_frame(rows.X)
     reserved = [value for value in (sample_weight, groups) if isinstance(value, str)]
-    _require_columns(reserved, table, or_index=True)
+    require_columns(reserved, table, or_index=True)
     weight = rows.weights(_per_row(sample_weight, table))
     labels = rows.groups(_per_row(groups, table))
-    table = without_codes(table, estimator.missing)
+    missing = declared_codes(estimator.missing, [*table.columns, *variables_of(responses)])
+    table = without_codes(table, missing)
+    given = table if rows.Y is None else without_codes(named_y(rows.Y, responses), missing)
 
     left_out = {*variables_of(responses), *reserved}
     predictors, mentioned = wilkinson.expand(right, [c for c in table if c not in left_out])
     # A misspelt "- name" would leave the column in the model.
-    _require_columns([c for c in variables_of(mentioned) if c not in left_out], table, True)
+    require_columns([c for c in variables_of(mentioned) if c not in left_out], table, True)
     _require_room(len(predictors), table)
     terms = _learn_terms(estimator.formula, responses, predictors, table)
     _require_room(sum(term.width for term in terms.each), table)
-    if rows.Y is None:
-        _require_columns(variables_of(responses), table)
-    Y = _outcomes(terms, table if rows.Y is None else rows.Y, estimator.missing)
+    Y = terms.outcomes(given).set_axis(table.index).squeeze(axis=1)
 
-    design = design_of(terms.each, table)
+    design = terms.design(table)
     term_of = [t for t, term in enumerate(terms.each) for _ in range(term.width)]
     adjusted = _covariate_terms(estimator.covariates, terms)
-    covariates = [name for t, name in zip(term_of, design, strict=True) if t in adjusted]
+    covariates = [t in adjusted for t in term_of]
     modalities = (rows.members or None) if estimator.modalities is None else estimator.modalities
     if modalities is not None:
         of_term = _term_modalities(modalities, terms, adjusted, table.columns.tolist())
         modalities = [of_term[t] for t in term_of]
-    return prepare(
-        design,
-        Y.set_axis(table.index),
-        modalities,
-        covariates,
-        weight,
-        labels,
-        missing=estimator.missing,
-        id_column=rows.id_column,
-        terms=terms,
-        raw=rows,
-        families=Request.of(estimator),
-    )
+    roles, request = (modalities, covariates, weight, labels), Request.of(estimator)
+    data = training.learn(design, Y, *roles, id_column=rows.id_column, families=request)[0]
+    data = replace(data, schema=replace(data.schema, terms=terms, missing=missing))
+    return _checked(data, rows, terms, (table, given))
 
 
-def _raw_rows(X: Any, y: Any, id_column: str | None) -> Rows:
-    # Y may be the raw table itself, so the columns that it shares with X say nothing of ids.
-    rows = training_rows(X, None, id_column)
-    if joining.is_dict_of_tables(y):
-        y = Rows.of(y, None, rows.id_column).X
-    return rows if y is None else Rows.of(X, y, rows.id_column)
+def _checked(data: Dataset, rows: Rows, terms: Terms, tables: tuple[pd.DataFrame, ...]) -> Dataset:
+    """Refuse what is certainly wrong with the design, or with the raw columns behind it."""
+    data = training.checked(data, rows)[0]
+    bounds = dict(data.schema.bounds or {})
+    for table in tables:
+        values, names = terms.raw_numbers(table, but=[*bounds, *data.schema.column_names])
+        if names:
+            summary = ColumnSummary.of([values])
+            # A transformation can tame a lone high value, but cannot give a code a meaning.
+            data.findings.extend(code_findings(summary, names, data.schema.missing))
+            bounds |= coarse_bounds(summary, names)
+    refuse(data.findings)
+    return replace(data, schema=replace(data.schema, bounds=bounds))
 
 
 def _per_row(values: Any, table: pd.DataFrame) -> Any:
@@ -92,38 +93,14 @@ def _per_row(values: Any, table: pd.DataFrame) -> Any:
     return (table[values] if values in table else table.index.get_level_values(values)).to_numpy()
 
 
-def _require_columns(names: list[str], table: pd.DataFrame, or_index: bool = False) -> None:
-    known = {*table.columns, *(table.index.names if or_index else ())}
-    if unknown := [name for name in names if name not in known]:
-        raise InputError(
-            f"data has no column {listing(unknown)}; it has {listing(table.columns)}. Check the "
-            "spelling, and put backticks around a name with spaces or signs."
-        )
-
-
 def _responses(tree: Any) -> list[str]:
     terms = wilkinson.expand(tree, []).terms
     if not terms or any(len(term) != 1 for term in terms):
         raise InputError("The formula's left side must be responses joined by +, as in y1 + y2.")
-    responses = [response for term in terms for response in expressions.unbound(term[0])]
-    if curves := [title(e) for e in responses if expressions.curve_of(expressions.parse(e))]:
-        raise InputError(f"{listing(curves)} makes several columns, so it cannot be a response.")
+    responses = [response for term in terms for response in unbound(term[0])]
+    if wide := [title(e) for e in responses if parse(e).is_curve or parse(e).kind == "factor"]:
+        raise InputError(f"{listing(wide)} makes several columns, so it cannot be a response.")
     return responses
-
-
-def _outcomes(terms: Terms, given: Table, missing: Any) -> pd.DataFrame | pd.Series:
-    """The responses, from raw columns or as they are given."""
-    titles, names = [title(e) for e in terms.responses], column_names(given)
-    # Without names, y could as well be a column as its logarithm.
-    if names is None and (titles != variables_of(terms.responses) or given.shape[1] != len(titles)):
-        raise InputError(
-            f"y has no column names, so it cannot be matched to {listing(titles)}. Pass the raw "
-            "table as y, or None to take the responses from X."
-        )
-    table = without_codes(as_frame(given).set_axis(names or titles, axis=1), missing)
-    if table.columns.tolist() != titles:
-        table = terms.outcomes(table)
-    return table.iloc[:, 0] if len(titles) == 1 else table
 
 
 def _learn_terms(
@@ -132,15 +109,15 @@ def _learn_terms(
     if not predictors:
         raise InputError("The formula has no predictors. Name some after the ~.")
     distinct = list(dict.fromkeys(expression for term in predictors for expression in term))
-    if constant := [e for e in [*responses, *distinct] if not variables_of([e])]:
+    if constant := [e for e in [*responses, *distinct] if not parse(e).variables]:
         raise InputError(f"The formula's term {constant[0]!r} uses no column. Remove it.")
     used = variables_of(distinct)
-    if leaked := [title(e) for e in responses if set(variables_of([e])) <= set(used)]:
+    if leaked := [title(e) for e in responses if set(parse(e).variables) <= set(used)]:
         raise InputError(f"{listing(leaked)} is on both sides of the formula. Keep it on one.")
-    _require_columns(used, table)
+    require_columns(used, table)
     logical = {e for e in distinct if _is_logical(e, table)}
     levels = {e: found for e in distinct if e not in logical and (found := _levels(e, table))}
-    bases = {e: basis for e in distinct if (basis := _basis(e, table))}
+    bases = {e: _basis(e, table) for e in distinct if parse(e).is_curve}
     uncontrasted = _uncontrasted(predictors, logical | set(levels))
     columns = list(dict.fromkeys([*table.columns, *variables_of(responses)]))
     return Terms(formula, responses, predictors, levels, columns, uncontrasted, bases)
@@ -162,34 +139,29 @@ def _uncontrasted(predictors: list[list[str]], factors: set[str]) -> list[list[s
 
 
 def _is_logical(expression: str, table: pd.DataFrame) -> bool:
-    node = expressions.parse(expression)
-    if (name := expressions.column_of(node)) is None:
-        return expressions.is_comparison(node)
-    return pd.api.types.infer_dtype(table[name], skipna=True) == "boolean"
+    if (kind := parse(expression).kind) != "column":
+        return kind == "comparison"
+    return pd.api.types.infer_dtype(table[title(expression)], skipna=True) == "boolean"
 
 
 def _levels(expression: str, table: pd.DataFrame) -> list[str]:
     """The levels if the expression is a factor, reference first."""
-    node = expressions.parse(expression)
-    declared = expressions.factor_of(node)
-    name, reference = declared or (expressions.column_of(node), None)
-    if name is None or (not declared and table[name].dtype.kind in "fiub"):
-        return []
-    column = table[name].astype("category") if declared else table[name]
-    levels = levels_of(column, name)
-    if declared and not levels:
+    parsed = parse(expression)
+    name, reference = parsed.variables[0], parsed.options.get("ref")
+    if parsed.kind != "factor":
+        return factor_levels(table[name], name) if parsed.kind == "column" else []
+    column = table[name].astype("category")
+    if not (levels := levels_of(column, name)):
         raise InputError(f"Column {name!r} has no values to make levels of. Remove its term.")
-    if reference is not None and label(reference) not in levels:
+    if reference is None:
+        return factor_levels(column, name)
+    if label(reference) not in levels:
         raise InputError(f"{name!r} has no level {reference!r}. Choose from {listing(levels)}.")
-    if reference is None and levels:
-        return common_reference(levels, level_counts(column, levels))
     return sorted(levels, key=lambda level: level != label(reference))
 
 
-def _basis(expression: str, table: pd.DataFrame) -> Basis | None:
-    if not (curve := expressions.curve_of(expressions.parse(expression))):
-        return None
-    x = numbers(expression, table)
+def _basis(expression: str, table: pd.DataFrame) -> splines.Basis:
+    curve, x = parse(expression), numbers(expression, table)
     if np.isnan(x).all():
         raise InputError(f"{title(expression)} is missing in every row. Remove the term.")
     try:
@@ -213,8 +185,6 @@ def _require_room(width: int, table: pd.DataFrame) -> None:
 
 def _covariate_terms(covariates: Any, terms: Terms) -> set[int]:
     """The terms that are named, or that are made of named columns alone."""
-    if covariates is None:
-        return set()
     titles = [term.title for term in terms.each]
     labels = list(dict.fromkeys([*terms.columns, *titles]))
     # Results order an interaction's parts as R does, which may not be as they were written.

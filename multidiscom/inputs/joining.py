@@ -10,12 +10,26 @@ from scipy import sparse
 from multidiscom.exceptions import InputError
 from multidiscom.inputs.ids import in_step, subject_ids
 from multidiscom.inputs.messages import listing, require_distinct
-from multidiscom.inputs.tables import Table, as_columns, as_native, is_default, row_index
+from multidiscom.inputs.tables import (
+    Table,
+    as_columns,
+    as_frame,
+    as_native,
+    as_table,
+    column_names,
+    is_default,
+    row_index,
+)
 
 
 def is_dict_of_tables(data: Any) -> bool:
     """Whether `data` has a table per modality. SciPy's DOK matrices are dicts too."""
     return isinstance(data, Mapping) and not sparse.issparse(data)
+
+
+def as_tables(X: Any) -> Any:
+    """The predictors in NumPy or pandas: one table, or a dict of them."""
+    return named_tables(X) if is_dict_of_tables(X) else as_table(X, "X")
 
 
 def named_tables(tables: Mapping[Any, Any]) -> dict[str, pd.DataFrame]:
@@ -31,6 +45,23 @@ def named_tables(tables: Mapping[Any, Any]) -> dict[str, pd.DataFrame]:
     if not frames:
         raise InputError("X holds no table with any rows. Pass at least one modality.")
     return frames
+
+
+def id_column_of(X: Any, Y: Any, named: str | None) -> str | None:
+    """The id column that was named, once found in every table; or else one that they share."""
+    tables = {f"Table {k!r}": v for k, v in X.items()} if isinstance(X, dict) else {"X": X}
+    if named is not None:
+        for role, table in tables.items():
+            frame = as_frame(table)
+            if not isinstance(named, str) or named not in (*frame.columns, *frame.index.names):
+                raise InputError(f"{role} has no id column {named!r}. Give the name of one column.")
+        return named
+    frames = list(tables.values())
+    if len(frames) == 1 and isinstance(Y, pd.DataFrame) and isinstance(frames[0], pd.DataFrame):
+        shared = frames[0].columns.intersection(Y.columns)
+        if column_names(frames[0]) and len(shared) == 1 and min(frames[0].shape[1], Y.shape[1]) > 1:
+            frames.append(as_table(Y, "Y"))
+    return find_id_column(frames)
 
 
 def find_id_column(frames: list[pd.DataFrame]) -> str | None:

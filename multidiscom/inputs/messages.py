@@ -1,13 +1,12 @@
 """Wording shared by the input errors, and findings that become errors or warnings."""
 
-import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from multidiscom.exceptions import DataWarning, InputError
+from multidiscom.exceptions import InputError, warn
 
 
 class Finding(NamedTuple):
@@ -23,11 +22,11 @@ def refuse(findings: Iterable[Finding]) -> None:
         raise InputError(" ".join(fatal))
 
 
-def report(findings: Iterable[Finding], stacklevel: int = 4) -> None:
-    """Refuse the fatal findings, or else warn of each of the others."""
+def report(findings: Iterable[Finding], stacklevel: int = 0) -> None:
+    """Refuse the fatal findings, or else warn of each of the others. `stacklevel` is unused."""
     refuse(findings := list(findings))
     for finding in findings:
-        warnings.warn(finding.text, DataWarning, stacklevel=stacklevel)
+        warn(finding.text)
 
 
 def show(item: object) -> str:

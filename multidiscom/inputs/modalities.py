@@ -14,8 +14,8 @@ from multidiscom.inputs.messages import listing, show
 
 
 def positions(columns: Any, labels: Sequence[Any], role: str) -> Ints:
-    """The positions of columns given by name, position, slice or boolean mask."""
-    n = len(labels)
+    """The positions of columns given by name, position, slice or boolean mask; or of none."""
+    n, columns = len(labels), [] if columns is None else columns
     if isinstance(columns, slice):
         return np.arange(n)[columns]
     single = isinstance(columns, str) or not isinstance(columns, Iterable)

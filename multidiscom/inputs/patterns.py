@@ -19,14 +19,7 @@ def pack_rows(mask: Mask) -> NDArray[np.uint64]:
 
 
 def unique_rows(mask: Mask) -> tuple[Mask, Ints]:
-    """The distinct rows of a mask in order of first appearance, and each row's place among them.
-
-    Returns
-    -------
-    patterns : ndarray of shape (G, d)
-    inverse : ndarray of shape (n,)
-        ``patterns[inverse]`` equals `mask`.
-    """
+    """The distinct rows of a mask in order of first appearance, and each row's place in them."""
     words = pack_rows(mask)
     # Hashing is linear in the rows; np.unique would sort them.
     if words.shape[1] == 1:

@@ -8,7 +8,7 @@ import numpy as np
 
 from multidiscom._typing import Floats
 from multidiscom.families import Family
-from multidiscom.inputs.codes import Missing, has_no_codes, is_unmistakable, is_usual
+from multidiscom.inputs.codes import Missing, codes_of, is_unmistakable, is_usual
 from multidiscom.inputs.columns import as_number, label
 from multidiscom.inputs.messages import Finding, listing
 from multidiscom.inputs.responses import as_numbers
@@ -40,7 +40,7 @@ def coded_levels(families: Mapping[str, Family], missing: Missing) -> Iterator[F
     columns |= {f.columns["event"]: f.causes for f in families.values() if f.timed}
     for name, levels in columns.items():
         words = list(compress(levels, ~np.isfinite(as_numbers(levels))))
-        if (codes := list(filter(is_code, words))) and not has_no_codes(missing, name):
+        if (codes := list(filter(is_code, words))) and codes_of(missing, name) != []:
             # As in any column, text among numbers is stray.
             stray = len(words) == len(codes) < len(levels) - 1
             certain = stray or any(_GAP.fullmatch(str(code)) for code in codes)

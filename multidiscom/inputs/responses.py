@@ -109,39 +109,38 @@ class Request(NamedTuple):
             weight = weight * (1 if self.frequencies else weight.sum() / (weight @ weight))
         frame = as_frame(table).set_axis(names, axis=1)
         for name, asked in declared.items():
-            column = frame[name]
-            family = (
-                asked or FAMILIES[_automatic(column, name, weight, self.numbers_are_continuous)]()
-            )
+            family = asked or FAMILIES[self._automatic(frame[name], name, weight)]()
             if not family.exact:
                 others = {role: _Column(frame[key], key) for role, key in family.columns.items()}
-                families[name] = family.learn(_Column(column, name), **others)
+                families[name] = family.learn(_Column(frame[name], name), **others)
         return declared, families
 
-
-def _automatic(column: pd.Series, name: str, weight: Floats, numbers_are_continuous: bool) -> str:
-    if column.dtype.kind in "fiu" and (
-        numbers_are_continuous or np.unique(column.dropna()).size > 2
-    ):
-        return "continuous"
-    declared = isinstance(column.dtype, pd.CategoricalDtype)
-    values = [value for value in distinct_values(column, name)[1] if label(value)]
-    numbers = column.dtype.kind not in "OUT" or None not in map(as_number, values)
-    if numbers and numbers_are_continuous:
-        return "continuous"
-    # Numbers with stray text among them are refused as numbers, which names the cell.
-    if not (numbers or declared or levels_of(column, name)):
-        return "continuous"
-    count = len(values) if len(values) > 20 else len(set(map(label, values)))
-    if numbers and not declared:
-        if 2 < count <= 20 and len(set(map(as_number, values))) == 2:
-            raise InputError(
-                f"Response {name!r} has two numbers in several spellings ({listing(values)}). "
-                "Spell them alike or, if they are different levels, declare the column categorical."
-            )
-        # Any two measurements are two values.
-        return "binary" if count == 2 and weight @ column.notna() > 2 else "continuous"
-    return "binary" if count == 2 else "ordinal" if declared and column.cat.ordered else "classes"
+    def _automatic(self, column: pd.Series, name: str, weight: Floats) -> str:
+        if column.dtype.kind in "fiu" and (
+            self.numbers_are_continuous or np.unique(column.dropna()).size > 2
+        ):
+            return "continuous"
+        declared = isinstance(column.dtype, pd.CategoricalDtype)
+        values = [value for value in distinct_values(column, name)[1] if label(value)]
+        numbers = column.dtype.kind not in "OUT" or None not in map(as_number, values)
+        if numbers and self.numbers_are_continuous:
+            return "continuous"
+        # Numbers with stray text among them are refused as numbers, which names the cell.
+        if not (numbers or declared or levels_of(column, name)):
+            return "continuous"
+        count = len(set(map(label, values)))
+        if numbers and not declared:
+            if count > 2 and len(set(map(as_number, values))) == 2:
+                raise InputError(
+                    f"Response {name!r} has two numbers in several spellings ({listing(values)}). "
+                    "Spell them alike or, if they are different levels, declare the column "
+                    "categorical."
+                )
+            # Any two measurements are two values.
+            return "binary" if count == 2 and weight @ column.notna() > 2 else "continuous"
+        if count == 2:
+            return "binary"
+        return "ordinal" if declared and column.cat.ordered else "classes"
 
 
 def _plain(value: Any) -> Level:

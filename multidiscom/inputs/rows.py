@@ -53,6 +53,8 @@ class Rows:
             in_step([table.index for table in each.values()]) for each in (given, tables)
         ):
             labels = next(iter(given.values())).index
+        if joining.is_dict_of_tables(Y):
+            Y = cls.of(Y, None, id_column, known).X
         if Y is not None:
             Y = _with_ids(Y, "Y", id_column, labels, row_index(first))
         table, members, ids = first, {}, {}

@@ -1,6 +1,5 @@
 """What the columns mean, and the validated data that every later stage reads."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -26,7 +25,7 @@ from multidiscom.inputs.tables import (
     named_frame,
     row_index,
 )
-from multidiscom.inputs.terms import Terms, title, variables_of
+from multidiscom.inputs.terms import Terms, named_y, title, variables_of
 from multidiscom.inputs.variables import Variable
 
 
@@ -162,6 +161,11 @@ class Schema:
     def _known(self) -> list[str]:
         return self.terms.columns if self.terms else self.input_labels
 
+    @property
+    def y_columns(self) -> list[str]:
+        """The columns of Y: the responses, and any that are read with them."""
+        return self.response_inputs or self.response_names
+
     def align(
         self,
         X: Any,
@@ -172,12 +176,8 @@ class Schema:
         partial: bool = False,
     ) -> "Dataset":
         """New predictors and responses, with the training columns. A `partial` Y may lack some."""
-        if (self.terms or partial) and joining.is_dict_of_tables(Y):
-            Y = self._rows(Y, None).X
-        rows = self._rows(X, native_responses(Y))
-        assert rows.Y is not None
-        design = self._design(rows.X)
-        responses = self._responses(self._padded(rows.Y) if partial else rows.Y)
+        rows = self._rows(X, Y)
+        design, responses = self._design(rows.X), self._responses(native_responses(rows.Y), partial)
         data = Dataset.of(self, rows, design, responses, sample_weight, groups)
         data = replace(data, strata=rows.groups(strata, "strata"))
         self._check_codes(data.Y, self.response_names)
@@ -187,13 +187,13 @@ class Schema:
 
     def _check_codes(self, values: Floats, names: list[str]) -> None:
         if self.bounds:
-            report(codes_in_new_data(values, names, self.bounds, self.missing), stacklevel=6)
+            report(codes_in_new_data(values, names, self.bounds, self.missing))
 
     def _rows(self, X: Any, Y: Any) -> Rows:
         if self.input_names is None and joining.is_dict_of_tables(X):
             raise InputError("The model was fitted on one array, so pass X as one array too.")
         rows = Rows.of(X, Y, self.id_column, set(self._known))
-        report(id_findings(rows.ids, training=False), stacklevel=5)
+        report(id_findings(rows.ids, training=False))
         return rows
 
     def _raw(self, table: Table) -> pd.DataFrame:
@@ -201,11 +201,12 @@ class Schema:
 
     def _design(self, table: Table) -> Floats:
         if self.terms:
-            self._check_codes(*transformed_columns(table, self, self.column_names))
-            table = self.terms.design(self._raw(table))
+            raw = self._raw(table)
+            self._check_codes(*self.terms.raw_numbers(raw, but=self.column_names))
+            table = self.terms.design(raw)
         names = column_names(table)
         if names and self.input_names and names != self.input_names:
-            table = self._select(as_frame(table).set_axis(names, axis=1))
+            table = self._select(named_frame(table))
         elif table.shape[1] != self.n_inputs:
             raise InputError(
                 f"X has {table.shape[1]} features, but MultiDISCOM is expecting {self.n_inputs} "
@@ -225,9 +226,7 @@ class Schema:
         if absent.any():
             codes = np.array(self.input_modality)
             partial = absent & np.isin(codes, codes[~absent])
-            unknown = frame.columns.difference(
-                [*names, *(self.response_inputs or self.response_names)], sort=False
-            )
+            unknown = frame.columns.difference([*names, *self.y_columns], sort=False)
             # With unknown columns about, the absent ones may only be misspelt.
             if partial.any() or len(unknown) or absent.all():
                 lacking = names[partial if partial.any() else absent]
@@ -238,42 +237,38 @@ class Schema:
                 )
         return frame.loc[:, names[~absent]].reindex(columns=names)
 
-    def _padded(self, responses: Table) -> Table:
-        """Add blank columns for the absent responses, and for what only those are read with."""
-        names, expected = column_names(responses), self.response_inputs or self.response_names
-        if not (names and self.named_responses):
-            return responses
-        raw = {name: [name] for name in expected}
-        if self.terms and not set(names) <= set(expected):
-            raw = {title(e): variables_of([e]) for e in self.terms.responses}
-        needed = set(names)
-        for name, family in zip(self.response_names, self.layout.families, strict=True):
-            if set(raw[name]) <= set(names):
-                needed.update(c for mark in family.columns.values() for c in raw[mark])
-        blank = dict.fromkeys(c for each in raw.values() for c in each if c not in needed)
-        frame = as_frame(responses).set_axis(names, axis=1).reindex(columns=[*names, *blank])
-        return frame[expected] if set(frame.columns) == set(expected) else frame
-
-    def _responses(self, responses: Table) -> Table:
-        """The fitted responses in their order, computed first if a formula says how."""
-        expected, names = self.response_inputs or self.response_names, column_names(responses)
+    def _responses(self, table: Table, partial: bool) -> Table:
+        """The fitted columns of Y in their order, computed first if a formula says how."""
+        expected = self.y_columns
+        table = named_y(table, self.terms.responses) if self.terms else table
+        if not (self.named_responses and column_names(table)):
+            if table.shape[1] != len(expected):
+                raise InputError(
+                    f"Y has {table.shape[1]} columns, but the fit had {len(expected)}. "
+                    "Pass every response, with NaN for values that are missing."
+                )
+            return without_codes(table, self.missing, expected)
+        frame = self._padded(named_frame(table)) if partial else named_frame(table)
         if self.terms:
-            responses = without_codes(responses, self.missing, names or expected)
-            if names and names != expected:
-                return self.terms.outcomes(as_frame(responses).set_axis(names, axis=1))
-        if names and self.named_responses and names != expected:
-            if set(expected) <= set(names):
-                return as_frame(responses).set_axis(names, axis=1)[expected]
+            return self.terms.outcomes(without_codes(frame, self.missing))
+        if not set(expected) <= set(frame.columns):
             raise InputError(
-                f"Y has the columns {listing(names)}, but the fit had {listing(expected)}. "
+                f"Y has the columns {listing(frame.columns)}, but the fit had {listing(expected)}. "
                 "Use the fitted names."
             )
-        if responses.shape[1] != len(expected):
-            raise InputError(
-                f"Y has {responses.shape[1]} columns, but the fit had {len(expected)}. "
-                "Pass every response, with NaN for values that are missing."
-            )
-        return responses
+        return without_codes(frame[expected], self.missing)
+
+    def _padded(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Add blank columns for the absent responses, and for what only those are read with."""
+        given, raw = set(frame.columns), {name: [name] for name in self.y_columns}
+        if self.terms and not given <= set(raw):
+            raw = {title(e): variables_of([e]) for e in self.terms.responses}
+        needed = set(given)
+        for name, family in zip(self.response_names, self.layout.families, strict=True):
+            if set(raw[name]) <= given:
+                needed.update(c for mark in family.columns.values() for c in raw[mark])
+        blank = dict.fromkeys(c for each in raw.values() for c in each if c not in needed)
+        return frame.reindex(columns=[*frame.columns, *blank])
 
 
 @dataclass(frozen=True, eq=False)
@@ -368,9 +363,7 @@ def _response_values(
     responses: Table, schema: Schema, weight: Floats | None
 ) -> tuple[Floats, Floats | None]:
     """The one place where the cells of Y become numbers: the responses, and any marks."""
-    names, columns = schema.response_names, schema.response_inputs or schema.response_names
-    if not schema.terms:
-        responses = without_codes(responses, schema.missing, columns)
+    names, columns = schema.response_names, schema.y_columns
     if schema.families:
         # A row with no weight may have a level that no other has.
         kept = slice(None) if weight is None else weight > 0
@@ -382,18 +375,6 @@ def _response_values(
         Y, marks = to_floats(responses, names, {}), None
     require_finite(Y, names, responses, "Y")
     return Y, marks
-
-
-def transformed_columns(
-    table: Table | None, schema: Schema, exclude: Collection[str]
-) -> tuple[Floats, list[str]]:
-    """The numeric columns of a raw table that the schema's formula reads, and their names."""
-    raw, terms = pd.DataFrame(table).rename(columns=str), schema.terms
-    assert terms is not None
-    read = {name for names in (*terms.variables, variables_of(terms.responses)) for name in names}
-    read -= {*exclude, *variables_of(list(terms.levels))}
-    names = [str(c) for c, dtype in raw.dtypes.items() if c in read and dtype.kind in "fiu"]
-    return to_floats(without_codes(raw[names], schema.missing), names, {}), names
 
 
 def numbered(prefix: str, count: int) -> list[str]:

@@ -93,8 +93,8 @@ def _values(column: nw.Series) -> Any:
 
 
 def as_frame(table: Table) -> pd.DataFrame:
-    """The table itself if it is a frame: even a shallow copy of a wide one is slow."""
-    return table if isinstance(table, pd.DataFrame) else pd.DataFrame(table)
+    """A view of an array, or a frame itself: even a shallow copy of a wide one is slow."""
+    return table if isinstance(table, pd.DataFrame) else pd.DataFrame(table, copy=False)
 
 
 def is_default(index: pd.Index) -> bool:

@@ -1,8 +1,9 @@
 """A formula's terms, as plain data that turns raw tables into numeric columns."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial, reduce
+from functools import cached_property, partial, reduce
 from itertools import product
 from math import prod
 from typing import Any, NamedTuple
@@ -12,9 +13,11 @@ import pandas as pd
 
 from multidiscom._typing import Floats, Ints
 from multidiscom.exceptions import InputError
-from multidiscom.inputs import expressions, splines
-from multidiscom.inputs.columns import coded_levels, indicators, parsed_numbers
+from multidiscom.inputs import splines
+from multidiscom.inputs.columns import coded_levels, indicators, parsed_numbers, to_floats
+from multidiscom.inputs.expressions import evaluate, parse
 from multidiscom.inputs.messages import listing, show
+from multidiscom.inputs.tables import Table, as_frame, column_names
 from multidiscom.inputs.variables import Settings, Variable
 
 
@@ -31,7 +34,7 @@ class Part(NamedTuple):
         """The names of its columns."""
         name = title(self.expression)
         if self.levels:
-            name = variables_of([self.expression])[0]
+            name = parse(self.expression).variables[0]
             suffixes = self.levels if self.every_level else coded_levels(self.levels)
         elif self.basis:
             suffixes = [str(k + 1) for k in range(splines.width(self.basis))]
@@ -42,7 +45,7 @@ class Part(NamedTuple):
     def values(self, table: pd.DataFrame) -> Floats:
         """A column for each level or basis function, or else the one number."""
         if self.levels:
-            name = variables_of([self.expression])[0]
+            name = parse(self.expression).variables[0]
             return indicators(table[name], name, self.levels, self.levels)
         x = numbers(self.expression, table)
         return splines.evaluate(self.basis, x) if self.basis else x[:, None]
@@ -88,13 +91,6 @@ class Term(NamedTuple):
             lambda fast, slow: np.hstack([fast * column[:, None] for column in slow.T]),
             (part.coded(known[part.expression]) for part in self.parts),
         )
-
-
-def design_of(terms: list[Term], table: pd.DataFrame) -> pd.DataFrame:
-    """The columns of some terms."""
-    known: dict[str, Floats] = {}
-    values = np.hstack([term.columns(table, known) for term in terms])
-    return pd.DataFrame(values, table.index, [n for term in terms for n in term.names], copy=False)
 
 
 @dataclass
@@ -153,7 +149,10 @@ class Terms:
         allowed = [term for term in self.each if absent.isdisjoint(term.variables)]
         if not allowed:
             raise InputError(f"X lacks the formula's columns {listing(sorted(absent))}. Add them.")
-        return design_of(allowed, table)
+        known: dict[str, Floats] = {}
+        values = np.hstack([term.columns(table, known) for term in allowed])
+        names = [name for term in allowed for name in term.names]
+        return pd.DataFrame(values, table.index, names, copy=False)
 
     @cached_property
     def places(self) -> list[Ints]:
@@ -196,13 +195,24 @@ class Terms:
         ]
 
     def outcomes(self, table: pd.DataFrame) -> pd.DataFrame:
-        """The responses' columns."""
-        if absent := [name for name in variables_of(self.responses) if name not in table.columns]:
-            raise InputError(f"Y lacks the formula's columns {listing(absent)}. Add them.")
+        """The responses' columns, from raw ones unless the table holds just those."""
+        titled = {title(e): e for e in self.responses}
+        if set(table.columns) == set(titled):
+            return table[list(titled)]
+        require_columns(variables_of(self.responses), table)
         # A plain column keeps its labels.
-        named = {e: expressions.column_of(expressions.parse(e)) for e in self.responses}
-        columns = {title(e): table[c].array if c else numbers(e, table) for e, c in named.items()}
+        columns = {
+            name: table[name].array if parse(e).kind == "column" else numbers(e, table)
+            for name, e in titled.items()
+        }
         return pd.DataFrame(columns, table.index)
+
+    def raw_numbers(self, table: pd.DataFrame, but: Collection[str]) -> tuple[Floats, list[str]]:
+        """The numeric columns of a raw table that the formula reads, and their names."""
+        read = {name for names in (*self.variables, variables_of(self.responses)) for name in names}
+        read -= {*but, *variables_of(list(self.levels))}
+        names = [str(c) for c, dtype in table.dtypes.items() if c in read and dtype.kind in "fiu"]
+        return to_floats(table[names], names, {}), names
 
     @property
     def _every_level(self) -> list[list[str]]:
@@ -238,26 +248,39 @@ def _settings(
 
 def variables_of(term: list[str]) -> list[str]:
     """The raw columns that some expressions read."""
-    return list(dict.fromkeys(name for e in term for name in _columns_in(e)))
+    return list(dict.fromkeys(name for e in term for name in parse(e).variables))
 
 
-@lru_cache(maxsize=4096)
-def _columns_in(expression: str) -> list[str]:
-    return expressions.columns_in(expressions.parse(expression))
+def named_y(y: Table, responses: list[str]) -> pd.DataFrame:
+    """The table that holds some responses. Without names, it could be raw or already computed."""
+    titles, names = [title(e) for e in responses], column_names(y)
+    if names is None and (titles != variables_of(responses) or y.shape[1] != len(titles)):
+        raise InputError(
+            f"y has no column names, so it cannot be matched to {listing(titles)}. Pass the raw "
+            "table as y."
+        )
+    return as_frame(y).set_axis(names or titles, axis=1)
+
+
+def require_columns(names: list[str], table: pd.DataFrame, or_index: bool = False) -> None:
+    """Refuse names that are not those of a table's columns."""
+    known = {*table.columns, *(table.index.names if or_index else ())}
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(
+            f"data has no column {listing(unknown)}; it has {listing(table.columns)}. Check the "
+            "spelling, and put backticks around a name with spaces or signs."
+        )
 
 
 def title(expression: str) -> str:
     """An expression as it appears in results."""
-    return expressions.column_of(expressions.parse(expression)) or expression.replace("`", "")
+    parsed = parse(expression)
+    return parsed.variables[0] if parsed.kind == "column" else expression.replace("`", "")
 
 
 def numbers(expression: str, table: pd.DataFrame) -> Floats:
     """An expression's value in each row; for a curve, its operand's."""
-    node = expressions.parse(expression)
-    values = expressions.evaluate(
-        curve.operand if (curve := expressions.curve_of(node)) else node,
-        lambda name: parsed_numbers(table[name], name),
-    )
+    values = evaluate(parse(expression).operand, lambda name: parsed_numbers(table[name], name))
     if (undefined := np.isinf(values)).any():
         raise InputError(
             f"{title(expression)} is infinite or undefined in row "

@@ -100,22 +100,17 @@ def to_wide(
 
 def _in_order(visits: pd.Index) -> pd.Index:
     """The visits from first to last. The alphabet, a factor's default order, says nothing of it."""
-    values = visits.sort_values().tolist() if visits.dtype == "category" else visits.tolist()
-    if len(visits) == 1 or not any(isinstance(value, str) for value in values):
+    if len(visits) == 1 or not any(isinstance(value, str) for value in visits):
         return visits.sort_values()
     if isinstance(visits, pd.CategoricalIndex):
-        alphabetical = values in (sorted(values, key=str), sorted(values, key=_lower))
-        if visits.ordered or not alphabetical:
+        names = [str(value) for value in visits.sort_values()]
+        if visits.ordered or names not in (sorted(names), sorted(names, key=str.lower)):
             return visits.sort_values()
     parts = pd.Series(map(label, visits)).str.extract(_NUMBERED)
     numbers = parts["number"].astype(float)
     if numbers.nunique() < len(visits) or len(parts[["before", "after"]].drop_duplicates()) > 1:
         raise InputError(
-            f"The visits {listing(values)} have no natural order. Number them, or make "
+            f"The visits {listing(visits)} have no natural order. Number them, or make "
             f"{visits.name!r} an ordered categorical (in R, an ordered factor)."
         )
     return visits[numbers.argsort()]
-
-
-def _lower(value: object) -> str:
-    return str(value).lower()

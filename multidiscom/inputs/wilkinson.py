@@ -13,6 +13,7 @@ from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
 from formulaic.parser.types import ASTNode, Operator
 
 from multidiscom.exceptions import InputError, SizeError
+from multidiscom.inputs.expressions import quoted
 
 _MAX_PRODUCTS = 500_000  # about a second's work
 _QUOTED = r"""(`[^`]*`|'[^']*'|"[^"]*")"""
@@ -103,11 +104,11 @@ class _Expansion:
         if isinstance(node, ASTNode) and node.args:
             return self._combine(node.operator.symbol, {}, node.args[0], added)
         if isinstance(node, ASTNode):
-            found = [f"Q({name!r})" for name in self.dot]
+            found = [quoted(name) for name in self.dot]
         elif node.kind.value == "value" and node.token == "1":
             self.intercept, found = added, []
         else:
-            found = [f"Q({node.token!r})" if node.kind.value == "name" else node.token]
+            found = [quoted(node.token) if node.kind.value == "name" else node.token]
         return {frozenset([self.position.setdefault(e, len(self.position))]): None for e in found}
 
     def _combine(self, symbol: str, left: TermSet, node: Any, added: bool) -> TermSet:

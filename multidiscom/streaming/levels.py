@@ -15,6 +15,7 @@ from multidiscom._typing import Ints, Mask
 from multidiscom.inputs import Schema
 from multidiscom.inputs.columns import common_reference, levels_of
 from multidiscom.inputs.summaries import ColumnSummary
+from multidiscom.moments.sample import Sample
 
 Levels: TypeAlias = dict[str, list[str]]  # each factor's reference is the blank, which is none
 
@@ -71,6 +72,13 @@ class Recoding(NamedTuple):
         values[..., self.new] = 0
         return values
 
+    def sample(self, old: Sample) -> Sample:
+        """Recode a fold's sums."""
+        powers, observed = self(old.powers), old.observed.take(self.source, axis=1)
+        powers[:, 0] = old.powers[:, 0, self.source]  # a zero still counts as a value
+        values, origin = self(old.values), self(old.origin)
+        return replace(old, values=values, origin=origin, powers=powers, observed=observed)
+
     def summary(self, old: ColumnSummary) -> ColumnSummary:
         """Recode what the checks know of the columns."""
         names = {field.name for field in fields(old)} - {"observed", "weighted", "counts"}
@@ -92,5 +100,5 @@ def settled(schema: Schema, n_nonzero: Ints) -> Schema:
         own = n_nonzero[np.searchsorted(schema.source, j) :]
         counts = zip(schema.levels.get(name, [])[1:], own, strict=False)
         if met := {level: count for level, count in counts if count}:
-            levels[name] = common_reference([*met], [*met.values()])
+            levels[name] = common_reference(met)
     return replace(schema, levels=levels)

@@ -1,6 +1,5 @@
 """What an estimator needs from one pass over the rows: each chunk's tally, and their sum."""
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,19 +10,19 @@ import numpy as np
 import pandas as pd
 
 from multidiscom._typing import Ints
-from multidiscom.exceptions import DataWarning, InputError, SizeError
+from multidiscom.exceptions import InputError, SizeError, warn
 from multidiscom.inputs import Schema, checks, training
 from multidiscom.inputs.blocks import infer_modalities
 from multidiscom.inputs.census import Census
 from multidiscom.inputs.codes import without_codes
 from multidiscom.inputs.columns import label
 from multidiscom.inputs.ids import are_surely_ids, subject_ids
-from multidiscom.inputs.joining import indexed_by
 from multidiscom.inputs.messages import listing, report
 from multidiscom.inputs.patterns import pattern_table
 from multidiscom.inputs.responses import Request, declared_families, needs_rows
+from multidiscom.inputs.rows import Rows
 from multidiscom.inputs.summaries import ColumnSummary
-from multidiscom.inputs.tables import as_frame, as_table, column_names
+from multidiscom.inputs.tables import Table, as_frame, column_names
 from multidiscom.limits import Job, require_memory
 from multidiscom.streaming.chunks import Chunk
 from multidiscom.streaming.folds import Dealer
@@ -83,22 +82,18 @@ class Reader:
 
     def tally(self, chunk: Chunk, number: int, start: int) -> Tally:
         """Tally a chunk, which has `start` rows before it."""
-        levels, declared = met_levels(self._predictors(chunk.X))
-        # Given folds make groups needless, and are checked and aligned just as groups are.
-        given = self.dealer is None and self.job.n_folds > 0
-        if given and pd.isna(np.asarray(chunk.folds)).any():
-            raise InputError("folds has no label for some rows. Give every row one.")
-        data = replace(self.template, levels=levels).align(
-            chunk.X, chunk.Y, chunk.sample_weight, chunk.folds if given else chunk.groups
-        )
+        raw = Rows.of(chunk.X, None, self.template.id_column)
+        levels, declared = met_levels(self._predictors(raw.X))
+        schema = replace(self.template, levels=levels)
+        data = schema.align(chunk.X, chunk.Y, chunk.sample_weight, chunk.groups)
         rows = pd.RangeIndex(start, start + len(data.X)) if data.index is None else data.index
         subjects, by_id = subject_ids(rows, self.template.id_column), "ids" in self.given
         if by_id and (data.index is None or subjects.hasnans):
             raise InputError("Some rows have no id. Fill it in, or remove them.")
         ids = np.asarray(subjects) if by_id or are_surely_ids(subjects) else None
-        ids = data.groups if "groups" in self.given and not given else ids
+        ids = data.groups if "groups" in self.given else ids
         if self.dealer is None:
-            folds = data.groups if given else np.zeros(len(rows))
+            folds = raw.groups(chunk.folds, "folds") if self.job.n_folds else np.zeros(len(rows))
         elif self.by_position:
             folds = self.dealer.by_position(start, len(rows))
         else:
@@ -128,7 +123,7 @@ class Reader:
                 "different folds. Pass the id column as groups=, or sort the rows by id. If the "
                 "index does not hold subjects' ids, drop it."
             )
-        report(findings, stacklevel=5)
+        report(findings)
         patterns = pattern_table(summary.observed, schema, summary.counts)
         n_groups = subjects.number if subjects.repeat else None
         weighted = "sample_weight" in self.given
@@ -146,13 +141,11 @@ class Reader:
         if len(parts) < 2:
             raise InputError(f"All the rows fell in one fold. {remedy}")
         if len(parts) < self.job.n_folds:
-            message = f"Only {len(parts)} of the {self.job.n_folds} folds got rows. {remedy}"
-            warnings.warn(message, DataWarning, stacklevel=5)
+            warn(f"Only {len(parts)} of the {self.job.n_folds} folds got rows. {remedy}")
         return Splits.leave_one_out(parts)
 
-    def _predictors(self, X: Any) -> pd.DataFrame:
-        template = self.template
-        frame = as_frame(indexed_by(as_table(X, "X"), template.id_column))
+    def _predictors(self, X: Table) -> pd.DataFrame:
+        template, frame = self.template, as_frame(X)
         names = (template.input_names and column_names(frame)) or template.input_labels
         if late := set(names).difference(template.input_labels):
             raise InputError(

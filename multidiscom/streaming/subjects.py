@@ -29,15 +29,12 @@ class Subjects(NamedTuple):
             values = values.astype(np.int64)
         values = values.astype({"i": np.int64, "U": object}.get(values.dtype.kind, values.dtype))
         hashes, counts = np.unique(hash_array(values), return_counts=True)
-        return cls._lowest(hashes, counts, np.ones(counts.size))
+        return cls.join([cls(hashes, counts, np.ones_like(counts))])
 
     @classmethod
     def join(cls, parts: Sequence["Subjects"]) -> "Subjects":
         """Add up the counts of several chunks."""
-        return cls._lowest(*map(np.concatenate, zip(*parts, strict=True)))
-
-    @classmethod
-    def _lowest(cls, hashes: NDArray[np.uint64], *counts: np.ndarray) -> "Subjects":
+        hashes, *counts = map(np.concatenate, zip(*parts, strict=True))
         distinct, inverse = np.unique(hashes, return_inverse=True)
         sums = (np.bincount(inverse, each)[:_KEPT].astype(np.intp) for each in counts)
         return cls(distinct[:_KEPT].copy(), *sums)

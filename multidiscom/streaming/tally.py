@@ -87,14 +87,5 @@ class Tally:
                     f"{schema.levels[name][-1]!r}. Correct the text or, if the column is a factor, "
                     "declare it categorical in every chunk."
                 )
-        samples = {
-            fold: replace(
-                sample,
-                values=recode(sample.values),
-                origin=recode(sample.origin),
-                powers=recode(sample.powers),
-                observed=sample.observed.take(recode.source, axis=1),
-            )
-            for fold, sample in self.samples.items()
-        }
+        samples = {fold: recode.sample(sample) for fold, sample in self.samples.items()}
         return replace(self, schema=schema, samples=samples, summary=recode.summary(self.summary))

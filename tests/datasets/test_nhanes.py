@@ -53,5 +53,6 @@ def test_derivation_restores_zeros_and_skips_zero_pressures():
         Gender=["Female", "Male", "Male"],
         RacehispanicOriginWNhAsian=["Other Hispanic", "Non-Hispanic White", "Non-Hispanic Black"],
     )
+    assert list(derive(source)) == list(pd.read_csv(NHANES_CSV, index_col="id", nrows=0))
     table = derive(source)[["alcohol_g", "systolic_bp", "diastolic_bp", "female", "hispanic"]]
     np.testing.assert_array_equal(table, [[0, 125, 70, 1, 1], [np.nan, 110, np.nan, 0, 0]])

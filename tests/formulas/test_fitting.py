@@ -108,6 +108,8 @@ def test_dot_leaves_out_ids_and_weights():
         ("y1 ~ (age + bmi)^0.5", "positive whole number"),
         ("y1 ~ 2:age", "uses no column"),
         ("bs(y1) ~ age", "cannot be a response"),
+        ("C(stage) ~ age", "cannot be a response"),
+        ("bs(cbind(y1, y2)) ~ age", "cannot be a response"),
         ("y1 ~ bs(age, df=2)", r"bs\(age, df=2\) needs a whole df from 3 to 90"),
         ("y1 ~ bs(age, df=10**9)", "needs a whole df"),
         ("y1 ~ bs(age, knots=5)", "knots strictly between"),
@@ -173,6 +175,14 @@ def test_responses_given_apart_are_matched_by_id_and_computed():
     assert_allclose(apart.coef_, model.coef_)
     with pytest.raises(InputError, match=r"cannot be matched to 'log\(y2\)'"):
         clone(model).fit(DATA, DATA.y2.to_numpy())
+
+
+def test_a_raw_array_is_never_scored_as_if_it_were_computed():
+    model = fit("log(y2) ~ age + site")
+    with pytest.raises(InputError, match=r"cannot be matched to 'log\(y2\)'"):
+        model.score(DATA, DATA.y2.to_numpy())
+    computed = np.log(DATA.y2).rename("log(y2)")
+    assert model.score(DATA, computed) == model.score(DATA, DATA.y2) == model.score(DATA, DATA)
 
 
 def test_missing_codes_go_before_terms_are_computed():

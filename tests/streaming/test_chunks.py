@@ -58,6 +58,27 @@ def test_fold_column_and_chosen_predictors(table, cut, assert_same_fit):
     assert streamed.coef_.shape == (4,)
 
 
+def test_groups_count_beside_a_column_of_folds(table, cut, assert_same_fit, messages):
+    family = np.arange(len(table)) // 30
+    table["b"] = table["b"].where(family == 0)  # 30 rows are enough, but one family is not
+    chunks, folds = cut(table.assign(family=family, part=family % 3), 450), family % 3
+    streamed, whole = MultiDISCOMCV(**QUICK), MultiDISCOMCV(cv=folds, **QUICK)
+    said = messages(lambda: streamed.fit_chunks(chunks, RESPONSES, groups="family", folds="part"))
+    assert said == messages(lambda: in_memory(whole, table, groups=family))
+    assert streamed.result_.census.n_groups == 30
+    assert_same_fit(streamed, whole)
+
+
+@pytest.mark.filterwarnings("ignore:No subject has both")
+def test_a_late_level_does_not_inflate_the_number_of_groups(table, cut, assert_same_fit):
+    family = np.arange(len(table)) // 45
+    table["b"] = table["b"].where(family == 0)  # one family of 20 is just enough
+    chunks = cut(table.assign(family=family), 315, 630)
+    streamed = MultiDISCOM(tol=1e-10).fit_chunks(chunks, RESPONSES, groups="family")
+    whole = MultiDISCOM(tol=1e-10).fit_chunks([pd.concat(chunks)], RESPONSES, groups="family")
+    assert_same_fit(streamed, whole)
+
+
 def test_pairs_and_arrays(table, cut, assert_same_fit):
     values = table.drop(columns="site").to_numpy()
     X, Y = values[:, :6], values[:, 6:]

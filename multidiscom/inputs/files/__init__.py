@@ -87,6 +87,8 @@ def read_table(
         is_factor or (lambda _: None),
         expected,
         transpose,
+        "." if suffix in EXCEL else decimal,
+        skip_rows,
     )
     path.stat()
     try:
@@ -95,7 +97,7 @@ def read_table(
         elif suffix in labelled.READERS:
             frame = labelled.read(path, request, encoding)
         elif suffix in EXCEL:
-            frame = layout.parse(workbook.records(path, sheet), request, skip_rows, ".")
+            frame = layout.parse(workbook.records(path, sheet), request)
         elif suffix in _UNREAD or (
             suffix in COMPRESSED and Path(path.stem).suffix.lower() in BINARY
         ):
@@ -104,7 +106,7 @@ def read_table(
                 ".xlsx or .parquet."
             )
         else:
-            frame = delimited.read(read_text(path, encoding), request, skip_rows, decimal)
+            frame = delimited.read(read_text(path, encoding), request)
         if request.id_column is not None:
             frame = index_by_id(frame, request.id_column)
             summaries.refuse_by_id(frame.index)

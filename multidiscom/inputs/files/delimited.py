@@ -18,12 +18,12 @@ _COMMENTS = re.compile(r'(\s*"?#.*\n)*(?=\s*\S)|')
 _QUOTED = re.compile(r'(?<![^\s;,|])("[^"]*")+')
 
 
-def read(text: str, request: Request, skip_rows: int, decimal: str | None) -> pd.DataFrame:
+def read(text: str, request: Request) -> pd.DataFrame:
     """The wanted columns, indexed by the row numbers that a spreadsheet would show."""
-    separator = _separator(text, skip_rows)
+    separator = _separator(text, request.skip_rows)
     # Without R's quotes, a comma after a row's name could as well be a decimal mark.
     row_names = separator != "," or bool(re.search(r'(?m)^".*\n"', text))
-    return parse(_records(text, separator), request, skip_rows, decimal, separator, row_names)
+    return parse(_records(text, separator), request, separator, row_names)
 
 
 def _records(text: str, separator: str) -> Iterator[Record]:

@@ -1,7 +1,6 @@
 """Stata, SPSS and SAS files, whose columns may declare missing codes and label their values."""
 
 import re
-import warnings
 from collections import Counter
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from multidiscom.exceptions import DataWarning, InputError
+from multidiscom.exceptions import InputError, warn
 from multidiscom.inputs.columns import label
 from multidiscom.inputs.files.opening import optional_module, require_room_for_cells
 from multidiscom.inputs.files.request import Request
@@ -85,10 +84,8 @@ def with_labels(column: pd.Series, labels: dict[Any, str], is_factor: bool | Non
                 f"declared missing. Pass --missing {column.name}={label(value)}."
             )
     if is_factor is None and 2 * len(unlabelled) < len(values) and column.dtype.kind in "fi":
-        warnings.warn(
+        warn(
             f"Column {column.name!r} is read as numbers, since {label(unlabelled[0])} has no value "
-            "label. If it is a factor, pass --categorical; if not, --numeric.",
-            DataWarning,
-            stacklevel=4,
+            "label. If it is a factor, pass --categorical; if not, --numeric."
         )
     return column

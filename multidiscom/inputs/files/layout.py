@@ -28,15 +28,10 @@ _EXACT = {"float_precision": "round_trip"} if pd.__version__.startswith(("2.", "
 
 
 def parse(
-    records: Iterable[Record],
-    request: Request,
-    skip_rows: int,
-    decimal: str | None,
-    separator: str = "\t",
-    row_names: bool = False,
+    records: Iterable[Record], request: Request, separator: str = "\t", row_names: bool = False
 ) -> pd.DataFrame:
     """The wanted columns, indexed by row number. `row_names` says that R may have written some."""
-    filled = (record for record in records if record[0] > skip_rows and any(record[1]))
+    filled = (record for record in records if record[0] > request.skip_rows and any(record[1]))
     (top, names), rows = _header(filled, request.id_column)
     head = list(islice(rows, 20))
     if not head:
@@ -52,7 +47,7 @@ def parse(
         first, *others = zip(names, *(cells for _, cells in rows), strict=False)
         rows = ((j, list(cells)) for j, cells in enumerate(others, 2) if cells[0])
         names = request.transposed_header(names[1:], first[1:])
-    return _converted(rows, request.columns(names), request, decimal, separator)
+    return _converted(rows, request.columns(names), request, separator)
 
 
 def _header(rows: Iterator[Record], id_column: str | None) -> tuple[Record, Iterator[Record]]:
@@ -99,11 +94,7 @@ def _fitting(rows: Iterator[Record], names: list[str], top: int) -> Iterator[Rec
 
 
 def _converted(
-    rows: Iterable[Record],
-    columns: dict[int, str],
-    request: Request,
-    decimal: str | None,
-    separator: str,
+    rows: Iterable[Record], columns: dict[int, str], request: Request, separator: str
 ) -> pd.DataFrame:
     as_text = {request.id_column, *request.text_columns}
     kept = [j for j, name in columns.items() if name in as_text or request.is_factor(name)]
@@ -114,7 +105,7 @@ def _converted(
         labels[row] = next(filter(None, cells))
         texts.append([cells[j] for j in kept])
     summaries.refuse_by_label(labels)
-    decimal = decimal or _decimal_mark(body.getvalue(), separator)
+    decimal = request.decimal or _decimal_mark(body.getvalue(), separator)
     body.seek(0)
     frame = pd.read_csv(
         body,

@@ -154,10 +154,9 @@ def _file_order(file: Any) -> tuple[tuple[str, ...], str]:
 
 def _as_factor(values: pd.Series) -> pd.Series:
     """Folders' names stay as written, unless all are whole numbers that read back the same."""
-    whole = all(re.fullmatch(r"0|-?[1-9]\d{0,17}", text) for text in values.dropna())
-    cells = [None if pd.isna(text) else int(text) if whole else text for text in values]
-    levels = sorted({cell for cell in cells if cell is not None})
-    return pd.Series(pd.Categorical(cells, levels))
+    given = values.dropna()
+    whole = all(re.fullmatch(r"0|-?[1-9]\d{0,17}", text) for text in given)
+    return (given.astype(np.int64) if whole else given).astype("category").reindex(values.index)
 
 
 def _factors(parts: list[pd.DataFrame]) -> dict[str, pd.CategoricalDtype]:

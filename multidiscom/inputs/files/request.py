@@ -22,7 +22,7 @@ _ANNOTATION = re.compile(
 
 @dataclass(frozen=True)
 class Request:
-    """The arguments of `read_table` that choose and convert columns."""
+    """The arguments of `read_table` that choose and convert cells."""
 
     id_column: str | None
     wanted: Callable[[str], bool]
@@ -31,6 +31,8 @@ class Request:
     is_factor: Callable[[str], bool | None]
     expected: Collection[str]
     transpose: bool
+    decimal: str | None
+    skip_rows: int
 
     @property
     def named(self) -> set[str]:
@@ -87,7 +89,7 @@ class Request:
             header = self.transposed_header(header[1:], features)
         columns = self.columns(header)
         frame = frame.iloc[:, list(columns)].set_axis(list(columns.values()), axis=1)
-        codes = {name: self.missing(name) for name in frame.columns if name != self.id_column}
+        codes = {name: [*self.missing(name)] for name in frame.columns if name != self.id_column}
         return without_codes(frame, codes).set_axis(pd.RangeIndex(1, len(frame) + 1, name="row"))
 
 

@@ -4,13 +4,11 @@ openpyxl streams the values. It does not say which streamed cells are merged, or
 never calculated, so those are looked up in the workbook's XML.
 """
 
-import posixpath
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 from xml.etree import ElementTree
-from zipfile import ZipFile
 
 from multidiscom.exceptions import InputError, SizeError
 from multidiscom.inputs.files.layout import Record
@@ -26,15 +24,16 @@ Rows: TypeAlias = dict[int, dict[int, Any]]  # the filled cells, by row and colu
 
 def records(path: Path, name: str | None) -> Iterator[Record]:
     """The rows of the named sheet, or of the only one that holds a table."""
-    openpyxl = optional_module("openpyxl")
+    excel = optional_module("openpyxl.reader.excel")
     with path.open("rb") as file, warnings.catch_warnings():
         # They are about styles and extensions, which would be lost only on saving.
         warnings.filterwarnings("ignore", module="openpyxl")
         try:
-            archive = bounded_zip(file)
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
-            name, rows = _chosen(book, name)
-            merged = _merged_if_calculated(archive, name)
+            bounded_zip(file)
+            reader = excel.ExcelReader(file, read_only=True, data_only=True, keep_links=False)
+            reader.read()
+            name, rows = _chosen(reader.wb, name)
+            merged = _merged_if_calculated(reader, name)
         except InputError:
             raise
         except (*DAMAGED, LookupError, ValueError, TypeError, SyntaxError, StopIteration) as error:
@@ -67,16 +66,14 @@ def _filled(page: Any) -> Rows:
     return rows
 
 
-def _merged_if_calculated(archive: ZipFile, name: str) -> list[Any]:
+def _merged_if_calculated(reader: Any, name: str) -> list[Any]:
     """A sheet's merged ranges, once its formulas are known to have values."""
-    part = next(p for kind, p in _related(archive, "").values() if kind.endswith("/officeDocument"))
-    book = ElementTree.fromstring(archive.read(part))
+    book = ElementTree.fromstring(reader.archive.read(reader.parser.workbook_part_name))
     # XlsxWriter stores 0 for every formula, and leaves the work to whatever opens the file.
     deferred = any(e.get("fullCalcOnLoad") in ("1", "true") for e in book.iterfind("{*}calcPr"))
-    sheet = next(e for e in book.iterfind("{*}sheets/{*}sheet") if e.get("name") == name)
-    link = next(value for key, value in sheet.items() if key.endswith("}id"))
+    part = next(link.target for sheet, link in reader.parser.find_sheets() if sheet.name == name)
     cell_range, merged = optional_module("openpyxl.worksheet.cell_range").CellRange, []
-    for _, element in ElementTree.iterparse(archive.open(_related(archive, part)[link][1])):
+    for _, element in ElementTree.iterparse(reader.archive.open(part)):
         namespace, _, tag = element.tag.rpartition("}")
         if tag == "mergeCell":
             merged.append(cell_range(element.get("ref")))
@@ -91,16 +88,6 @@ def _merged_if_calculated(archive: ZipFile, name: str) -> list[Any]:
         elif tag == "row":
             element.clear()
     return merged
-
-
-def _related(archive: ZipFile, part: str) -> dict[str, tuple[str, str]]:
-    """The kind and name of each part that this one links to, by the link's id."""
-    folder, name = posixpath.split(part)
-    links = ElementTree.fromstring(archive.read(posixpath.join(folder, "_rels", f"{name}.rels")))
-    return {
-        link["Id"]: (link["Type"], posixpath.join(folder, link["Target"]).lstrip("/"))
-        for link in (element.attrib for element in links)
-    }
 
 
 def _require_compact(rows: Rows, merged: list[Any], width: int) -> None:
