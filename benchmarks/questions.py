@@ -4,6 +4,7 @@ import argparse
 import time
 import warnings
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ import multidiscom as md
 from multidiscom.plot.shapes import curve_table
 
 Scores = Iterator[tuple[str, float]]
+CURVES = {"parabola": lambda x: x**2 / 2, "hinge": lambda x: np.maximum(x, 0)}
 
 
 def contrasts(rng: np.random.Generator) -> Scores:
@@ -69,18 +71,22 @@ def stability(rng: np.random.Generator) -> Scores:
         yield f"{rho}: noise", stable.drop(true).sum()
 
 
-def bands(rng: np.random.Generator) -> Scores:
-    """Coverage of a curve's 95% band at nine points, when 40% lack another predictor."""
-    grid = np.linspace(-2, 2, 9)
-    for name, curve in (("parabola", lambda x: x**2 / 2), ("hinge", lambda x: np.maximum(x, 0))):
-        X = pd.DataFrame(rng.normal(size=(500, 4)), columns=list("abcd"))
-        y = curve(X.a.to_numpy()) + X.d.to_numpy() / 2 + rng.normal(size=500)
-        X.loc[:199, "d"] = np.nan
-        rows = curve_table(md.MultiDISCOMCV(shape="additive").fit(X, y)).rows.query("term == 'a'")
-        lower, upper = (np.interp(grid, rows["x"], rows[end]) for end in ("lower", "upper"))
-        truth = curve(grid) - curve(X.a).mean()
-        for x, covered in zip(grid, (lower < truth) & (truth < upper), strict=True):
-            yield f"{name} at {x:g}", 100 * covered
+def bands(rng: np.random.Generator, n: int = 500) -> Scores:
+    """Coverage of a curve's 95% band at 17 points, when 40% lack another predictor."""
+    grid = np.linspace(-2, 2, 17)
+    for (name, curve), family in product(CURVES.items(), ("continuous", "binary")):
+        size = n if family == "continuous" else 3 * n
+        X = pd.DataFrame(rng.normal(size=(size, 4)), columns=list("abcd"))
+        y = curve(X.a.to_numpy()) + X.d.to_numpy() / 2
+        y = y + rng.normal(size=size) if family == "continuous" else y > rng.logistic(size=size)
+        X.loc[: 0.4 * size, "d"] = np.nan
+        model = md.MultiDISCOMCV(shape="additive", families=family).fit(X, y)
+        if len(rows := curve_table(model).rows.query("term == 'a'")):
+            lower, upper = (np.interp(grid, rows["x"], rows[end]) for end in ("lower", "upper"))
+            truth = curve(grid) - curve(X.a).mean()
+            yield f"{name}, {family}: mean width", np.mean(upper - lower)
+            for x, covered in zip(grid, (lower < truth) & (truth < upper), strict=True):
+                yield f"{name}, {family} at {x:g}", 100 * covered
 
 
 if __name__ == "__main__":
@@ -91,4 +97,4 @@ if __name__ == "__main__":
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     draws = (dict(checks[args.name](np.random.default_rng(k))) for k in range(args.replicates))
-    print(pd.DataFrame(draws).agg(["mean", "sem"]).T.round(2))
+    print(pd.DataFrame(draws).agg(["mean", "sem"]).T.round(2).to_string())

@@ -64,6 +64,7 @@ class Result:
     thresholds: list[Floats] | None = None  # of each response, if not all are continuous
     shrinkage: Floats | None = None  # of each modality, from zero to one
     absence: Floats | None = None  # (q, modalities): what lacking one adds to the latent mean
+    misfits: dict[int, Floats] | None = None  # by input column: (place, bias, variance; windows, q)
 
     def __post_init__(self) -> None:
         q, p = len(self.schema.latent_names), len(self.schema.feature_names)

@@ -1,12 +1,11 @@
 """Columns of ids or remarks that were left among the predictors."""
 
 import re
-import warnings
 
 import numpy as np
 import pandas as pd
 
-from multidiscom.exceptions import DataWarning, InputError
+from multidiscom.exceptions import InputError, warn
 from multidiscom.inputs.messages import listing
 
 _WHO = r"subj(ect)?|pat(ient)?|pt|participant|person|sample|record|case|study|family|row"
@@ -42,7 +41,7 @@ def check_predictors(X: pd.DataFrame, has_ids: bool) -> None:
             doubtful.append(name)
     if doubtful:
         message = f"Fitted as a measurement, but looks like an id: {listing(doubtful)}. {_REMEDY}"
-        warnings.warn(message, DataWarning, stacklevel=2)
+        warn(message)
 
 
 def _counters(X: pd.DataFrame) -> list[str]:

@@ -14,6 +14,7 @@ from sklearn.utils import Tags
 from multidiscom import persistence, streaming
 from multidiscom._typing import Floats
 from multidiscom.estimators import parameters
+from multidiscom.estimators.misfit import with_misfits
 from multidiscom.estimators.predicting import Predicting
 from multidiscom.estimators.presence import with_presence
 from multidiscom.exceptions import InputError
@@ -247,7 +248,7 @@ class BaseDISCOM(Predicting, MultiOutputMixin, RegressorMixin, BaseEstimator):
         splits = self._split(data, fitted, parameters.need_rows(vars(self)), *validation)
         census = Census.of(data, fitted.predictors)
         result = self._fit_splits(data.schema, splits, census, fitted.data)
-        return with_presence(result, data, self.presence)
+        return with_misfits(with_presence(result, data, self.presence), fitted.data)
 
     def _balanced(self, data: Dataset) -> Balanced:
         """Return the rows to fit. The published estimator's are those given."""

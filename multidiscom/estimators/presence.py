@@ -8,7 +8,8 @@ import pandas as pd
 from scipy.special import chdtri
 
 from multidiscom._guards import NEGLIGIBLE, TINY
-from multidiscom._typing import Floats, Mask
+from multidiscom._typing import Mask
+from multidiscom.families.copula import mean_slopes
 from multidiscom.inputs import Dataset
 from multidiscom.inputs.patterns import modality_presence
 from multidiscom.missingness.table import FALSE_ALARM, MIN_ROWS
@@ -16,7 +17,7 @@ from multidiscom.result import Result
 from multidiscom.tuning.latent import as_numbers
 
 _LARGE = 0.75  # standard deviations of the error, which is an odds ratio of about four
-_STEPS, _NUDGE = 3, 0.1  # Newton's, and the width of their differences in those deviations
+_STEPS = 3  # Newton's
 
 
 def with_presence(result: Result, data: Dataset, presence: Any) -> Result:
@@ -32,7 +33,7 @@ def with_presence(result: Result, data: Dataset, presence: Any) -> Result:
     clear = _clear(result, data, lacks)
     deviation = np.sqrt(np.abs(result.residual_covariance.diagonal()))
     while clear.any():
-        fit = _shifted(result, data, lacks, clear, deviation)
+        fit = _shifted(result, data, lacks, clear)
         assert fit.absence is not None
         large = (np.abs(fit.absence) > _LARGE * deviation[:, None]).any(axis=0)
         if not (automatic and large.any()):
@@ -64,26 +65,18 @@ def _clear(result: Result, data: Dataset, lacks: Mask) -> Mask:
     return statistics > chdtri(1, FALSE_ALARM / max(int(np.count_nonzero(statistics)), 1))
 
 
-def _shifted(result: Result, data: Dataset, lacks: Mask, clear: Mask, deviation: Floats) -> Result:
+def _shifted(result: Result, data: Dataset, lacks: Mask, clear: Mask) -> Result:
     """Maximise each response's own likelihood in its shifts and its level, with B held."""
     layout, weight = result.schema.layout, data.weights
     level, absence = np.zeros(len(clear)), np.zeros(clear.shape)
+    responses, laws = layout.split(data.records), result.laws(data.X)
     for k in np.tile(np.flatnonzero(clear.any(axis=1)), _STEPS):
-        alone = np.where(np.arange(data.Y.shape[1]) == layout.owner[k], data.Y, np.nan)
-        records, nudge = replace(data, Y=alone).records, _NUDGE * deviation[k]
-        less, same, more = (
-            replace(result, prediction_at_mean=at_mean, absence=absence.copy()).log_likelihood(
-                data.X, records
-            )
-            for at_mean in result.prediction_at_mean
-            + level
-            + np.outer((-nudge, 0, nudge), np.arange(level.size) == k)
-        )
+        r = layout.owner[k]
+        law, column = laws[r], k - layout.columns[r].start
+        score, information = weight * np.array(mean_slopes(*responses[r], law, column))
         x = np.c_[np.ones(len(lacks)), lacks[:, clear[k]]]
-        information = x.T * (weight * (2 * same - less - more)) @ x
-        step = (
-            nudge * np.linalg.lstsq(information, x.T @ (weight * (more - less) / 2), NEGLIGIBLE)[0]
-        )
+        step = np.linalg.lstsq(x.T * information @ x, score @ x, NEGLIGIBLE)[0]
+        law.mean[:, column] += x @ step
         level[k] += step[0]
         absence[k, clear[k]] += step[1:]
     # Those who have a response need not be typical, so the mean over everyone stays as it was.

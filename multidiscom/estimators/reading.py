@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from multidiscom.inputs import Dataset, prepare, warn_about
+from multidiscom.inputs import Dataset, prepare
+from multidiscom.inputs.messages import report
 from multidiscom.inputs.patterns import unique_rows
 from multidiscom.inputs.responses import Request
 from multidiscom.limits import (
@@ -37,7 +38,7 @@ def read_training(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: An
             families=Request.of(estimator),
         )
     _require_room_to_fit(estimator, data)
-    warn_about(data)
+    report(data.findings)
     return data
 
 

@@ -15,7 +15,9 @@ from multidiscom._jit import kernel
 from multidiscom._typing import Floats, Ints
 from multidiscom.families.base import Family
 from multidiscom.families.intervals import Derivatives, condition
-from multidiscom.families.parts import Cells
+from multidiscom.families.parts import Cells, Law, Record
+
+_NUDGE = 0.1  # of a central difference, in standard deviations of the error
 
 
 class Tie(NamedTuple):
@@ -73,6 +75,17 @@ def log_probability(
     laws = np.ascontiguousarray(mean), np.ascontiguousarray(covariance), np.arange(n)
     given = errors.diagonal(), np.ones(n), np.zeros((n, q, 2)), 1e-7
     return joint(cells.take(np.arange(n)), ties, laws, *given).found.log_likelihood
+
+
+def mean_slopes(family: Family, y: Record, law: Law, column: int) -> tuple[Floats, Floats]:
+    """Return each row's score and information about one latent mean, from this response alone."""
+    cells, errors = family.cells(y), np.abs(law.errors)  # pairwise moments can leave one negative
+    each = enumerate(family.readings(y))
+    ties = [Tie(k, family, own.at(law.thresholds), own.fixed) for k, own in each]
+    nudge = _NUDGE * np.sqrt(errors[column, column])
+    means = law.mean + np.outer([-nudge, 0, nudge], np.eye(len(errors))[column])[:, None]
+    less, same, more = (log_probability(cells, mean, law.hidden, errors, ties) for mean in means)
+    return (more - less) / (2 * nudge), (2 * same - less - more) / nudge**2
 
 
 @kernel

@@ -1,6 +1,5 @@
 """The mean or the risk if everyone had one value of a variable, against another value."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from scipy.special import fdtrc
 
 from multidiscom._typing import Floats, Mask
 from multidiscom.estimators import parameters
-from multidiscom.exceptions import DataWarning, InputError
+from multidiscom.exceptions import InputError, warn
 from multidiscom.inference import reasons
 from multidiscom.inference.arguments import aligned
 from multidiscom.inference.curved import with_curves
@@ -146,7 +145,7 @@ def contrast(
     describe(frame, fits, level, words)
     if causes := list(dict.fromkeys(reason[reason != ""])):
         lost = f"{(reason != '').sum():,} of {reason.size:,} contrasts have no estimate"
-        warnings.warn(f"{lost}: {'; '.join(causes)}.", DataWarning, stacklevel=2)
+        warn(f"{lost}: {'; '.join(causes)}.")
     return frame.drop(columns=["subgroup", *_NUMBERS[-2:]] * (by is None))
 
 
@@ -162,7 +161,7 @@ def _settings(variable: Variable, values: Any) -> Settings:
         low, high = settings.seen
         if beyond := [value for value in settings.values if not low <= value <= high]:
             message = f"{name!r} runs from {low:g} to {high:g}, so {listing(beyond)} extrapolates."
-            warnings.warn(message, DataWarning, stacklevel=3)
+            warn(message)
     return settings
 
 

@@ -1,6 +1,5 @@
 """Debiased estimates of the coefficients, with intervals and tests."""
 
-import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -10,7 +9,7 @@ from scipy.stats import false_discovery_control
 
 from multidiscom._typing import Floats, Ints
 from multidiscom.estimators import parameters
-from multidiscom.exceptions import DataWarning, InputError
+from multidiscom.exceptions import InputError, warn
 from multidiscom.inference import reasons
 from multidiscom.inference.arguments import aligned, positions, progress_bar
 from multidiscom.inference.curved import with_curves
@@ -121,7 +120,7 @@ def infer(
     describe(frame, fits, level, rate)
     frame.attrs["adjust"] = adjust
     if message := caution(frame, fits):
-        warnings.warn(message, DataWarning, stacklevel=2)
+        warn(message)
     return frame
 
 

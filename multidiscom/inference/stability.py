@@ -1,6 +1,5 @@
 """How often each coefficient and network edge is selected in halves of the data."""
 
-import warnings
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,7 +11,7 @@ from sklearn.utils import check_random_state
 from multidiscom._guards import INFINITE
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.estimators import parameters
-from multidiscom.exceptions import DataWarning, InputError
+from multidiscom.exceptions import InputError, warn
 from multidiscom.inference.arguments import aligned
 from multidiscom.inference.refits import refit, run_all
 from multidiscom.inputs import Dataset
@@ -139,7 +138,7 @@ def stability_selection(
         message = f"{len(failures)} of {count} halves could not be fitted. {failures[0]}"
         if len(failures) > fitted:
             raise InputError(message)
-        warnings.warn(f"{message} They are left out.", DataWarning, stacklevel=2)
+        warn(f"{message} They are left out.")
 
     predictors = [*schema.feature_names, *bent_counts]
     responses, unused = np.array(schema.latent_names, object), np.zeros(len(used), bool)

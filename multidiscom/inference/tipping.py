@@ -1,6 +1,5 @@
 """What becomes of an effect if values are missing not at random."""
 
-import warnings
 from collections.abc import Callable
 from functools import cache, partial
 from itertools import pairwise
@@ -12,7 +11,7 @@ from scipy.optimize import brentq
 
 from multidiscom._typing import Floats, Ints
 from multidiscom.estimators import parameters
-from multidiscom.exceptions import DataWarning, InputError
+from multidiscom.exceptions import InputError, warn
 from multidiscom.inference import reasons
 from multidiscom.inference.arguments import aligned, positions
 from multidiscom.inference.curved import with_curves
@@ -117,7 +116,7 @@ def sensitivity(
     words = f"In a sensitivity analysis, the missing values of {shifted} were shifted by {span}"
     describe(frame, fits, level, words)
     if message := caution(frame, fits):
-        warnings.warn(message, DataWarning, stacklevel=2)
+        warn(message)
     return frame
 
 

@@ -22,8 +22,8 @@ def refuse(findings: Iterable[Finding]) -> None:
         raise InputError(" ".join(fatal))
 
 
-def report(findings: Iterable[Finding], stacklevel: int = 0) -> None:
-    """Refuse the fatal findings, or else warn of each of the others. `stacklevel` is unused."""
+def report(findings: Iterable[Finding]) -> None:
+    """Refuse the fatal findings, or else warn of each of the others."""
     refuse(findings := list(findings))
     for finding in findings:
         warn(finding.text)

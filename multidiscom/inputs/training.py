@@ -14,7 +14,7 @@ from multidiscom.inputs.blocks import infer_modalities
 from multidiscom.inputs.codes import declared_codes, without_codes
 from multidiscom.inputs.columns import design_columns, factor_levels, require_finite, to_floats
 from multidiscom.inputs.ids import id_findings
-from multidiscom.inputs.messages import Finding, refuse, report
+from multidiscom.inputs.messages import Finding, refuse
 from multidiscom.inputs.modalities import declared_modalities, positions
 from multidiscom.inputs.order import sorted_rows
 from multidiscom.inputs.patterns import unique_rows
@@ -34,7 +34,7 @@ _ALL_NUMBERS = Request("continuous", numbers_are_continuous=True, frequencies=Fa
 
 
 def prepare(X: Any, Y: Any, *roles: Any, **settings: Any) -> Dataset:
-    """`learn` training data, and refuse what is certainly wrong. The rest is for `warn_about`."""
+    """`learn` training data, and refuse what is certainly wrong. The rest are its `findings`."""
     data = checked(*learn(X, Y, *roles, **settings))[0]
     refuse(data.findings)
     return data
@@ -99,11 +99,6 @@ def learn(
     data = Dataset.of(schema, rows, design, responses, sample_weight, groups)
     data.findings.extend(undeclared_survival(data.Y, declared, learnt))
     return _settled(data, families.frequencies) if learnt else data, rows
-
-
-def warn_about(data: Dataset) -> None:
-    """Give a warning for each finding about the training data."""
-    report(data.findings)
 
 
 def checked(data: Dataset, rows: Rows) -> tuple[Dataset, ColumnSummary]:

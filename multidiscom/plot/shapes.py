@@ -51,7 +51,7 @@ def curve_table(
         points = _points(result, terms[row["term"]], names.index(row["response"]), width)
         heading = f"{row['response']}: {row['share']:.0%} of what is explained"
         panels.append(points.assign(panel=panel, heading=heading, **row)[COLUMNS])
-    title = f"Terms, with {100 * level:g}% bands that take the selection as given"
+    title = f"Terms, with {100 * level:g}% pointwise bands"
     if len(panels) < len(shares):
         title += f"\n({len(panels)} of {len(shares):,}: the strongest, those that bend first)"
     rows = pd.concat(panels, ignore_index=True) if panels else pd.DataFrame(columns=COLUMNS)
@@ -76,9 +76,14 @@ def _points(result: Result, term: Term, k: int, width: float) -> pd.DataFrame:
             lines[given] = design.copy()
             lines[given][:, schema.source == other] = cells[i]
     centred = (model.columns(np.vstack(list(lines.values()))) - model.mean)[:, term.columns]
-    estimate, margin = centred @ result.coef[k, term.columns], np.nan
+    estimate, variance, bias, noise = centred @ result.coef[k, term.columns], np.nan, 0.0, 0.0
     if not others and along in (covariances := result.term_covariances or {}):
-        margin = width * np.sqrt((centred @ covariances[along][k] * centred).sum(axis=1))
+        variance = (centred @ covariances[along][k] * centred).sum(axis=1)
+    if not others and along in (misfits := result.misfits or {}):
+        places, *windows = misfits[along][..., k]
+        bias, noise = (np.interp(x, places, each) for each in windows)
+    # The band holds the curve's own interval, and that of the curve corrected for its bias.
+    own, corrected = width * np.sqrt(variance), width * np.sqrt(variance + noise)
     return pd.DataFrame(
         {
             "predictor": schema.input_labels[along],
@@ -86,8 +91,8 @@ def _points(result: Result, term: Term, k: int, width: float) -> pd.DataFrame:
             "level": levels * len(lines),
             "given": np.repeat(list(lines), len(x)).tolist(),
             "estimate": estimate,
-            "lower": estimate - margin,
-            "upper": estimate + margin,
+            "lower": estimate + np.minimum(-own, bias - corrected),
+            "upper": estimate + np.maximum(own, bias + corrected),
         }
     )
 
@@ -122,7 +127,7 @@ def curves(
 
     A panel shows how far a term moves the prediction from the term's mean. An interaction has a
     line for each of a few values of its other predictor, and comes on top of the two main effects.
-    The bands are pointwise, and do not allow for the selection, so they are no test.
+    The bands allow for what a curve smooths away. They are pointwise, so they are no test.
 
     Parameters
     ----------

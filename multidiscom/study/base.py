@@ -12,7 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 from multidiscom._typing import Floats
 from multidiscom.exceptions import DataWarning, InputError
 from multidiscom.families.measures import r_squared
-from multidiscom.inputs import Dataset, prepare, warn_about
+from multidiscom.inputs import Dataset, prepare
+from multidiscom.inputs.messages import report
 from multidiscom.study.imputation import SoftImputer
 from multidiscom.study.losses import log_chances
 from multidiscom.study.problem import Linear, Problem
@@ -66,7 +67,7 @@ class Baseline(MultiOutputMixin, RegressorMixin, BaseEstimator):
         if (X_val is None) != (y_val is None):
             raise InputError("Give both X_val and y_val, or neither.")
         data = prepare(X, y, self.modalities, groups=groups)
-        warn_about(data)
+        report(data.findings)
         problem, self.n_features_in_ = self._problem(data), data.schema.n_inputs
         if X_val is not None:
             rows = data.schema.align(X_val, y_val)

@@ -1,6 +1,5 @@
 """Soft-thresholded SVD imputation."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from multidiscom._typing import Floats
-from multidiscom.exceptions import ConvergenceWarning, InputError
+from multidiscom.exceptions import ConvergenceWarning, InputError, warn
 from multidiscom.inputs.patterns import unique_rows
 
 
@@ -96,10 +95,9 @@ class SoftImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             streak = streak + 1 if step @ (current - previous) > 0 else 0
             cells[missing] = current + streak / (streak + 3) * (current - previous)
             previous = current
-        warnings.warn(
+        warn(
             f"Soft-impute did not reach tol={self.tol} in {self.max_iter} steps. Raise max_iter.",
             ConvergenceWarning,
-            stacklevel=3,
         )
 
     def transform(self, X: Any) -> Floats:

@@ -10,7 +10,8 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from multidiscom.exceptions import DataWarning, InputError
-from multidiscom.inputs import Schema, prepare, warn_about
+from multidiscom.inputs import Schema, prepare
+from multidiscom.inputs.messages import report
 
 nan = np.nan
 X = pd.DataFrame({"a": [1.0, 2, 3, 4], "b": [5.0, nan, 7, 9], "c": [0.0, 1, 1, 3]})
@@ -177,9 +178,11 @@ def test_one_warning_names_every_degenerate_column():
     fine = frame.assign(r1=rare[1], r2=rare[2], far=1e9 + 1e-3 * frame.b, near=frame.b + rare[7])
     Y = pd.DataFrame({"u": frame.b + frame.c, "v": frame.b - frame.c})
     with warnings.catch_warnings(action="error"):
-        warn_about(prepare(fine, Y))
+        report(prepare(fine, Y).findings)
     with pytest.warns(DataWarning) as caught:
-        warn_about(prepare(fine.assign(k=frame.a * 0 + 0.1, e=nan, twin=frame.a), Y.assign(w=Y.u)))
+        report(
+            prepare(fine.assign(k=frame.a * 0 + 0.1, e=nan, twin=frame.a), Y.assign(w=Y.u)).findings
+        )
     assert len(caught) == 1
     assert (
         "All-missing predictors: 'e'. Constant predictors: 'k'. Identical predictors: 'a = twin'. "
@@ -191,7 +194,7 @@ def test_modalities_never_seen_together_are_named():
     values = np.random.default_rng(0).normal(size=(400, 3))
     values[:200, 0] = values[200:, 1] = nan
     with pytest.warns(DataWarning, match=r"pairs: \('A', 'B'\)\. .*uncorrelated"):
-        warn_about(prepare(values, -values[:, 2], [*"ABC"]))
+        report(prepare(values, -values[:, 2], [*"ABC"]).findings)
     values[7, 0] = 1
     with warnings.catch_warnings(action="error"):
-        warn_about(prepare(values, -values[:, 2], [*"ABC"]))
+        report(prepare(values, -values[:, 2], [*"ABC"]).findings)

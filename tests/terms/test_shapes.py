@@ -107,7 +107,7 @@ def test_no_knot_is_a_subjects_value(model):
         assert knots[0] < np.nanmin(design[:, j]) and np.nanmax(design[:, j]) < knots[-1]
 
 
-def test_every_sample_finds_the_wave_and_its_band_holds_most_of_it():
+def test_every_sample_finds_the_wave_and_its_band_holds_it():
     covered = []
     for seed in range(10):
         x, y = draw(900, seed)
@@ -117,7 +117,31 @@ def test_every_sample_finds_the_wave_and_its_band_holds_most_of_it():
         true = np.sin(1.5 * age["x"]) - np.sin(1.5 * x["age"]).mean()
         covered.append(((age["lower"] < true) & (true < age["upper"])).mean())
         assert (age["upper"] - age["lower"]).max() < 0.5
-    assert np.mean(covered) > 0.75
+    assert np.mean(covered) > 0.95
+
+
+@pytest.mark.parametrize("family", ["continuous", "count"])
+def test_bands_hold_a_corner_that_the_curve_rounds(family):
+    covered = []
+    for rng in map(np.random.default_rng, range(20)):
+        x = pd.DataFrame(rng.normal(size=(800, 2)), columns=["dose", "other"])
+        hinge = np.maximum(x["dose"].to_numpy(), 0)
+        y = hinge + rng.normal(size=800) if family == "continuous" else rng.poisson(np.exp(hinge))
+        fit = md.MultiDISCOM(0.03, shape="additive", families=family).fit(x, y)
+        rows = curve_table(from_bytes(to_bytes(fit))).rows.query("term == 'dose'")
+        lower, upper = (np.interp(0, rows["x"], rows[end]) for end in ("lower", "upper"))
+        covered.append(lower < -hinge.mean() < upper and upper - lower < 0.6)
+    assert np.mean(covered) >= 0.85
+
+
+def test_no_window_of_a_band_is_one_subject_s():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"visits": np.r_[rng.integers(2, size=399), 7], "age": np.arange(400.0)})
+    Y = pd.DataFrame({"u": x["visits"] + x["age"] / 100 + rng.normal(size=400)})
+    Y["v"] = (Y["u"] + rng.normal(size=400)).where((x["age"] < 200) | (x["age"] == 399))
+    misfits = md.MultiDISCOM(0.01, shape="additive").fit(x, Y).result_.misfits
+    assert misfits[0][0].max() < 1.5
+    assert misfits[1][1:, -1, 0].all() and not misfits[1][1:, -1, 1].any()
 
 
 def test_the_figure_shows_an_interaction_by_level(model):
