@@ -10,14 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from multidiscom._guards import NEGLIGIBLE, TINY
+from multidiscom._guards import NEGLIGIBLE, NUDGE, TINY
 from multidiscom._jit import kernel
 from multidiscom._typing import Floats, Ints
 from multidiscom.families.base import Family
 from multidiscom.families.intervals import Derivatives, condition
 from multidiscom.families.parts import Cells, Law, Record
-
-_NUDGE = 0.1  # of a central difference, in standard deviations of the error
 
 
 class Tie(NamedTuple):
@@ -82,7 +80,7 @@ def mean_slopes(family: Family, y: Record, law: Law, column: int) -> tuple[Float
     cells, errors = family.cells(y), np.abs(law.errors)  # pairwise moments can leave one negative
     each = enumerate(family.readings(y))
     ties = [Tie(k, family, own.at(law.thresholds), own.fixed) for k, own in each]
-    nudge = _NUDGE * np.sqrt(errors[column, column])
+    nudge = NUDGE * np.sqrt(errors[column, column])
     means = law.mean + np.outer([-nudge, 0, nudge], np.eye(len(errors))[column])[:, None]
     less, same, more = (log_probability(cells, mean, law.hidden, errors, ties) for mean in means)
     return (more - less) / (2 * nudge), (2 * same - less - more) / nudge**2

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import betainc, betaln, digamma, expit, ndtri
 
-from multidiscom._guards import NEGLIGIBLE, TINY
+from multidiscom._guards import NEGLIGIBLE, STEP, TINY
 from multidiscom._typing import Floats, Mask
 from multidiscom.exceptions import InputError
 from multidiscom.families.linked import Linked
@@ -18,7 +18,6 @@ from multidiscom.families.truncation import LOG_ROOT, NARROW, log_mass
 _LEAST = 1e-4  # of an estimated α, whose derivative loses its digits below that
 _MEAN = -1.0  # as a count, it asks for the mean in the place of a probability
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(12)
-_NUDGE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -204,8 +203,8 @@ def _constant(y: Floats, size: Floats) -> Floats:
 def _interval(y: Floats, logs: Floats, hidden: Floats, alpha: Floats) -> Floats:
     """Return the normal scores of y - 1 and y under the `_matched` law, and their three slopes."""
     wider = _matched(alpha, hidden)
-    size = np.exp(np.c_[[0, 0, -_NUDGE]]) / wider
-    odds = logs + hidden / 2 + [[0], [_NUDGE], [0]] - np.log(size)
+    size = np.exp(np.c_[[0, 0, -STEP]]) / wider
+    odds = logs + hidden / 2 + [[0], [STEP], [0]] - np.log(size)
     high = y > size[0] * np.exp(odds[0])  # then the upper tail is the one to compute
     sign, near = np.where(high, -1, 1), np.where(high, y + 1, np.maximum(y, 1))
     tail = betainc(np.where(high, near, size), np.where(high, size, near), expit(-sign * odds))
@@ -214,7 +213,7 @@ def _interval(y: Floats, logs: Floats, hidden: Floats, alpha: Floats) -> Floats:
     lower, upper = sign * ndtri(np.clip(tails, TINY, 1 - NEGLIGIBLE))
     short = np.maximum(NARROW - (upper - lower), 0) / 2
     ends = np.array([lower - short, upper + short])
-    of_mean, of_alpha = (ends[:, 1:] - ends[:, :1]).swapaxes(0, 1) / _NUDGE
+    of_mean, of_alpha = (ends[:, 1:] - ends[:, :1]).swapaxes(0, 1) / STEP
     of_alpha *= np.exp(hidden) / wider
     found = np.stack((ends[:, 0], of_mean, of_mean / 2 + of_alpha * (1 + alpha), of_alpha), 1)
     found[0][:, y == 0] = [[-np.inf], [0], [0], [0]]

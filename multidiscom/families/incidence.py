@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from multidiscom._guards import TINY
+from multidiscom._guards import CACHE_CELLS, TINY
 from multidiscom._typing import Floats, Ints
 from multidiscom.families.base import SIX_DIGITS
 from multidiscom.families.links import normal_rule
@@ -13,7 +13,6 @@ from multidiscom.families.parts import Law
 
 MAX_CAUSES = 8
 _MAX_NODES = 400  # of a product Gauss-Hermite rule, about
-_CACHED = 100_000  # cells of a batch, which then stays in the processor's cache
 
 
 def event_free(law: Law, hazards: Floats) -> Floats:
@@ -52,6 +51,6 @@ def _scenarios(law: Law, cost: int) -> Iterator[tuple[Ints, Floats, Floats]]:
     counts = np.exp(wanted * room).round().astype(np.intp)
     for rows in pd.DataFrame(counts).groupby([*range(counts.shape[1])]).indices.values():
         nodes, weights = normal_rule(counts[rows[0]])
-        for some in np.array_split(rows, 1 + rows.size * weights.size * cost // _CACHED):
+        for some in np.array_split(rows, 1 + rows.size * weights.size * cost // CACHE_CELLS):
             shifts = axes[some] * spreads[some, None] @ nodes.T
             yield some, np.exp(law.mean[some, None] + shifts.swapaxes(1, 2)), weights

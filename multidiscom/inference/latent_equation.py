@@ -9,13 +9,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtrc
 
-from multidiscom._guards import NEGLIGIBLE, TINY
+from multidiscom._guards import NEGLIGIBLE, NUDGE, TINY
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.families import Law, Record
 from multidiscom.inference import reasons
 from multidiscom.inference.equation import NormalEquation
 from multidiscom.inference.filling import Filling
-from multidiscom.inference.likelihood import BOTH, NUDGE, Likelihood, gaps
+from multidiscom.inference.likelihood import BOTH, Likelihood, gaps
 from multidiscom.inference.maximum import Point
 from multidiscom.inference.outcomes import Outcome
 from multidiscom.missingness.table import Table

@@ -11,14 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csc_array
 
+from multidiscom._guards import NUDGE, STEP
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints
 from multidiscom.families import Cells, Family, Layout, Record
 from multidiscom.families.copula import Tie, joint
 from multidiscom.inference.filling import Filling
 
-STEP = 1e-6  # of a forward difference, in standard deviations
-NUDGE = 0.01  # of a central one
 TOLERANCE = 1e-10  # of a log-likelihood
 BOTH = (0, 1), (0, 1)  # a sum over patterns and latent columns
 

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from multidiscom._guards import STEP
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints
 from multidiscom.inference import reasons
 from multidiscom.inference.information import MAX_STEPS
-from multidiscom.inference.likelihood import STEP, TOLERANCE, Likelihood
+from multidiscom.inference.likelihood import TOLERANCE, Likelihood
 
 _RIDGE = 1e-5  # keeps a separated fit finite, so that it can be recognised
 _HALVINGS = 20

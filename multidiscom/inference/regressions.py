@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from multidiscom._guards import NEGLIGIBLE
+from multidiscom._guards import CACHE_CELLS, NEGLIGIBLE
 from multidiscom._lazy import lazy
 from multidiscom._typing import Ints, Mask
 from multidiscom.inference import reasons
@@ -28,7 +28,6 @@ from multidiscom.tuning.latent import with_stand_ins
 _SPARSE = 20  # the most predictors that a response has if selection is to be preferred
 LEAST = 1.5  # rows a column, or events a regressor, where there is no other choice
 _EVENTS = 4  # a regressor, to adjust for every predictor
-_CELLS_PER_BATCH = 500_000
 _FINAL = (reasons.NO_OVERLAP, reasons.RULED_OUT, reasons.SEPARATED)  # selection would hide them
 
 Batch = tuple[Regression, Ints, Estimates]  # with the slopes of some of its regressors
@@ -95,7 +94,7 @@ class Regressions:
         table, p = self.table, self.table.p
         masks, kind, counted = table.masks, table.kind, table.masks * table.subjects
         others = counted[np.unique(kind[self._adjusted_for])].T
-        parts = np.array_split(masks, 1 + len(masks) ** 2 // _CELLS_PER_BATCH)
+        parts = np.array_split(masks, 1 + len(masks) ** 2 // CACHE_CELLS)
         apart = np.concatenate([(part @ others < MIN_ROWS).any(axis=1) for part in parts])
         constant = ~table.varies & (table.counts >= MIN_ROWS)
         few = (masks @ counted[kind[p:]].T)[kind[:p]] < MIN_ROWS
@@ -231,7 +230,7 @@ class Regressions:
                 targets, responses, why, (targets[:, None] == among).any(1, keepdims=True)
             )
         left = targets[self._open(targets, responses).any(axis=1)]
-        step = 1 + _CELLS_PER_BATCH // (len(responses) * max(table.weight.size, columns.size**2))
+        step = 1 + CACHE_CELLS // (len(responses) * max(table.weight.size, columns.size**2))
         for first in range(0, left.size, step):
             slopes = fit.slopes(some := left[first : first + step])
             self._withhold(some, responses, reasons.UNSTABLE, np.isnan(slopes.errors))

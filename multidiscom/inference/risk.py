@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from multidiscom._guards import NUDGE
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats
 from multidiscom.inference.latent_equation import LatentEquation
-from multidiscom.inference.likelihood import BOTH, NUDGE, Likelihood
+from multidiscom.inference.likelihood import BOTH, Likelihood
 from multidiscom.inference.moves import Ends
 from multidiscom.inference.population import Population
 

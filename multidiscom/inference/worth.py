@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from multidiscom._guards import STEP
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.estimators import parameters
 from multidiscom.exceptions import InputError
 from multidiscom.families import Family, Record
 from multidiscom.inference.arguments import aligned
-from multidiscom.inference.likelihood import STEP
 from multidiscom.inference.refits import refit, run_all
 from multidiscom.inputs import Dataset
 from multidiscom.inputs.order import sorted_rows

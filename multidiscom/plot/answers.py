@@ -59,10 +59,6 @@ def dose_response(contrasts: pd.DataFrame, *, axes: Sequence[Axes] | None = None
         The result of `contrast`, or some of its rows. A response is a panel, and a subgroup a line.
     axes : sequence of matplotlib.axes.Axes, optional
         Where to draw, one for each panel. By default, a new figure.
-
-    Returns
-    -------
-    list of matplotlib.axes.Axes
     """
     return draw_panels(dose_response_table(contrasts), axes, _EMPTY)
 
@@ -92,9 +88,5 @@ def sensitivity(effects: pd.DataFrame, *, axes: Sequence[Axes] | None = None) ->
         The result of `sensitivity`, or some of its rows. Each effect that moves is a panel.
     axes : sequence of matplotlib.axes.Axes, optional
         Where to draw, one for each panel. By default, a new figure.
-
-    Returns
-    -------
-    list of matplotlib.axes.Axes
     """
     return draw_panels(sensitivity_table(effects), axes, _EMPTY)
