@@ -161,7 +161,7 @@ def test_influence_is_the_derivative_in_a_rows_weight(families, monkeypatch):
     [(name, family)] = families.items()
     columns = [name, *getattr(family, "columns", {}).values()]
     monkeypatch.setattr(Outcome, "among", lambda self, *_: self)  # the clock is taken as fixed
-    monkeypatch.setattr(LatentEquation, "_debias", lambda *_: None)
+    monkeypatch.setattr(LatentEquation, "_debiased", lambda self, _: self.point)
     for module in ("equation", "information"):
         monkeypatch.setattr(f"multidiscom.inference.{module}.TOLERANCE", 1e-9)
     X, Y, rng = draw(absent=0.5)
