@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from multidiscom._guards import ROUNDING
 from multidiscom._typing import Floats
 from multidiscom.exceptions import InputError
 
@@ -41,6 +42,25 @@ def evaluate(basis: Basis, x: Floats) -> Floats:
     values, seen = np.full((len(x), width(basis)), np.nan), ~np.isnan(x)
     values[seen] = (_polynomial if basis["kind"] == "poly" else _spline)(basis, x[seen])
     return values
+
+
+def pieces(basis: Basis) -> list[tuple[float, float, Floats]]:
+    """Return each stretch's start, an origin, and the columns' coefficients on powers about it."""
+    if basis["kind"] == "poly":
+        centre, norms = basis.get("centres", [0.0])[0], basis.get("norms", [1.0, 1.0])
+        stretches = [(-np.inf, centre, norms[1])]
+    else:
+        low, high = basis["boundary"]
+        ends = np.unique([low, *basis["knots"], high, 2 * high - low])
+        stretches = [(-np.inf, low, low - high), *zip(ends, ends, np.diff(ends), strict=False)]
+    steps, found = np.arange(1.0, basis["degree"] + 2) / (basis["degree"] + 2), []
+    for start, origin, span in stretches:
+        coef = np.linalg.solve(
+            np.vander(steps, increasing=True), evaluate(basis, origin + span * steps)
+        )
+        coef[np.abs(coef) < ROUNDING * np.abs(coef).max()] = 0
+        found.append((start, origin, coef / span ** np.c_[: steps.size]))
+    return found
 
 
 def _count(value: Any, name: str, least: int, most: int) -> int:

@@ -14,6 +14,8 @@ from multidiscom.exceptions import InputError
 from multidiscom.families.recipes import recipe
 from multidiscom.inputs.messages import listing
 from multidiscom.inputs.patterns import absent_columns, modality_parts
+from multidiscom.inputs.splines import pieces
+from multidiscom.inputs.terms import Terms
 from multidiscom.report.layout import Page, Section
 from multidiscom.result import Result
 
@@ -29,13 +31,15 @@ class Equation(pd.DataFrame):
         By response, how its score becomes a prediction, in a spreadsheet's functions.
     tables : dict
         By response, the data frames that its words name, such as a `baseline`.
+    splines : DataFrame
+        A formula's spline and polynomial columns, as polynomials on each stretch of their values.
     """
 
-    _metadata = ["modalities", "words", "tables"]  # noqa: RUF012
+    _metadata = ["modalities", "words", "tables", "splines"]  # noqa: RUF012
 
     def page(self) -> Page:
         """Return it as it prints."""
-        return _Printed(pd.DataFrame(self), self.words, self.tables, self.modalities)
+        return _Printed(pd.DataFrame(self), self.words, self.tables, self.modalities, self.splines)
 
     def __repr__(self) -> str:
         return self.page().as_text()
@@ -50,6 +54,7 @@ class _Printed(Page):
     words: dict[str, str]
     tables: dict[str, dict[str, pd.DataFrame]]
     modalities: list[str]
+    splines: pd.DataFrame
 
     def _sections(self) -> Iterator[Section]:
         table = self.coefficients
@@ -61,6 +66,12 @@ class _Printed(Page):
         title = f"Equation for subjects with {', '.join(self.modalities) or 'no predictor'}"
         shown = used.reset_index(names="predictor", allow_duplicates=True)
         yield Section(textwrap.shorten(title, 200), _in_full(shown), (note,))
+        if len(self.splines):
+            note = (
+                "For a column, take its last row whose from is at most the value x inside the "
+                "brackets. The column is c0 + c1 * t + c2 * t^2 and so on, where t = x - origin."
+            )
+            yield Section("Spline and polynomial columns", _in_full(self.splines), (note,))
         for name, words in self.words.items():
             yield Section(f"From score to prediction: {name}", notes=(words,))
             for kind, own in self.tables[name].items():
@@ -106,7 +117,22 @@ def equation(result: Result, modalities: Any = None, times: Any = None) -> Equat
     names = ["intercept", *np.array(schema.feature_names)[present].tolist()]
     found = Equation(lines, names, schema.latent_names)
     found.modalities, found.words, found.tables = [n for n in known if n in given], words, tables
+    found.splines = _splines(schema.terms, names)
     return found
+
+
+def _splines(terms: Terms | None, shown: list[str]) -> pd.DataFrame:
+    parts = {p.expression: p for term in terms.each for p in term.parts} if terms else {}
+    rows = [
+        {"column": name, "from": start, "origin": origin}
+        | {f"c{a}": c for a, c in enumerate(own[:, k])}
+        for part in parts.values()
+        if part.basis
+        for k, name in enumerate(part.names)
+        if any(name in predictor for predictor in shown)
+        for start, origin, own in pieces(part.basis)
+    ]
+    return pd.DataFrame(rows).fillna(0.0)
 
 
 def _times(times: Any, families: list[Any]) -> Floats | None:

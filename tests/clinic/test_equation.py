@@ -157,3 +157,24 @@ def test_the_baseline_of_causes_allows_for_their_ties():
     hazards = equation.tables["days"]["baseline"].iloc[-1].drop("time").to_numpy(float)
     scores = equation.to_numpy()[0] + X.to_numpy() @ equation.to_numpy()[1:]
     assert_allclose(np.exp(-np.exp(scores) @ hazards), model.predict_survival(X, [2])[2], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "term", ["ns(age, 3)", "bs(age, df=5)", "poly(age, 3)", "bs(age, degree=1)"]
+)
+def test_a_spreadsheet_can_rebuild_a_spline_from_its_pieces(term):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"age": rng.uniform(40, 90, 300), "dose": rng.normal(size=300)})
+    data["y"] = np.sin(data.age / 9) + data.dose + rng.normal(size=300)
+    model = md.from_formula(f"y ~ {term} + dose", data, model=md.MultiDISCOM(0.001))
+    equation, ages = model.equation(), np.linspace(30, 100, 29)
+    found = np.full(ages.size, equation.loc["intercept", "y"])
+    for column, rows in equation.splines.groupby("column"):
+        own = rows.iloc[rows["from"].searchsorted(ages, "right") - 1]
+        powers = own.filter(regex=r"^c\d").to_numpy().T
+        values = np.polynomial.polynomial.polyval(ages - own.origin.to_numpy(), powers, False)
+        found += equation.loc[column, "y"] * values
+    expected = model.predict(pd.DataFrame({"age": ages, "dose": 0.0})).ravel()
+    assert np.abs(found - expected).max() < 1e-8 and "t = x - origin" in " ".join(
+        repr(equation).split()
+    )
