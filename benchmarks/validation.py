@@ -87,7 +87,7 @@ def covered(whole: Target, parts: Iterable[Target]) -> dict[str, str]:
 def sampled(whole: Target, rows: Any, weight: Any = 1.0, size: int = 1) -> Target:
     """Some rows, with their weights, in groups of one size."""
     ones = np.ones(len(rows))
-    sample = Sample(weight * ones, np.arange(len(rows)) // size, ones)
+    sample = Sample(weight * ones, np.arange(len(rows)) // size, ones, ones)
     return replace(whole.take(rows), sample=sample)
 
 

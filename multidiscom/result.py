@@ -81,6 +81,11 @@ class Result:
         """Whether any curve or interaction was selected."""
         return bool(self.coef[:, len(self.schema.feature_names) :].any())
 
+    @property
+    def shaped(self) -> bool:
+        """Whether curves were asked for, even if none was kept."""
+        return self.term_covariances is not None
+
     def slopes(self, values: Floats) -> Floats:
         """Return the design's own columns of some values, if they are the whole of the fit."""
         if self.curved:

@@ -57,6 +57,15 @@ def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     return parser
 
 
+def _attached(argv: Sequence[str]) -> list[str]:
+    """Join a list such as -1,1 to its option, since argparse would take it for another."""
+    words: list[str] = []
+    for word in argv:
+        joins = words and re.fullmatch(r"--[\w-]+ -[\d.].*,.*", f"{words[-1]} {word}")
+        words.append(f"{words.pop()}={word}" if joins else word)
+    return words
+
+
 def say(kind: str, message: object) -> None:
     """Print one line to standard error, which leaves standard output to results."""
     text = " ".join(str(message).splitlines())
@@ -72,7 +81,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        return _run(_parser(sys.argv[1:] if argv is None else argv).parse_args(argv))
+        words = _attached(sys.argv[1:] if argv is None else argv)
+        return _run(_parser(words).parse_args(words))
     except KeyboardInterrupt:
         say("error", "interrupted")
         return 130

@@ -77,6 +77,14 @@ class Data:
     per_row: dict[str, pd.Series]
     parameters: dict[str, Any]
 
+    @property
+    def unstratified(self) -> dict[str, pd.Series]:
+        """`per_row` for what takes no strata. A group's label in two strata is two groups."""
+        found = dict(self.per_row)
+        if (strata := found.pop("strata", None)) is not None and "groups" in found:
+            found["groups"] = strata.astype(str) + "\t" + found["groups"].astype(str)
+        return found
+
 
 def read_data(args: argparse.Namespace) -> Data:
     """Read the tables whole, and divide their columns."""

@@ -55,10 +55,8 @@ def run(args: argparse.Namespace) -> None:
             from multidiscom.clinic.document import write_report
 
             given: dict[str, Any] = {"horizon": args.horizon, "level": args.level or 0.95}
-            given |= {name: each for name, each in data.per_row.items() if name != "strata"}
-            write_report(
-                model, data.X, data.Y, folder / _REPORT, effects=found.get("effects"), **given
-            )
+            given |= {"effects": found.get("effects"), **data.per_row}
+            write_report(model, data.X, data.Y, folder / _REPORT, **given)
         if args.figures:
             from multidiscom.cli.figures import write_figures
 
@@ -76,9 +74,7 @@ def _fit(model: Any, args: argparse.Namespace) -> Data | None:
         fit_folder(model, folder, args)
         return None
     data = read_data(args)
-    per_row = {k: v for k, v in data.per_row.items() if k != "groups" or args.lambda_b is None}
-    if (strata := per_row.pop("strata", None)) is not None and "groups" in per_row:
-        per_row["groups"] = strata.astype(str) + "\t" + per_row["groups"].astype(str)
+    per_row = {k: v for k, v in data.unstratified.items() if k != "groups" or args.lambda_b is None}
     model.set_params(**data.parameters).fit(data.X, data.Y, **per_row)
     return data
 

@@ -15,7 +15,7 @@ _TABLES = {"infer": "effects", "contrast": "contrasts", "sensitivity": "sensitiv
 _SERVES = {
     "level": (*_TABLES, "report"),
     "horizon": ("infer", "contrast", "report"),
-    "strata": tuple(_TABLES),
+    "strata": (*_TABLES, "report", "stability"),
     "adjust": ("infer",),
     "values": ("contrast",),
     "by": ("contrast",),
@@ -68,7 +68,7 @@ def answers(model: Any, data: Data, args: argparse.Namespace) -> dict[str, pd.Da
             given = model, data.X, data.Y, *[subject] * isinstance(subject, str)
             found[table] = getattr(multidiscom, question)(*given, **settings)
     if args.stability:
-        per_row = {name: each for name, each in data.per_row.items() if name != "strata"}
+        per_row = data.unstratified
         settings = {"n_jobs": args.n_jobs, "random_state": args.random_state or 0, **per_row}
         stability = multidiscom.stability_selection(model, data.X, data.Y, **settings)
         say("note", stability)

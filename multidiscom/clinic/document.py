@@ -13,7 +13,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from multidiscom import plot
-from multidiscom.clinic.validation import Validation, validate
+from multidiscom.clinic.validation import Validation, validated
 from multidiscom.estimators.classifier import underlying
 from multidiscom.exceptions import InputError
 from multidiscom.inference.effects import infer
@@ -61,6 +61,7 @@ def write_report(
     level: float = 0.95,
     sample_weight: Any = None,
     groups: Any = None,
+    strata: Any = None,
 ) -> Validation:
     """Write one self-contained HTML file: methods, subjects, model, performance and equations.
 
@@ -73,6 +74,8 @@ def write_report(
     effects : DataFrame, optional
         The result of `infer` on the training rows, to show beside a validation.
     title : str, optional
+    strata : array-like, optional
+        As in `infer`. The validation's intervals count the sampling units, and are conservative.
 
     Returns
     -------
@@ -82,11 +85,14 @@ def write_report(
     import matplotlib.pyplot as plt
 
     model = underlying(model)
-    Y, per_row = X if Y is None else Y, {"sample_weight": sample_weight, "groups": groups}
-    found, why = validate(model, X, Y, horizon, level=level, **per_row), []
+    Y = X if Y is None else Y
+    data = model.schema_.align(X, Y, sample_weight, groups, strata, partial=True)
+    found, why = validated(model.result_, data, horizon, level), []
     if effects is None and found.apparent:
         try:
-            effects = infer(model, X, Y, level, **per_row)
+            effects = infer(
+                model, X, Y, level, sample_weight=sample_weight, groups=groups, strata=strata
+            )
         except InputError as error:
             why = [f"No effects are given. {error}"]
     summary, schema = model.summary(), model.schema_

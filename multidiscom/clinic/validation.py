@@ -12,6 +12,7 @@ from multidiscom.estimators import parameters
 from multidiscom.estimators.classifier import underlying
 from multidiscom.exceptions import InputError
 from multidiscom.families.measures import Estimate
+from multidiscom.inputs import Dataset
 from multidiscom.inputs.messages import listing
 from multidiscom.inputs.patterns import modality_presence, pattern_table, unique_rows
 from multidiscom.performance.cohort import Cohort
@@ -20,6 +21,7 @@ from multidiscom.performance.targets import Target
 from multidiscom.plot import risk_figures, risks
 from multidiscom.report.layout import Page, Section, format_cell
 from multidiscom.report.outcomes import WORDS
+from multidiscom.result import Result
 
 MIN_SUBJECTS = MIN_ROWS  # fewer are not shown apart: their measures would be nearly their values
 MIN_EVIDENCE = 5  # subjects with the rarer outcome, the usual least for a normal approximation
@@ -76,7 +78,7 @@ class Validation(Page):
     def _rows(
         self, target: Target, part: str, found: dict[str, Estimate], gain: bool = False
     ) -> Any:
-        enough, n = target.evidence >= MIN_EVIDENCE, round(target.sample.copies.sum())
+        enough, n = target.evidence >= MIN_EVIDENCE, round(target.sample.repeats.sum())
         for measure, each in found.items():
             scale = "" if gain else measure
             ends = target.sample.interval(each, self.level, scale) if enough else (np.nan,) * 2
@@ -171,7 +173,12 @@ def validate(
     """
     model = underlying(model)
     data = model.schema_.align(X, X if Y is None else Y, sample_weight, groups, partial=True)
-    cohort = Cohort(model.result_, data, horizon)
+    return validated(model.result_, data, horizon, level)
+
+
+def validated(result: Result, data: Dataset, horizon: Any, level: float) -> Validation:
+    """The same, for rows that are in the model's columns."""
+    cohort = Cohort(result, data, horizon)
     timed = [name for name, (family, _) in cohort.responses.items() if family.timed]
     named = set(horizon) if isinstance(horizon, dict) else set()
     if horizon is not None and not (timed and named <= set(timed)):
@@ -190,7 +197,7 @@ def validate(
 def _patterns(present: Mask, target: Target, modalities: list[str]) -> dict[str, Mask]:
     """The rows of each pattern, commonest first."""
     kinds, kind = unique_rows(present)
-    counts, parts = np.bincount(kind, target.sample.copies), {"all": kind >= 0}
+    counts, parts = np.bincount(kind, target.sample.repeats), {"all": kind >= 0}
     rest = parts["all"].copy()
     for k in np.lexsort((*kinds.T, -counts))[: (counts >= MIN_SUBJECTS).sum()]:
         if target.sample.take(rows := kind == k).size >= MIN_SUBJECTS:

@@ -31,10 +31,10 @@ def incidence(law: Law, grid: Floats, hazards: Floats, step: Ints, cause: int) -
     """
     grid = grid[: step.max(initial=0) + 1]
     ends, before = np.r_[grid, hazards], np.r_[: len(grid) - 1, step]
-    rises, found = ends[1:] - ends[before], np.empty((len(law.mean), step.size))
+    rises, found = np.maximum(ends[1:] - ends[before], 0), np.empty((len(law.mean), step.size))
     for rows, risks, weights in _scenarios(law, len(ends)):
         alive = np.exp(risks @ -ends.T)
-        gains = (alive[..., before] - alive[..., 1:]) / (risks @ rises.T + TINY)
+        gains = np.maximum(alive[..., before] - alive[..., 1:], 0) / (risks @ rises.T + TINY)
         gains = ((weights * risks[..., cause])[:, None] @ gains)[:, 0] * rises[:, cause]
         whole, last = np.split(gains, [len(grid) - 1], axis=1)
         found[rows] = np.pad(whole, ((0, 0), (1, 0))).cumsum(axis=1)[:, step] + last

@@ -1,10 +1,8 @@
 """Checks that the functions of this package share."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
@@ -41,16 +39,10 @@ def aligned(
             "The model was fitted with groups, so pass the groups again. To treat the rows as "
             "independent, give each a group of its own."
         )
-    if data.strata is None:
-        return data
-    if data.weight is not None and model.result_.fitted_params["weight_type"] == "frequency":
+    counted = data.weight is not None and model.result_.fitted_params["weight_type"] == "frequency"
+    if counted and data.strata is not None:
         raise InputError("strata go with sampling weights, and this model's count repeated rows.")
-    if data.groups is None:
-        return data
-    # Surveys number their sampling units afresh in each stratum.
-    return replace(
-        data, groups=pd.MultiIndex.from_arrays([data.strata, data.groups]).factorize()[0]
-    )
+    return data
 
 
 def unpenalised(result: Result) -> Ints:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
+from multidiscom._guards import NEGLIGIBLE
 from multidiscom._typing import Floats, Mask
 from multidiscom.estimators import parameters
 from multidiscom.exceptions import InputError, warn
@@ -38,7 +39,7 @@ def contrast(
     values: Any = None,
     *,
     by: str | int | None = None,
-    horizon: float | None = None,
+    horizon: Any = None,
     level: float = 0.95,
     sample_weight: Any = None,
     groups: Any = None,
@@ -126,7 +127,7 @@ def contrast(
     numbers[:, reason != ""] = np.nan
     signed = np.take([(each.y.value < 0).any() for each in fits.outcomes], data.schema.layout.owner)
     numbers[np.ix_(np.char.find(_NUMBERS, "ratio") >= 0, signed)] = np.nan
-    measures = [m.removeprefix("difference in ") for each in fits.outcomes for m in each.measures]
+    measures = [m for each in fits.outcomes for m in each.averaged]
     parts = {
         "response": np.array(data.schema.latent_names, object)[:, None, None],
         "subgroup": np.array(subgroups, object)[:, None],
@@ -174,7 +175,8 @@ def _subgroups(data: Dataset, by: Variable) -> tuple[list[str], Mask]:
             "factor, and fit again."
         )
     each = range(len(settings.values))
-    members = np.array([(np.isclose(settings.at(k), own) | np.isnan(own)).all(1) for k in each])
+    same = (np.isclose(settings.at(k), own, NEGLIGIBLE) | np.isnan(own) for k in each)
+    members = np.array([cells.all(axis=1) for cells in same])
     members &= members.sum(axis=0) == 1
     names = [f"{by.name} = {v if isinstance(v, str) else format(v, 'g')}" for v in settings.values]
     if (present := members @ data.weights > 0).sum() < 2:
@@ -202,7 +204,7 @@ def _crossed(
 def _compare(fit: Regression, move: Move, members: Mask, level: float) -> Floats:
     """Return the `_NUMBERS`, by response, subgroup and value."""
     size, count = len(members), len(move.between)
-    each = zip(*(fit.means(move, among) for among in members), strict=True)
+    each = zip(*(fit.means(move, among, members.any(axis=0)) for among in members), strict=True)
     means = Means(*(np.concatenate(parts, axis=-2) for parts in each))
     steps, logs = _against_first(count), means.logged()
     within = np.kron(np.eye(size), steps).astype(float)

@@ -1,19 +1,22 @@
 """The design of a curved fit, as unpenalised columns."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from multidiscom._guards import TINY
 from multidiscom._typing import Floats, Ints
 from multidiscom.inference.arguments import unpenalised
+from multidiscom.inference.bends import COMPONENTS, bases, needed, own_parts
 from multidiscom.inference.design import widened
 from multidiscom.inference.moves import readers
 from multidiscom.inputs import Dataset
+from multidiscom.missingness.table import Table
 from multidiscom.result import Result
-from multidiscom.terms.basis import MIN_SUBJECTS, Basis
+from multidiscom.terms.basis import Basis
+from multidiscom.tuning.latent import with_stand_ins
 
-_COMPONENTS = 4  # as many as a restricted cubic spline with the usual five knots has
 _NEW = 0.01  # of a column's variance, that the earlier ones of its term must leave
 
 _Columns = Callable[[Floats], Floats]
@@ -26,26 +29,37 @@ def with_curves(
     unpaired: Ints | tuple[()] = (),
     covariates_only: bool = False,
 ) -> Dataset:
-    """Add the curves and pairs that a fit's screen offered, less their parents' straight lines.
+    """Add curves, and the pairs that a fit's screen offered, less their parents' straight lines.
 
     A question must not hang on what the responses chose. So the columns that are `asked` about
-    have a fixed curve instead, and no pair with those that are `unpaired`.
+    have a fixed curve, and no pair with those that are `unpaired`.
     """
-    if result.fitted_params["shape"] == "linear":
+    if not result.shaped:
         return data
-    p, terms = data.X.shape[1], dict[tuple[int, ...], _Columns]()
+    p, covariates, terms = data.X.shape[1], unpenalised(result), dict[tuple[int, ...], _Columns]()
+    columns = covariates if covariates_only else np.arange(p)
+    least = COMPONENTS * np.isin(np.arange(p), np.setdiff1d(covariates, [*readers(data)]))
     if expansion := result.predictor_model.expansion:
-        for j, k in dict.fromkeys(map(tuple, expansion.parents.tolist())):
+        lone = expansion.parents[:, 1] < 0
+        np.maximum.at(least, expansion.parents[lone, 0], 1 + expansion.orders[lone, 0])
+        for j, k in dict.fromkeys(map(tuple, expansion.parents[~lone].tolist())):
             own = p + np.flatnonzero((expansion.parents == (j, k)).all(axis=1))
-            key = (j, k)[: 1 + (k >= 0)]
             barred = (j in asked and k in unpaired) or (k in asked and j in unpaired)
-            if not barred and (not covariates_only or np.isin(key, unpenalised(result)).all()):
-                terms[key] = lambda X, own=own: expansion(X)[:, own]  # type: ignore[misc]
-    for j in sorted(set(np.ravel(asked).tolist()) - set(readers(data))):
-        rows = ~np.isnan(data.X[:, j]) & (data.weights > 0)
-        if rows.sum() >= MIN_SUBJECTS and np.unique(data.X[rows, j]).size > 2:
-            basis = Basis.of(data.X[rows, j], np.ones(rows.sum())).leading(_COMPONENTS)
-            terms[j,] = lambda X, j=j, basis=basis: basis(X[:, j])  # type: ignore[misc]
+            if not barred and j in columns and k in columns:
+                terms[j, k] = lambda X, own=own: expansion(X)[:, own]  # type: ignore[misc]
+    table = Table(with_stand_ins(data), result.fitted_params["weight_type"] == "frequency")
+    parts, shared = None if covariates_only else own_parts(table), readers(data)
+    # A formula's own terms are as the user meant them, unless the screen found more.
+    columns = columns[(least[columns] > 0) | ~np.isin(columns, [*shared])]
+    for j, basis in bases(table, data.X, columns).items():
+        count = least[j]
+        if j in asked and j not in shared:
+            count = COMPONENTS
+        elif parts is not None:
+            own = basis(data.X[table.rows[table.observed[j]], j])
+            count = max(count, needed(table, j, own, parts))
+        if count:
+            terms[j,] = partial(_curve, basis.leading(count), j)
     bends, names, parents = list[_Columns](), list[str](), list[Ints]()
     for key, columns in terms.items():
         bends.append(_beyond_lines(data, list(key), columns))
@@ -55,6 +69,10 @@ def with_curves(
     if not names:
         return data
     return widened(data, lambda X: np.hstack([bend(X) for bend in bends]), names, parents)
+
+
+def _curve(basis: Basis, column: int, X: Floats) -> Floats:
+    return basis(X[:, column])
 
 
 def _beyond_lines(data: Dataset, parents: list[int], columns: _Columns) -> _Columns:

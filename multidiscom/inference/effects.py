@@ -39,7 +39,7 @@ def infer(
     strata: Any = None,
     predictors: Any = None,
     adjust: str = "all",
-    horizon: float | None = None,
+    horizon: Any = None,
     progress: bool | str = "auto",
 ) -> pd.DataFrame:
     """Estimate every coefficient without shrinkage, with a confidence interval and a test.
@@ -73,8 +73,9 @@ def infer(
     adjust : "all" or "covariates", default="all"
         "covariates" is a screen: each predictor has its own regression, on itself and the model's
         covariates, in the rows that have them. It gives no `effect` or `measure`.
-    horizon : float or None, default=None
-        The time by which a survival response's risk is read. None is about its median event time.
+    horizon : float, dict or None, default=None
+        The time by which a survival response's risk is read, or one for each by name. None is
+        about its median event time.
     progress : "auto" or bool, default="auto"
         Whether to show a progress bar. "auto" shows one on a terminal, after two seconds.
 

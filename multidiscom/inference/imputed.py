@@ -7,16 +7,19 @@ the chance of the row's response (Kim's fractional imputation). They are fitted 
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from multidiscom._typing import Floats, Ints
 from multidiscom.families import Record
 from multidiscom.inference.filling import Filling
 from multidiscom.inference.latent_equation import LatentEquation
 from multidiscom.inference.maximum import Point
+from multidiscom.inference.reasons import NoEstimateError
 from multidiscom.inference.regression import Regression
 
-# Of copies: of one row, and of all, to bound the memory. The standard errors count their noise.
+# Of copies: of one subject, and of all, to bound the memory. The standard errors count their noise.
 _MAX_PAIRS, _ALL_PAIRS = 10, 50_000
+_MAX_SUBJECTS = _MAX_PAIRS * _ALL_PAIRS
 
 
 class Imputed:
@@ -30,21 +33,23 @@ class Imputed:
         y, model, r = equation.outcome.y, equation.regressors, cells.shape[1]
         # The draws go by an `order` that does not depend on how the rows are arranged.
         whole = (table.having(fit.regressors) & y.seen)[order]
-        count, rng = int((~whole).sum()), np.random.default_rng(0)
-        size = 2 * int(np.clip(_ALL_PAIRS // count, 2, _MAX_PAIRS))
-        self.rows = rows = np.r_[np.tile(order[~whole], size), order[whole]]
+        subjects, rng = table.subjects[order[~whole]], np.random.default_rng(0)
+        if subjects.sum() > _MAX_SUBJECTS:
+            raise NoEstimateError(f"over {_MAX_SUBJECTS:,} incomplete subjects would be imputed")
+        pairs = np.clip(_ALL_PAIRS / subjects.sum(), 2, _MAX_PAIRS) * subjects
+        half = order[~whole].repeat(np.ceil(pairs).astype(np.intp))
+        self.rows = rows = np.r_[half, half, order[whole]]
 
         # What a draw has beyond its own conditional mean has the conditional covariance.
-        draws = rng.multivariate_normal(np.zeros(r), model.covariance, size * count // 2)
-        known = np.where(np.isnan(cells[rows[: len(draws)]]), np.nan, model.mean + draws)
-        draws -= Filling(known, model).values
+        draws = rng.multivariate_normal(np.zeros(r), model.covariance, half.size)
+        draws -= Filling(np.where(np.isnan(cells[half]), np.nan, model.mean + draws), model).values
         self.values = equation.normal.filling.values[rows]
-        self.values[: size * count] += np.r_[draws, -draws]
-        # Each row's shares fall once in each of `size` equal parts.
-        strata = np.indices((fit.responses.size + 1, size, count))[1]
-        shares = (rng.permuted(strata, axis=1) + rng.random(strata.shape)) / size
+        self.values[: 2 * half.size] += np.r_[draws, -draws]
+        # The shares of a row's n copies fall once in each n-th of the unit interval.
         self._drawn = np.flatnonzero(~y.seen[rows])
-        self._shares = shares.reshape(len(shares), -1)[:, self._drawn]
+        keys, within = rng.random((2, self._drawn.size, fit.responses.size + 1))
+        places = pd.DataFrame(keys).groupby(own := rows[self._drawn]).rank().to_numpy()
+        self._shares = (places - within).T / np.bincount(rows)[own]
 
         absent = ~table.observed[column, rows]
         self._direction = np.outer(absent, fit.regressors == column) / table.scale[column]

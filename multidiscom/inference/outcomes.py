@@ -1,6 +1,7 @@
 """What `infer` needs of each family: its record, and the effect to report."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from multidiscom.families import Family, Record
 from multidiscom.families.parts import Cohort, Event
 from multidiscom.inference import reasons
 from multidiscom.inputs import Dataset
+from multidiscom.inputs.messages import listing
 from multidiscom.missingness.table import Table
 
 
@@ -21,6 +23,12 @@ class Outcome:
     family: Family
     y: Record
     risks: list[Event]
+
+    @property
+    def averaged(self) -> list[str]:
+        """The words for what each latent column's contrasts compare."""
+        limited = np.isfinite(self.family.limits).any()
+        return [each.words for each in self.risks] or ["mean" + " before censoring" * int(limited)]
 
     @property
     def measures(self) -> list[str]:
@@ -42,13 +50,16 @@ class Outcome:
             raise reasons.NoEstimateError(reasons.FEW_EVENTS) from None
 
 
-def outcomes(data: Dataset, horizon: float | None) -> list[Outcome]:
+def outcomes(data: Dataset, horizon: Any) -> list[Outcome]:
     """Describe each response, on the rows that have weight."""
     if horizon is not None and not any(family.timed for family in data.schema.layout.families):
         raise InputError("horizon is a time for a survival response, and the model has none.")
-    weight = data.weights
+    weight, names = data.weights, data.schema.response_names
+    times = horizon if isinstance(horizon, dict) else dict.fromkeys(names, horizon)
+    if unknown := [name for name in times if name not in names]:
+        raise InputError(f"horizon names {listing(unknown)}, which is not a response.")
     each = data.schema.layout.split(data.records[weight > 0])
     return [
-        Outcome(family, y, family.events(y, weight[weight > 0], horizon, name))
-        for name, (family, y) in zip(data.schema.response_names, each, strict=True)
+        Outcome(family, y, family.events(y, weight[weight > 0], times.get(name), name))
+        for name, (family, y) in zip(names, each, strict=True)
     ]

@@ -7,7 +7,7 @@ being kept. So the average is right if that chance is, or else the normal model 
 
 import numpy as np
 
-from multidiscom._typing import Floats, Ints, Mask
+from multidiscom._typing import Floats, Ints
 from multidiscom.inference.filling import Filling
 from multidiscom.inference.moves import Ends
 from multidiscom.missingness.table import Table
@@ -18,17 +18,19 @@ class Population:
     """Copies of the table's `rows`, whose signed weights add up to one.
 
     `stands_for` is the number of subjects that each row speaks for, and zero if it is not kept.
-    The average is over the subjects who are `among` some.
+    The average is over some subjects. `among` has the number that each row speaks for if its
+    subgroup is known, and again if it is also kept.
     """
 
     def __init__(
-        self, table: Table, regressors: Ints, model: DenseNormal, stands_for: Floats, among: Mask
+        self, table: Table, regressors: Ints, model: DenseNormal, stands_for: Floats, among: Floats
     ) -> None:
         observed, kept = table.observed[regressors].T, stands_for > 0
         cells = np.where(observed, table.values[regressors].T, np.nan)
-        blank = observed[kept].all(axis=0) & ~observed.all(axis=0)
-        self._even = among / (table.weight @ among)
-        self._extra = blank.any() * among * stands_for / (table.weight @ (among * stands_for))
+        blank = observed[kept].all(axis=0) & ~observed[among[0] > 0].all(axis=0)
+        even, extra = among[0], among[1] * stands_for
+        self._even = even / (table.weight @ even)
+        self._extra = blank.any() * extra / (table.weight @ extra)
         self._table, whole = table, np.flatnonzero(self._extra)
         self.rows = np.r_[: kept.size, whole]
         self.weight = np.r_[self._even - self._extra, self._extra[whole]] * table.weight[self.rows]

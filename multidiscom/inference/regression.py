@@ -136,7 +136,7 @@ class Regression:
         found = self._by_unit(combinations, values, influence, averaging)
         return list(zip(moves, found.numbers.swapaxes(0, 1), strict=True))
 
-    def means(self, move: Move, among: Mask) -> Means:
+    def means(self, move: Move, among: Mask, known: Mask) -> Means:
         """Return some subjects' average, if everyone were at each of a move's settings."""
         table, why = self.table, ""
         if not (ends := move.ends(table, self.regressors, self._unknown)):
@@ -147,7 +147,7 @@ class Regression:
             why = reasons.NO_RISK
         if why or not ends:
             raise reasons.NoEstimateError(why)
-        population, slopes = self._among(among), self.equation.slopes
+        population, slopes = self._among(among, known), self.equation.slopes
         settings = population.settings(ends)
         points = np.array([population.weight @ values for values, _ in settings])
         origin, unit = 0.0, 1.0
@@ -181,16 +181,17 @@ class Regression:
 
     @lazy
     def _population(self) -> Population:
-        return self._among(np.ones(self.table.rows.size, bool))
+        everyone = np.ones(self.table.rows.size, bool)
+        return self._among(everyone, everyone)
 
-    def _among(self, subjects: Mask) -> Population:
-        split, stands_for = self.split, self.split.kept
+    def _among(self, subjects: Mask, known: Mask) -> Population:
+        """Those whose subgroup is `known` also speak for those whose is not."""
+        split, stands_for, chance = self.split, self.split.kept, self.missingness.chance
+        drivers, everyone = self.missingness.drivers(self.columns.tolist()), known | True
         if split.method != "weighted likelihood":
-            drivers = self.missingness.drivers(self.columns.tolist())
-            stands_for = split.kept / self.missingness.chance(split.used, drivers)
-        return Population(
-            self.table, self.regressors, self.equation.regressors, stands_for, subjects
-        )
+            stands_for = split.kept / chance(split.used, drivers, everyone)
+        among = subjects / np.array([chance(known, drivers, r) for r in (everyone, split.kept > 0)])
+        return Population(self.table, self.regressors, self.equation.regressors, stands_for, among)
 
     @lazy
     def _risk(self) -> Risk:

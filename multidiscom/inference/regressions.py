@@ -47,11 +47,11 @@ class Regressions:
         result: Result,
         data: Dataset,
         wanted: Ints,
-        horizon: float | None = None,
+        horizon: Any = None,
         kept: Ints | tuple[()] = (),
     ) -> None:
         params, layout = result.fitted_params, data.schema.layout
-        self.data, self.curved = data, params["shape"] != "linear"
+        self.data, self.curved = data, result.shaped
         self.methods, self.selected = set[str](), False  # what the regressions so far have needed
         self.table = table = Table(with_stand_ins(data), params["weight_type"] == "frequency")
         self.source, self.outcomes, p = sources(data), outcomes(data, horizon), table.p
@@ -65,6 +65,7 @@ class Regressions:
             if np.isin(own[own < result.schema.source.size], always).all():
                 always = np.union1d(always, own)
         self.unpenalised = always[table.usable[always]].tolist()
+        self.also: list[int] = []  # to add to any selection, though they need not matter
         self.reason = self._first_reasons()[:, : layout.owner.size]
         self._pending, self._controls = self.reason == "", Controls(table)
         usable = (p + np.flatnonzero(table.usable[p:])).tolist()
@@ -147,7 +148,7 @@ class Regressions:
             try:
                 if None in chosen:
                     raise NoEstimateError(reasons.DENSE)
-                columns = sorted(given.union(*filter(None, chosen)))
+                columns = sorted(given.union(self.also, *filter(None, chosen)))
                 yield from self._fit(columns, targets, responses, 3 if alone else inf, True)
             except NoEstimateError as error:
                 self._withhold(targets, responses, str(error), alone)
@@ -233,6 +234,8 @@ class Regressions:
         step = 1 + CACHE_CELLS // (len(responses) * max(table.weight.size, columns.size**2))
         for first in range(0, left.size, step):
             slopes = fit.slopes(some := left[first : first + step])
+            if np.isnan(slopes.errors).all():  # a regression on fewer columns may do
+                raise NoEstimateError(reasons.UNSTABLE)
             self._withhold(some, responses, reasons.UNSTABLE, np.isnan(slopes.errors))
             self._withhold(some, responses, reasons.FEW_CARRIERS, np.isnan(slopes.freedom))
             self._withhold(some, responses, "")

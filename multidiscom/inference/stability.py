@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.stats import rankdata
 from sklearn.utils import check_random_state
 
-from multidiscom._guards import INFINITE
+from multidiscom._guards import INFINITE, NEGLIGIBLE
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.estimators import parameters
 from multidiscom.exceptions import InputError, warn
@@ -121,7 +121,8 @@ def stability_selection(
     network = model.partial_correlations_ != 0
     coef_counts, edge_counts, failures = np.zeros(used.shape), np.zeros(network.shape), []
     bent_counts = {name: np.zeros(len(used)) for name in bent}
-    offered = _offered(params, data)
+    factors = parameters.penalty_factors(params["penalty_factor"], schema)
+    offered = _offered(factors, data)
     size, top_counts = np.maximum(offered.sum(axis=1, keepdims=True), 1), np.zeros(used.shape)
     named = np.clip(np.floor(np.sqrt((2 * _STABLE - 1) * max_false * size)), 1, size)
     support = partial(_support, params, data)
@@ -152,7 +153,9 @@ def stability_selection(
         "selected": np.vstack([used.T, *(bent.get(name, unused) for name in bent_counts)]).ravel(),
         "top_frequency": top.ravel(),
         "stable": top.ravel() >= _STABLE,
-        "false_bound": np.tile((named**2 / ((2 * _STABLE - 1) * size)).ravel(), len(predictors)),
+        "false_bound": np.tile(
+            [*map(_bound, factors, offered, top_counts, named)], len(predictors)
+        ),
     }
     edges = {
         "response_1": responses[first],
@@ -169,11 +172,17 @@ def stability_selection(
     return Stability(table, pd.DataFrame(edges), fitted)
 
 
-def _offered(params: dict[str, Any], data: Dataset) -> Mask:
+def _offered(factors: Floats, data: Dataset) -> Mask:
     """Return the predictors among which each response's fits choose."""
-    factors = parameters.penalty_factors(params["penalty_factor"], data.schema)
     X = data.X[data.weights > 0]
     return (factors > 0) & (factors < INFINITE) & (np.fmax.reduce(X) > np.fmin.reduce(X))
+
+
+def _bound(factors: Floats, offered: Mask, counts: Floats, named: Floats) -> float:
+    """Add up the bound over the penalty factors, since only like predictors are equally likely."""
+    kind = np.unique(factors[offered], return_inverse=True)[1]
+    own = np.bincount(kind, counts[offered] + NEGLIGIBLE)
+    return float(((named * own / own.sum()) ** 2 / np.bincount(kind)).sum() / (2 * _STABLE - 1))
 
 
 def _support(params: dict[str, Any], data: Dataset, rows: Ints) -> _Selected | str:

@@ -84,11 +84,12 @@ def sensitivity(
         raise InputError(f"shifts must list one or more numbers; got {shifts!r}.")
     wanted, data = positions(predictor, data.schema), with_curves(data, model.result_)
     column, p, tried = _column(data, shifted), data.X.shape[1], np.union1d(sizes, 0.0).tolist()
-    fits = Regressions(model.result_, data, wanted, kept=np.array([column] * (column < p), int))
+    fits = Regressions(model.result_, data, wanted)
+    fits.also = [column] * (column < p)
     if fits.table.observed[column].all() or not fits.table.usable[column]:
         raise InputError(f"{shifted!r} has no missing values to shift, or too few others.")
     tipping, reason, each = np.full(fits.reason.shape, np.nan), fits.reason, []
-    order = sorted_rows(data.take(fits.table.rows))
+    order, grid = sorted_rows(data.take(fits.table.rows)), _grid(sizes, fits.table.scale[column])
     with one_blas_thread():
         batches, lost = list(fits), np.full(reason.shape, "", object)
         for fit, some, found in batches:
@@ -99,7 +100,7 @@ def sensitivity(
                     own = {shift: at(shift) for shift in tried}
                     for j, k in np.ndindex(found.values.shape):
                         bounds = partial(_bounds, at, (j, k), level)
-                        tipping[some[j], fit.responses[k]] = _tipping(bounds, tried)
+                        tipping[some[j], fit.responses[k]] = _tipping(bounds, grid)
             except NoEstimateError as error:
                 lost[some[:, None], fit.responses] = str(error)
             except np.linalg.LinAlgError:
@@ -128,7 +129,10 @@ def _column(data: Dataset, name: Any) -> int:
         return data.X.shape[1] + schema.layout.columns[k].start
     variable = variable_named(data, name, "shifted, unless it is a response,")
     if variable.name in schema.levels or variable.columns[0] in readers(data):
-        raise InputError(f"{name!r} is a factor, or has several terms, so it cannot be shifted.")
+        raise InputError(
+            f"{name!r} is a factor, or has a curve or a product in this model, so it cannot be "
+            "shifted. To keep a number straight, fit shape='linear', with splines for the others."
+        )
     return int(variable.columns[0])
 
 
@@ -153,11 +157,22 @@ def _bounds(
     return np.array(intervals(at(shift).numbers[:, *cell], 1.0, level)[2:])
 
 
-def _tipping(bounds: Callable[[float], Floats], shifts: list[float]) -> float:
+def _grid(shifts: Floats, deviation: float) -> list[list[float]]:
+    """Return points on each side, outward from zero. An effect need not change monotonically."""
+    farthest = max(np.abs(shifts).max() / deviation, 1)
+    steps = deviation * 2 ** np.arange(-3, np.log2(farthest), 0.5)
+    sides = ((sign, np.maximum(sign * shifts, 0)) for sign in (-1, 1))
+    return [(s * np.unique(np.r_[0, own, steps[steps < own.max()]])).tolist() for s, own in sides]
+
+
+def _tipping(bounds: Callable[[float], Floats], sides: list[list[float]]) -> float:
     """Return the shift nearest to zero at which either end of an interval is zero."""
-    roots = [
-        brentq(lambda s, end=end: bounds(s)[end], a, b, xtol=TOLERANCE * (b - a))
-        for a, b in pairwise(shifts)
-        for end in np.flatnonzero(bounds(a) * bounds(b) <= 0)
-    ]
+    roots = []
+    for points in sides:
+        for a, b in pairwise(points):
+            ends = np.flatnonzero(bounds(a) * bounds(b) <= 0)
+            close = TOLERANCE * abs(b - a)
+            roots += [brentq(lambda s, e=e: bounds(s)[e], a, b, xtol=close) for e in ends]
+            if ends.size:
+                break
     return float(min(roots, key=abs, default=np.nan))

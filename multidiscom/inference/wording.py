@@ -1,5 +1,7 @@
 """Sentences for a paper's Methods section, which each table carries in its `attrs`."""
 
+import re
+
 import pandas as pd
 
 from multidiscom.inference.regressions import Regressions
@@ -15,9 +17,12 @@ _ROWS = {
 
 def describe(frame: pd.DataFrame, fits: Regressions, level: float, question: str) -> None:
     """Note in a table how its regressions were fitted, and then what was asked of them."""
-    table, covariates = fits.table, [fits.data.schema.feature_names[j] for j in fits.unpenalised]
+    table, names = fits.table, (fits.data.schema.feature_names[j] for j in fits.unpenalised)
+    covariates = dict.fromkeys(
+        re.sub(r"^curve\((.*)\)\[\d+\]$", r"a curve in \1", n) for n in names
+    )
     if not fits.marginal:
-        adjusted = "the other predictors" + " and their curves" * fits.curved
+        adjusted = "the other predictors" + " and for curves in those that bent" * fits.curved
         adjusted += ", chosen by double selection where rows were too few for all" * fits.selected
     else:
         adjusted = (

@@ -180,6 +180,10 @@ class Schema:
         design, responses = self._design(rows.X), self._responses(native_responses(rows.Y), partial)
         data = Dataset.of(self, rows, design, responses, sample_weight, groups)
         data = replace(data, strata=rows.groups(strata, "strata"))
+        if data.strata is not None and data.groups is not None:
+            # Surveys number their sampling units afresh in each stratum.
+            units = pd.MultiIndex.from_arrays([data.strata, data.groups])
+            data = replace(data, groups=units.factorize()[0])
         self._check_codes(data.Y, self.response_names)
         if self.terms:
             data.variables.extend(self.terms.spread_variables(self._raw(rows.X)))

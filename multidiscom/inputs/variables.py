@@ -48,7 +48,8 @@ class Settings(NamedTuple):
         if values is None and seen.size != 2:
             step = _STEP * (seen.std() if seen.size > 2 else 1.0)
             return cls([name] * 2, lambda k: at(x + (2 * k - 1) * step), 2 * step, gradual=True)
-        given = seen if values is None else pd.to_numeric(pd.Series(values), errors="coerce")
+        flags = [{"false": 0, "true": 1}.get(str(value).lower(), value) for value in values or ()]
+        given = seen if values is None else pd.to_numeric(pd.Series(flags), errors="coerce")
         if not np.isfinite(chosen := np.asarray(given, float)).all():
             raise InputError(f"The values of {name!r} must be numbers; got {listing(values)}.")
         return cls(

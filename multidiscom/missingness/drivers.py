@@ -143,9 +143,9 @@ class Missingness:
         share = kept * chance[kept].min() / chance
         return Split(share, "weighted likelihood", eligible - share)
 
-    def chance(self, kept: Mask, drivers: list[int]) -> Floats:
-        """Return each row's chance of being among some, with the floor that caps weights."""
-        chance = self._logistic(kept, np.ones_like(kept), drivers)
+    def chance(self, kept: Mask, drivers: list[int], rows: Mask) -> Floats:
+        """Return the chance that one of some `rows` is kept, with the floor that caps weights."""
+        chance = self._logistic(kept, rows, drivers)
         return np.maximum(chance, _LEAST_CHANCE * np.average(kept, weights=self.table.weight))
 
     def looks_normal(self, column: int, given: list[int]) -> bool:

@@ -20,22 +20,25 @@ _SCALES: dict[str, Any] = dict.fromkeys(("auc", "concordance", "brier"), _LOGIT)
 
 
 class Sample(NamedTuple):
-    """Each row's weight, its group, and the independent subjects that it stands for."""
+    """Each row's weight, its group, and the independent subjects and rows that it stands for."""
 
     weight: Floats
     group: Ints
     copies: Floats
+    repeats: Floats
 
     @classmethod
     def of(cls, data: Dataset, weight_type: str) -> "Sample":
         """Return that of a data set."""
         rows, alone = np.arange(len(data.X)), data.groups is None
-        copies = data.weights if alone and weight_type == "frequency" else np.ones(rows.size)
-        return cls(data.weights, rows if alone else pd.factorize(data.groups)[0], copies)
+        repeats = data.weights if weight_type == "frequency" else np.ones(rows.size)
+        units = (rows, repeats) if alone else (pd.factorize(data.groups)[0], np.ones(rows.size))
+        return cls(data.weights, *units, repeats)
 
     def take(self, rows: Mask) -> "Sample":
         """Keep some rows."""
-        return Sample(self.weight[rows], pd.factorize(self.group[rows])[0], self.copies[rows])
+        group = pd.factorize(self.group[rows])[0]
+        return Sample(self.weight[rows], group, self.copies[rows], self.repeats[rows])
 
     @property
     def size(self) -> float:

@@ -88,7 +88,7 @@ class Tally(Target):
 
     @property
     def events(self) -> float:
-        return float(self.sample.copies @ self.observed)
+        return float(self.sample.repeats @ self.observed)
 
     @property
     def evidence(self) -> float:
@@ -136,7 +136,7 @@ class Risk(Target):
 
     @property
     def events(self) -> float:
-        return float(self.sample.copies @ self.observed)
+        return float(self.sample.repeats @ self.observed)
 
     @property
     def evidence(self) -> float:

@@ -185,7 +185,7 @@ def _one_of(given: str | None, names: list[str], what: str) -> str:
 def _cohort(model: Any, X: Any, Y: Any, response: str, time: Any, weight: Any) -> Cohort:
     cohort = Cohort(model.result_, model.schema_.align(X, Y, weight, partial=True), time, "time")
     if response not in cohort.rows:
-        raise InputError(f"No row has a value of {response}.")
+        raise InputError(f"No row has a value of {response!r}.")
     return cohort
 
 
@@ -199,7 +199,7 @@ def _held_out(comparison: Any, response: str | None, method: str | None) -> tupl
     targets = []
     for level, own in cells.groupby("level", sort=False):
         ones, group = np.ones(len(own)), pd.factorize(own.get("group", own.index))[0]
-        sample = Sample(np.asarray(own.get("weight", ones), float), group, ones)
+        sample = Sample(np.asarray(own.get("weight", ones), float), group, ones, ones)
         values = own[["observed", "predicted"]].to_numpy(float).T
         targets.append(Risk(response, level, sample, *values))
     return targets[len(targets) == 2 :], f"{response}, {method}, held out"

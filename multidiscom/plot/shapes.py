@@ -37,7 +37,7 @@ def curve_table(
     check_is_fitted(model)
     check_limits(max_terms=max_terms)
     width, result = ndtri((1 + parameters.level(level)) / 2), model.result_
-    if result.term_covariances is None:
+    if not result.shaped:
         raise InputError("The curves figure needs a fit with shape='additive' or 'interactions'.")
     names, shares = result.schema.latent_names, term_table(result)
     if response is not None:

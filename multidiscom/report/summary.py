@@ -64,7 +64,7 @@ class Summary(Page):
         if any((ratios := outcomes.ratios(result)).values()):
             own = self.coefficients["response"].map(ratios) != ""
             self.coefficients["ratio"] = _exp(self.coefficients["estimate"].where(own))
-        self.terms = None if result.term_covariances is None else terms.term_table(result)
+        self.terms = terms.term_table(result) if result.shaped else None
         self.network = fitted.residual_edges(model)
         self.patterns = model.patterns_.copy()
         self.settings = _settings(model)
@@ -148,7 +148,7 @@ def _settings(model: Any) -> dict[str, str]:
         settings["ridge"] += ", times each modality's own"
     if average := fitted.average(model.result_):
         settings["average of"] = ", ".join(average) + "; the penalties are the first's"
-    if model.result_.term_covariances is not None:
+    if model.result_.shaped:
         others = [s for s in (tuning and tuning.shape_scores) or () if s != model.shape_]
         settings["shape"] = model.shape_ + "".join(f" (chosen over {each})" for each in others)
     if model.rank_:

@@ -25,7 +25,7 @@ def test_a_screen(fitted, run):
 
 
 def test_a_contrast(fitted, run):
-    run(f"{FIT} --contrast mri_a --values=-1,0,1 --by site --level 0.9 --figures")
+    run(f"{FIT} --contrast mri_a --values -1,0,1 --by site --level 0.9 --figures")
     expected = md.contrast(*fitted, "mri_a", [-1, 0, 1], by="site", level=0.9)
     assert_allclose(pd.read_csv("out/contrasts.csv").difference_lower, expected.difference_lower)
     assert Path("out/contrasts.png").exists()
@@ -38,6 +38,15 @@ def test_strata_are_no_predictor(data, fitted, run):
     run(f"{FIT} --infer --strata strata --groups groups")
     expected = md.infer(*fitted, **{name: list(each) for name, each in design.items()})
     assert_allclose(pd.read_csv("out/effects.csv").std_error, expected.std_error)
+    # The report and the halves see twelve sampling units too, and not two.
+    run(f"{FIT} --force --report --stability --strata strata --groups groups")
+    assert "stratified survey" in Path("out/report.html").read_text(encoding="utf-8")
+
+
+def test_values_can_be_truth_values(data, run):
+    data.assign(age=data.age > 0).to_csv("data.csv")
+    run(f"{FIT} --contrast age --values False,True")
+    assert pd.read_csv("out/contrasts.csv").value.tolist() == [1, 1]
 
 
 def test_sensitivity(fitted, run):

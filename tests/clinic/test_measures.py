@@ -20,7 +20,10 @@ ONES = np.ones(D["time"].size)
 
 
 def timed(status, weight=ONES, horizon=R["horizon"], **marks):
-    y, sample = Record(D["time"], {"event": status} | marks), Sample(weight, np.arange(150), ONES)
+    y, sample = (
+        Record(D["time"], {"event": status} | marks),
+        Sample(weight, np.arange(150), ONES, ONES),
+    )
     ended = 1.0 * ((status == 1) & (D["time"] <= horizon))
     return TimedRisk("t", "", sample, ended, D["risk"], y, 0, horizon, -D["eta"])
 

@@ -25,6 +25,7 @@ class Parsed(HTMLParser):
 
 
 def test_new_subjects_give_a_validation_in_tripod_s_order(clinic, tmp_path):
+    plt.close("all")
     model, (X, Y), path = clinic.fit("time", "score"), clinic.draw(1), tmp_path / "r.html"
     found = md.write_report(model, X, Y, path, horizon=0.8, sample_weight=1 + X.x0.abs())
     page = Parsed(path)

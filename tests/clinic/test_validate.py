@@ -210,3 +210,12 @@ def test_survival_figures_have_numbers_at_risk_and_ordered_colours(every, clinic
     assert [t.get_text() for t in ax.texts if t.get_text().isdigit()] == [*map(str, counts.n)]
     assert np.all(np.diff([line.get_color() @ [0.3, 0.6, 0.1, 0] for line in ax.lines[::2]]) > 0)
     plt.close("all")
+
+
+def test_frequency_weights_count_rows_within_groups():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 2)), rng.integers(2, size=200)
+    model = md.MultiDISCOM(0.01, families="binary", weight_type="frequency").fit(X, y)
+    per_row = {"sample_weight": np.full(200, 3), "groups": np.arange(200) // 2}
+    first = md.validate(model, X, y, **per_row).table.iloc[0]
+    assert (first.n, first.events) == (600, 3 * y.sum())

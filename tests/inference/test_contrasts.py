@@ -113,3 +113,26 @@ def test_risks_of_causes_that_tie_are_the_shares_that_were_seen():
     seen = [((Y.status == k) & (Y.years == 1))[X.treated == 1].mean() for k in (1, 2)]
     # Each cause's own hazard alone would fall short by 0.05.
     assert_allclose(md.contrast(model, X, Y, "treated", horizon=1)["mean"], seen, atol=0.02)
+
+
+def test_subgroups_that_are_missing_at_random_and_coded_by_large_numbers():
+    rng, n = np.random.default_rng(0), 10_000
+    X = pd.DataFrame(rng.normal(size=(n, 2)), columns=["age", "dose"])
+    later = 2 * X.age > rng.logistic(size=n)
+    y = (5 + X.age / 2 + later * X.dose).to_numpy() + rng.normal(size=n)
+    X["wave"] = (202001.0 + later).mask(1.5 * X.age > rng.logistic(size=n))
+    found = md.contrast(md.MultiDISCOM(0.02).fit(X, y), X, y, "dose", [0, 1], by="wave")
+    assert_allclose(found.difference, [0, 1], atol=0.06)
+    assert_allclose(found.reference_mean, (5 + X.age / 2).groupby(later).mean(), atol=0.1)
+
+
+def test_a_horizon_by_name_and_the_mean_before_censoring():
+    rng = np.random.default_rng(0)
+    X, times = rng.normal(size=(300, 2)), rng.exponential(size=(2, 300))
+    Y = pd.DataFrame({"days": times.min(0), "died": times.argmin(0), "score": X[:, 0] + times[0]})
+    families = {"days": md.Survival("died"), "score": md.Censored(upper=2)}
+    given = md.MultiDISCOM(0.1, families=families).fit(X, Y), X, Y, 0, [0, 1]
+    found = md.contrast(*given, horizon={"days": 0.5})
+    assert found.measure.tolist() == ["risk of died by 0.5", "mean before censoring"]
+    with pytest.raises(md.InputError, match="'weeks', which is not a response"):
+        md.contrast(*given, horizon={"weeks": 1})

@@ -1,10 +1,13 @@
 """Effects, tests and contrasts of a curved fit."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import multidiscom as md
+from multidiscom.inference.information import Information
 
 
 def fitted(family, n=2000, seed=0):
@@ -49,3 +52,27 @@ def test_a_screen_adjusts_for_a_covariates_curve_and_for_no_other_markers():
 
     straight, curved = p_values("linear"), p_values("interactions")
     assert straight["echo"] < 1e-9 and curved["echo"] > 0.01 and curved["proxy"] < 1e-9
+
+
+@pytest.mark.parametrize("estimator", [partial(md.MultiDISCOM, 0.02), md.MultiDISCOMCV])
+def test_a_curve_that_hides_behind_another_predictors_line_is_adjusted_for(estimator):
+    rejected = 0
+    for rng in map(np.random.default_rng, range(20)):
+        X = pd.DataFrame(rng.normal(size=(400, 3)), columns=["age", "echo", "other"])
+        X["echo"] = X.age**2 + X.echo / 2
+        y = (0.15 * X.age**2 + X.other / 2).to_numpy() + rng.normal(size=400)
+        model = estimator(shape="additive").fit(X, y)
+        rejected += md.infer(model, X, y, predictors="echo").p_value[0] < 0.05
+    assert rejected <= 4
+
+
+def test_a_regression_with_no_standard_errors_gives_way_to_selection(monkeypatch):
+    rng, solve = np.random.default_rng(0), Information.solve
+    X = rng.normal(size=(400, 12))
+    y = X[:, 0] + rng.normal(size=400)
+    X[:100, 0] = np.nan
+    monkeypatch.setattr(
+        Information, "solve", lambda i, g: solve(i, g) * (np.nan if len(g) > 12 else 1)
+    )
+    found = md.infer(md.MultiDISCOM(0.1).fit(X, y), X, y, predictors=[0])
+    assert found.lower[0] < 1 < found.upper[0]

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
-from scipy.special import expit
+from scipy.special import expit, logit
 
 import multidiscom as md
 from benchmarks import sensitivity as simulated
@@ -104,3 +104,37 @@ def test_a_shifted_response_leaves_the_others_alone(study):
             md.sensitivity(*given, name, [1])
     with pytest.raises(md.InputError, match="shifts must"):
         md.sensitivity(*given, "ill", ["much"])
+
+
+def test_a_table_of_counts_gives_the_closed_form():
+    X, y = (
+        pd.DataFrame({"treated": np.repeat([0.0, 1.0], 3)}),
+        pd.Series([1, 0, np.nan] * 2, name="ill"),
+    )
+    counts = np.array([40, 960, 300, 20, 980, 600])
+    model = md.MultiDISCOM(0.01, families="binary", weight_type="frequency").fit(X, y, counts)
+    found = md.sensitivity(model, X, y, "treated", "ill", [0.25, 1], sample_weight=counts)
+    ill, well, lost = counts.reshape(2, 3).T
+    risks = (ill + lost * expit(np.log(ill / well) + np.c_[[0.25, 1]])) / (ill + well + lost)
+    assert_allclose(found.estimate, np.diff(logit(risks)).ravel(), atol=0.01)
+
+
+def test_a_conclusion_that_tips_and_returns_between_the_shifts_is_found():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(2, 600)).T, columns=["scan", "dose"])
+    y = X.to_numpy() @ [0.3, 0.2] + rng.normal(size=600)
+    X.loc[rng.random(600) < expit(1.5 * X.dose - 0.7), "scan"] = np.nan
+    given = md.MultiDISCOM(0.02).fit(X, y), X, y, "dose", "scan"
+    far, near = (md.sensitivity(*given, shifts) for shifts in ([0, 10], [0, 2]))
+    assert (far.p_value < 0.05).all() and near.p_value[1] > 0.05
+    assert far.tipping_shift[0] == pytest.approx(near.tipping_shift[0], abs=1e-3)
+
+
+def test_no_shift_is_infer_even_if_the_column_is_skewed_and_does_not_matter():
+    rng = np.random.default_rng(1)
+    X = pd.DataFrame({"dose": rng.normal(size=400), "lipid": rng.lognormal(size=400)})
+    y = X.dose.to_numpy() > rng.logistic(size=400)
+    X.loc[:99, "lipid"] = np.nan
+    given = md.MultiDISCOM(0.1, families="binary").fit(X, y), X, y
+    found, plain = md.sensitivity(*given, "dose", "lipid", [0]), md.infer(*given)
+    assert (found.estimate[0], found.n[0]) == (plain.estimate[0], 400)
