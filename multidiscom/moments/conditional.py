@@ -17,12 +17,10 @@ def set_diagonal(block: Floats, rows: Ints, columns: Ints, diagonal: Floats) -> 
 
 
 class Summed(NamedTuple):
-    """A sum of the V_g."""
+    """A sum of the V_g. Only a full covariance gives more than its diagonal."""
 
-    add_to: Callable[
-        [Floats, Ints, Ints], object
-    ]  # a block's entries; any on the diagonal are lost
     diagonal: Floats
+    whole: Floats | float = 0.0  # read off the diagonal. It only sets the length of a step
 
 
 class Spread(Protocol):

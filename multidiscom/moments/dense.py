@@ -46,41 +46,29 @@ class DenseNormal:
 
     @property
     def uniqueness(self) -> Floats:
-        """Each column's variance given all the others."""
         return 1 / self.precision.diagonal()
 
     def leading(self, size: int) -> "DenseNormal":
-        """Return the model of the first columns."""
-        if size not in self._leading:
-            block = np.ascontiguousarray(self.moments[:size, :size])
-            self._leading[size] = DenseNormal(self.mean[:size].copy(), block, self.raw_rows)
-        return self._leading[size]
-
-    @lazy
-    def _leading(self) -> "dict[int, DenseNormal]":
-        """Those models, kept so that each is inverted once."""
-        return {}
+        block = np.ascontiguousarray(self.moments[:size, :size])
+        return DenseNormal(self.mean[:size].copy(), block, self.raw_rows)
 
     def uncorrelated(self, columns: Mask) -> "DenseNormal":
-        """Return the model in which some columns are independent of all others."""
         moments = self.moments * np.outer(~columns, ~columns)
         moments[columns, columns] = 1.0
         return DenseNormal(self.mean * ~columns, moments, self.raw_rows)
 
     def block(self, columns: Ints) -> Floats:
-        """Return the covariance of some columns."""
         return self.covariance[np.ix_(columns, columns)]
 
     def condition(
         self, values: Floats, pattern: Ints, observed: Mask
     ) -> DenseSpread | NestedSpread:
-        """Write conditional means over the zeros of centred rows; return what stays unknown."""
         if observed.all():
             return self.condition_each(values, pattern, observed)
         return Nesting(pattern, observed).condition(self.precision, values)
 
     def condition_each(self, values: Floats, pattern: Ints, observed: Mask) -> DenseSpread:
-        """Do the same with no work shared, for those who read each pattern's own covariance."""
+        """Condition with no work shared, for those who read each pattern's own covariance."""
         packing = Packing.of(~observed)
         if not packing.missing.size:  # which spares the precision
             return DenseSpread((np.empty(0), *packing), observed.shape[1])

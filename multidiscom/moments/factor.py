@@ -33,7 +33,6 @@ class FactorSpread:
     factor_covariance: Floats  # (patterns, r, r)
 
     def through(self, coef: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
-        """Return every B'V_g B, and the map from symmetric D_g to the sum of D_g B'V_g."""
         missing, coef = self.missing, np.ascontiguousarray(coef)
         (count, r, _), q = self.factor_covariance.shape, len(coef)
         scaled, forms = coef * self.uniqueness, np.zeros((count, q, q))
@@ -51,27 +50,14 @@ class FactorSpread:
         return missing.add_inner(coef, scaled, forms), combine
 
     def summed(self, weight: Floats) -> Summed:
-        """Return the weighted sum of the V_g, each P_g replaced by their mean.
-
-        It only sets the length of a step, and the exact sum costs a product per pattern.
-        """
+        """Return the diagonal of the weighted sum of the V_g, each P_g replaced by their mean."""
         mask, block, loadings = self.missing.mask, self.missing.block, self.loadings
         share = weight * (mask @ np.bincount(block, minlength=mask.shape[1]))
         typical = np.einsum("g,grs->rs", share / max(share.sum(), TINY), self.factor_covariance)
-        pulled = typical @ loadings
-
-        def add_to(total: Floats, rows: Ints, columns: Ints) -> None:
-            if len(loadings):
-                shared = pulled.take(rows, axis=1).T @ loadings.take(columns, axis=1)
-                left, right = mask.take(block[rows], axis=1), mask.take(block[columns], axis=1)
-                shared *= (left.T * weight) @ right.astype(float)
-                total += shared
-
-        variance = np.einsum("rj,rj->j", pulled, loadings) + self.uniqueness
-        return Summed(add_to, (weight @ mask)[block] * variance)
+        variance = np.einsum("rj,rj->j", typical @ loadings, loadings) + self.uniqueness
+        return Summed((weight @ mask)[block] * variance)
 
     def on(self, index: Ints) -> "FactorSpread":
-        """Restrict to some predictors."""
         parts = self.loadings.take(index, axis=1), self.uniqueness[index], self.missing.on(index)
         return FactorSpread(*parts, self.factor_covariance)
 
@@ -85,28 +71,23 @@ class FactorNormal:
     uniqueness: Floats
 
     def leading(self, size: int) -> "FactorNormal":
-        """Return the model of the first columns."""
         return FactorNormal(
             self.mean[:size].copy(), self.loadings[:, :size].copy(), self.uniqueness[:size].copy()
         )
 
     def uncorrelated(self, columns: Mask) -> "FactorNormal":
-        """Return the model in which some columns are independent of all others."""
         uniqueness = np.where(columns, 1.0, self.uniqueness)
         return FactorNormal(self.mean * ~columns, self.loadings * ~columns, uniqueness)
 
     def block(self, columns: Ints) -> Floats:
-        """Return the covariance of some columns."""
         loadings = self.loadings[:, columns]
         return loadings.T @ loadings + np.diag(self.uniqueness[columns])
 
     def condition(self, values: Floats, pattern: Ints, observed: Mask) -> FactorSpread:
-        """Write conditional means over the zeros of centred rows; return what stays unknown."""
         missing, loadings = Cover.of(~observed), np.ascontiguousarray(self.loadings)
         covariance = self.factor_covariance(Cover.by_block(~missing.mask, missing.block))
-        if len(loadings):
-            scores = np.einsum("irs,is->ir", covariance[pattern], values @ self.weighted.T)
-            np.copyto(values, scores @ loadings, where=~observed[pattern])
+        scores = np.einsum("irs,is->ir", covariance[pattern], values @ self.weighted.T)
+        np.copyto(values, scores @ loadings, where=~observed[pattern])
         return FactorSpread(loadings, self.uniqueness, missing, covariance)
 
     @lazy
@@ -118,9 +99,8 @@ class FactorNormal:
         """Return the factors' conditional covariance in each pattern."""
         rank = len(self.loadings)
         covariance = np.zeros((len(seen.mask), rank, rank))
-        if rank:
-            seen.add_inner(self.weighted, np.ascontiguousarray(self.loadings), covariance)
-            invert_each(covariance, np.eye(rank))
+        seen.add_inner(self.weighted, np.ascontiguousarray(self.loadings), covariance)
+        invert_each(covariance, np.eye(rank))
         return covariance
 
 

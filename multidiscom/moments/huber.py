@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from multidiscom._guards import NEGLIGIBLE
+from multidiscom._guards import BATCH_CELLS, NEGLIGIBLE
 from multidiscom._jit import kernel
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints
@@ -11,7 +11,6 @@ from multidiscom.moments.pairwise import Columns, Pairwise
 from multidiscom.moments.sample import Standardized
 
 _NORMAL_MAD = 0.6745
-_PRODUCTS_PER_CALL = 1e8  # keeps one call short, so that Ctrl-C is seen
 
 
 @kernel
@@ -99,7 +98,8 @@ class Huber(Pairwise):
         """Return the robust mean products of two sets of columns of [X, Y]."""
         left = np.arange(len(self._values))[rows]
         right, seen = self._values[columns], self._seen[columns]
-        parts = np.array_split(left, 1 + int(left.size * right.size / _PRODUCTS_PER_CALL))
+        # Each call is short, so that Ctrl-C is seen.
+        parts = np.array_split(left, 1 + left.size * right.size // BATCH_CELLS)
         values, weight, spread = self._values, self._weight, self._spread
         return np.vstack(
             [
@@ -110,12 +110,7 @@ class Huber(Pairwise):
 
     @lazy
     def diagonal(self) -> Floats:
-        """The diagonal of S_XX, with ones for predictors that do not vary."""
-        if self.narrow:
-            squares = self.whole.diagonal()
-        else:
-            own = (slice(j, j + 1) for j in range(self.p))
-            squares = np.array([self.compute(column, column)[0, 0] for column in own])
+        squares = [self.compute(slice(j, j + 1), slice(j, j + 1))[0, 0] for j in range(self.p)]
         return np.where(self.data.varies[: self.p], squares, 1.0)
 
     @lazy

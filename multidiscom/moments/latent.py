@@ -10,23 +10,21 @@ errors is T_k.
 
 from collections.abc import Callable, Sequence
 from copy import copy
-from functools import partial
 
 import numpy as np
 
 from multidiscom._guards import TINY
-from multidiscom._jit import kernel
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.families import Layout
 from multidiscom.families.copula import Joint, Tie, joint
 from multidiscom.families.layout import ERROR_VARIANCE
 from multidiscom.moments.conditional import Normal, Spread
-from multidiscom.moments.likelihood import Conditioned, LikelihoodMoments
+from multidiscom.moments.likelihood import Conditioned, ExpectedMoments, LikelihoodMoments
 from multidiscom.moments.sample import Sample, Standardized, Subjects
 from multidiscom.moments.thresholds import Slopes, Thresholds, add_slopes, marginal_thresholds
 from multidiscom.solver import Solution
-from multidiscom.solver.inverse import invert_in_place
-from multidiscom.solver.problem import Evaluator, Fit
+from multidiscom.solver.inverse import invert_lower
+from multidiscom.solver.problem import Fit
 
 _LEAST_INFORMATION = 0.01
 
@@ -73,14 +71,13 @@ class LatentFit(Fit):
     plain_deviance: float  # without the terms that fix the scales
 
 
-class LatentMoments:
-    """The expected moments at some thresholds, as the solver asks for them."""
-
-    expected = True
+class LatentMoments(ExpectedMoments[LatentFit]):
+    """The expected moments at some thresholds."""
 
     def __init__(self, rows: LatentRows, stand_in: LikelihoodMoments, size: float) -> None:
         self.rows, self.size, layout = rows, size, rows.layout
-        self.shape, self.center, self.narrow = stand_in.shape, stand_in.center, stand_in.narrow
+        self.x, self.spread = rows.x, rows.spread
+        self.shape, self.narrow = stand_in.shape, stand_in.narrow
         self.block: Callable[[Ints, Ints], Floats] = stand_in.block
         self.unitless = ~layout.has_unit
         self._floating = self.unitless & layout.stretches
@@ -88,6 +85,7 @@ class LatentMoments:
         self.target = ERROR_VARIANCE * layout.correlation
         self.apart = self.held & (self.target == 0)  # causes, whose errors the rows may not link
         self.marginal, self.directions = marginal_thresholds(layout, rows.Y, size * rows.share)
+        self._identity = np.eye(len(self.held))
         self.tol = 1e-6  # of expectation propagation
         self._sites = np.zeros((*rows.cells.lower.shape, 2))
         self.hold(self.marginal)
@@ -103,22 +101,6 @@ class LatentMoments:
         self.thresholds = thresholds
         cuts, owner = thresholds.cuts, self.rows.layout.owner
         self._varying = [own.varying(cuts[owner[k]]) for k, own in self.rows.readings]
-
-    def evaluator(self, index: Ints, gram: Floats) -> Evaluator:
-        """Restrict to the predictors in `index`."""
-        if self.narrow:
-            return self.evaluate
-        return partial(self._expect, self.rows.x[index], self.rows.spread.on(index))
-
-    def evaluate(self, coef: Floats, covariance: Floats) -> LatentFit:
-        """Take the E-step at coefficients for every predictor."""
-        return self._expect(self.rows.x, self.rows.spread, coef, covariance)
-
-    def cross(self, index: Ints, coef: Floats, covariance: Floats) -> Floats:
-        """Return the expected covariance of the errors with every predictor."""
-        full = np.zeros(self.shape)
-        full[:, index] = coef
-        return self.evaluate(full, covariance).cross
 
     def at(self, solution: Solution) -> LatentFit:
         """Take the E-step at a solution, with its own thresholds."""
@@ -167,8 +149,10 @@ class LatentMoments:
         rows, intercept = self.rows, self.thresholds.intercept
         fitted = coef @ x
         forms, combine = spread.through(coef)
-        laws, mean = forms + covariance * ~self.apart, np.empty(fitted.shape[::-1])
-        unit = _place(fitted, laws, rows.share, rows.law_share, self._floating, intercept, mean)
+        laws = forms + covariance * ~self.apart
+        variance = (fitted * fitted).dot(rows.share) + rows.law_share @ laws.diagonal(0, 1, 2)
+        unit = np.where(self._floating, np.sqrt(variance), 1.0)
+        mean = np.ascontiguousarray(fitted.T + intercept * unit)
         layout, errors = rows.layout, covariance.diagonal()
         ratio = layout.stretch(unit, covariance)
         ties = [
@@ -178,99 +162,31 @@ class LatentMoments:
         found, own, _, gradients = whole = rows.joint(
             ties, mean, laws, covariance, self._sites, self.tol
         )
-        # The thresholds stretch with the total variance, and so with B and C.
-        stretch = np.zeros(unit.size)
+        # The thresholds and intercepts stretch with the total variance, and so with B and C.
+        of_cuts = np.zeros(unit.size)
         for (k, *_), varying, gradient in zip(ties, self._varying, gradients, strict=True):
-            stretch[k] = (rows.share @ (gradient * varying)).sum()
-        stretch *= layout.stretches * ratio / unit
-        excess, slope = found.excess.copy(), np.empty(covariance.shape)
-        given = found.score, rows.share, rows.law_share, self._floating, intercept, unit
-        _stretch(*given, stretch, fitted, excess)
-        cost = _hold_scales(covariance, self.held, self.target, excess, slope)
-        slope += np.diag(own - stretch * unit / errors) - self.apart * excess.sum(axis=0)
+            of_cuts[k] = rows.share.dot(gradient * varying).sum()
+        of_cuts *= layout.stretches * ratio / unit
+        stretch = self._floating * (rows.share.dot(found.score) * intercept + of_cuts) / unit
+        scores = rows.share * (found.score.T + stretch[:, None] * fitted)
+        excess = found.excess + np.multiply.outer(rows.law_share, np.diag(stretch))
+        cost, slope = self._hold_scales(covariance)
+        slope += excess.sum(axis=0) * ~self.apart + np.diag(own - of_cuts * unit / errors)
         deviance = -2 * float(rows.share @ found.log_likelihood)
         if not abs(deviance) < np.inf:  # a wild trial step, whose sites must not start the next
             self._sites[:] = 0.0
         fit = LatentFit(
-            covariance @ (fitted @ x.T + combine(excess)),
-            covariance + covariance @ slope @ covariance,
+            covariance.dot(scores.dot(x.T) + combine(excess)),
+            covariance + covariance.dot(slope).dot(covariance),
             deviance + cost,
         )
         fit.unit, fit.ratio, fit.joint, fit.plain_deviance = unit, ratio, whole, deviance
         return fit
 
-
-@kernel
-def _place(
-    fitted: Floats,
-    laws: Floats,
-    share: Floats,
-    law_share: Floats,
-    unitless: Mask,
-    intercept: Floats,
-    mean: Floats,
-) -> Floats:
-    """Write the rows' means, and return the unit of each latent column's thresholds."""
-    unit = np.ones(len(fitted))
-    for k in range(len(fitted)):
-        if unitless[k]:
-            variance = 0.0
-            for i in range(share.size):
-                variance += share[i] * fitted[k, i] * fitted[k, i]
-            for g in range(law_share.size):
-                variance += law_share[g] * laws[g, k, k]
-            unit[k] = np.sqrt(variance)
-        for i in range(share.size):
-            mean[i, k] = fitted[k, i] + intercept[k] * unit[k]
-    return unit
-
-
-@kernel
-def _stretch(
-    score: Floats,
-    share: Floats,
-    law_share: Floats,
-    unitless: Mask,
-    intercept: Floats,
-    unit: Floats,
-    of_cuts: Floats,
-    fitted: Floats,
-    excess: Floats,
-) -> None:
-    """Turn `fitted` into the weighted scores, with the units' part added to them and `excess`."""
-    for k in range(len(fitted)):
-        stretch = 0.0
-        if unitless[k]:
-            for i in range(share.size):
-                stretch += share[i] * score[i, k]
-            stretch = (stretch * intercept[k] + of_cuts[k]) / unit[k]
-        for i in range(share.size):
-            fitted[k, i] = share[i] * (score[i, k] + stretch * fitted[k, i])
-        for g in range(law_share.size):
-            excess[g, k, k] += law_share[g] * stretch
-
-
-@kernel
-def _hold_scales(
-    covariance: Floats, held: Mask, target: Floats, excess: Floats, slope: Floats
-) -> float:
-    """Return the cost that fixes the scales, and write minus the whole deviance's slope in Σ."""
-    q = len(held)
-    inverse, product = np.empty((q, q)), np.zeros((q, q))
-    for k in range(q):
-        for j in range(q):
-            inverse[k, j] = covariance[k, j] if held[k, j] else 1.0 * (k == j)
-    cost = invert_in_place(inverse)
-    for k in range(q):
-        for j in range(q):
-            for m in range(q if held[k, j] else 0):
-                product[k, j] += inverse[k, m] * target[m, j]
-        cost += product[k, k]
-        for j in range(q):
-            slope[k, j] = -inverse[k, j] if held[k, j] else 0.0
-            for g in range(len(excess)):
-                slope[k, j] += excess[g, k, j]
-        for j in range(q):
-            for m in range(q if held[k, j] else 0):
-                slope[k, j] += product[k, m] * inverse[m, j]
-    return cost
+    def _hold_scales(self, covariance: Floats) -> tuple[float, Floats]:
+        """Return the cost that fixes the scales, and minus its slope in Σ."""
+        inverse = np.where(self.held, covariance, self._identity)
+        log_det = invert_lower(inverse)
+        inverse *= self.held
+        slope = inverse.dot(self.target).dot(inverse) * self.held - inverse
+        return log_det + np.vdot(inverse, self.target), slope

@@ -11,11 +11,11 @@ so no p × p matrix is ever updated.
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from multidiscom._jit import kernel, subroutine
+from multidiscom._jit import kernel
 from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inputs.patterns import absent_blocks, unique_rows
@@ -32,6 +32,8 @@ _ALWAYS_DENSE = 600  # columns
 _MAX_DENSE = 2000
 _MAX_DENSE_WORK, _SMALL_WORK = 2e10, 1e8  # multiply-adds in one pass over the patterns
 _FEW_ROWS = 4  # of a pattern, which are not worth taking together
+
+F = TypeVar("F", bound=Fit)
 
 
 def fit_normal(data: Standardized, tol: float = 0.0) -> Normal:
@@ -103,8 +105,14 @@ def _expectation(
         deviance += weight[g] * log_dets[h]
         precision, flat_precision = full, flat_full
         if known < q:
-            deviance += weight[g] * _marginalise(full, seen, g, marginal)
             precision, flat_precision = marginal, flat_marginal
+            for j in range(q * q):
+                flat_marginal[j] = flat_full[j]
+            for k in range(q):
+                if not seen[g, k]:
+                    deviance += weight[g] * sweep(marginal, k)
+                    for j in range(q):
+                        marginal[k, j] = marginal[j, k] = 0.0
         for j in range(q * q):
             flat[h, j] -= weight[g] * flat_precision[j]
         if end - start >= _FEW_ROWS:
@@ -131,39 +139,44 @@ def _expectation(
     return deviance
 
 
-@subroutine
-def _marginalise(full: Floats, seen: Mask, g: int, precision: Floats) -> float:
-    """Write the precision of pattern g's responses, and return the change in log-determinant."""
-    q = len(full)
-    for k in range(q):
-        for j in range(q):
-            precision[k, j] = full[k, j]
-    change = 0.0
-    for lost in range(q):
-        if not seen[g, lost]:
-            change += sweep(precision, lost)
-            for j in range(q):
-                precision[lost, j] = precision[j, lost] = 0.0
-    return change
-
-
-class LikelihoodMoments:
-    """The expected moments, as the solver asks for them."""
+class ExpectedMoments(Generic[F]):
+    """Moments that an E-step gives, from rows whose absent predictors are at their means."""
 
     expected = True
+    narrow: bool
+    x: Floats  # with a row per predictor
+    spread: Spread
+
+    def _expect(self, x: Floats, spread: Spread, coef: Floats, covariance: Floats) -> F:
+        raise NotImplementedError
+
+    def evaluate(self, coef: Floats, covariance: Floats) -> F:
+        """Take the E-step at coefficients for every predictor."""
+        return self._expect(self.x, self.spread, coef, covariance)
+
+    def evaluator(self, index: Ints, gram: Floats) -> Evaluator:
+        if self.narrow:
+            return self.evaluate
+        return partial(self._expect, self.x[index], self.spread.on(index))
+
+    def cross(self, coef: Floats, covariance: Floats) -> Floats:
+        return self.evaluate(coef, covariance).cross
+
+
+class LikelihoodMoments(ExpectedMoments[Fit]):
+    """The expected moments of continuous responses."""
 
     def __init__(self, data: Standardized, normal: Normal, rows: Conditioned) -> None:
-        p = data.n_predictors
         self.data, self.shape, self.center = data, data.shape, normal.mean
         self.narrow = isinstance(normal, DenseNormal)
-        self.seen = np.ascontiguousarray(data.observed[:, p:])
+        self.seen = np.ascontiguousarray(data.observed[:, data.n_predictors :])
         labelled = np.asarray(self.seen.any(axis=1))
         # Rows with no response tell nothing here. The others are kept by pattern, as columns.
         patterns = np.argsort(rows.x_pattern, kind="stable")
         place = np.argsort(patterns)[data.pattern]
         order = np.argsort(place, kind="stable")
         self._order = order = order[labelled[data.pattern[order]]]
-        self._x, self._y = (np.ascontiguousarray(each[order].T) for each in (rows.x, rows.y))
+        self.x, self._y = (np.ascontiguousarray(each[order].T) for each in (rows.x, rows.y))
         self.spread, self.x_pattern = rows.spread, rows.x_pattern
         self._x_weight = np.bincount(self.x_pattern, data.weight * labelled).astype(float)
         starts = np.searchsorted(place[order], np.arange(patterns.size + 1))
@@ -177,7 +190,7 @@ class LikelihoodMoments:
         A row that has no response is zero.
         """
         values = np.zeros(self.data.values.shape)
-        values[self._order] = np.concatenate((self._x, self._y)).T
+        values[self._order] = np.concatenate((self.x, self._y)).T
         return values
 
     def hidden_variance(self, coef: Floats) -> Floats:
@@ -188,8 +201,8 @@ class LikelihoodMoments:
         """Return a block of the expected Σ_XX at B = 0."""
         if self._whole is not None:
             return self._whole
-        block = self._x @ self._x.T if self.narrow else inner(self._x[rows], self._x[columns])
-        self._hidden.add_to(block, rows, columns)
+        block = self.x @ self.x.T if self.narrow else inner(self.x[rows], self.x[columns])
+        block += self._hidden.whole
         block /= self.data.labelled_size
         set_diagonal(block, rows, columns, self._root.diagonal)
         if self.narrow:
@@ -198,8 +211,7 @@ class LikelihoodMoments:
 
     @property
     def n_rows(self) -> float:
-        """The number of rows that are stored."""
-        return self._x.shape[1]
+        return self.x.shape[1]
 
     def on_rows(self, index: Ints) -> tuple[Evaluator, Root]:
         """Restrict to some predictors. Of the V_g, the root has only the diagonal."""
@@ -213,30 +225,14 @@ class LikelihoodMoments:
     @lazy
     def _root(self) -> Root:
         n = self.data.labelled_size
-        return Root.of(self._x, n, self._hidden.diagonal / n)
-
-    def evaluator(self, index: Ints, gram: Floats) -> Evaluator:
-        """Restrict to the predictors in `index`."""
-        if self.narrow:
-            return self.evaluate
-        return partial(self._expect, self._x[index], self.spread.on(index))
-
-    def evaluate(self, coef: Floats, covariance: Floats) -> Fit:
-        """Take the E-step at coefficients for every predictor."""
-        return self._expect(self._x, self.spread, coef, covariance)
-
-    def cross(self, index: Ints, coef: Floats, covariance: Floats) -> Floats:
-        """Return the expected covariance of the errors with every predictor."""
-        full = np.zeros(self.shape)
-        full[:, index] = coef
-        return self.evaluate(full, covariance).cross
+        return Root.of(self.x, n, self._hidden.diagonal / n)
 
     def about_own_mean(self) -> Evaluator:
         """Return `evaluate` for errors that have a mean, which takes an EM step at each call."""
         ones, y = self.data.ones[self._order], self._y.copy()
 
         def evaluate(coef: Floats, covariance: Floats) -> Fit:
-            fit, scores = self._scored(y, self._x, self.spread, coef, covariance)
+            fit, scores = self._scored(y, self.x, self.spread, coef, covariance)
             shift = covariance @ (scores @ ones) / self.data.labelled_size
             y[:] -= np.outer(shift, ones)
             return Fit(fit.cross, fit.residual - np.outer(shift, shift))

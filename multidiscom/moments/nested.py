@@ -205,7 +205,6 @@ class NestedSpread(FullSpread):
     links: Links
 
     def through(self, coef: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
-        """Return every B'V_g B, and the map from symmetric D_g to the sum of D_g B'V_g."""
         coef = np.ascontiguousarray(coef)
         shared, combine_absent = self.absent.through(coef)
         forms, combine_strays = self.strays.through(_carry(coef, self.links, self.slopes))
@@ -223,7 +222,6 @@ class NestedSpread(FullSpread):
         return Runs.single(self.group, self.links.starts.size - 1)
 
     def whole(self, weight: Floats) -> Floats:
-        """Return the weighted sum of the V_g."""
         (blocks, *packing), links = self.strays.packed, self.links
         total = np.zeros((self.absent.size,) * 2)
         add_blocks(total, np.bincount(self.group, weight), *self.absent.packed)
@@ -256,7 +254,7 @@ class Nesting:
         self.strays = self.packing._replace(missing=place[cell_group, self.packing.missing])
 
     def condition(self, precision: Floats, values: Floats) -> DenseSpread | NestedSpread:
-        """Write conditional means over the zeros of centred rows; return what stays unknown."""
+        """Do as `Normal.condition`, under a precision."""
         if (links := self.links) is None:
             return condition(precision, values, self.pattern, self.cells)
         absent, couplings = DenseSpread.of(precision, self.absent), np.empty(links.rows[-1])

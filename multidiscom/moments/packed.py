@@ -10,7 +10,7 @@ import numpy as np
 from multidiscom._jit import kernel
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.moments.conditional import Summed
-from multidiscom.solver.inverse import LAPACK_SIZE, invert, invert_lower, mirror
+from multidiscom.solver.inverse import invert, invert_lower, mirror
 from multidiscom.solver.products import FIRST, add_inner, add_product
 
 
@@ -44,22 +44,14 @@ def gather(precision: Floats, blocks: Floats, missing: Ints, starts: Ints, offse
 
 
 @kernel
-def _invert_small(blocks: Floats, starts: Ints, offsets: Ints) -> None:
+def invert_blocks(blocks: Floats, starts: Ints, offsets: Ints) -> None:
+    """Overwrite each block with its inverse, given its lower triangle."""
     for g in range(starts.size - 1):
         size = starts[g + 1] - starts[g]
         if size == 1:
             blocks[offsets[g]] = 1.0 / blocks[offsets[g]]
-        elif 0 < size < LAPACK_SIZE:
+        elif size:
             invert_lower(blocks[offsets[g] : offsets[g + 1]].reshape(size, size))
-
-
-def invert_blocks(blocks: Floats, starts: Ints, offsets: Ints) -> None:
-    """Overwrite each block with its inverse, given its lower triangle."""
-    _invert_small(blocks, starts, offsets)
-    sizes = starts[1:] - starts[:-1]
-    for g in (sizes >= LAPACK_SIZE).nonzero()[0]:
-        block = blocks[offsets[g] : offsets[g + 1]].reshape(sizes[g], -1)
-        block[:] = definite_inverse(block)
 
 
 @kernel
@@ -90,35 +82,27 @@ def fill(
 def _through(
     blocks: Floats, missing: Ints, starts: Ints, offsets: Ints, coef: Floats, products: Floats
 ) -> Floats:
-    """Return every B'V_g B, and write every V_g B over the zeros of `products`.
-
-    Each is held with its longer side as its rows, along which loops vectorise.
-    """
+    """Return every B'V_g B, and write every B'V_g over the zeros of `products`."""
     q, p = coef.shape
-    forms, room = np.zeros((starts.size - 1, q, q)), np.empty((2, q * min(p, missing.size)))
+    forms, room = np.zeros((starts.size - 1, q, q)), np.empty(q * min(p, missing.size))
     for g in range(starts.size - 1):
         first, size, total = starts[g], starts[g + 1] - starts[g], 0.0
+        hidden = room[: q * size].reshape(q, size)
         for k in range(q):
             for a in range(size):
-                value = coef[k, np.uint64(missing[np.uint64(first + a)])]
-                room[0, np.uint64(k * size + a)] = room[1, np.uint64(a * q + k)] = value
-                total += abs(value)
-        if total == 0.0:
-            continue
-        hidden, own = room[0, : q * size].reshape(q, size), products[q * first : q * (first + size)]
-        block = blocks[offsets[g] : offsets[g + 1]].reshape(size, size)
-        if size >= q:
-            add_product(hidden, block, own.reshape(q, size), FIRST, size)
-            add_inner(hidden, own.reshape(q, size), forms[g], FIRST, size)
-        else:
-            add_product(block, room[1, : q * size].reshape(size, q), own.reshape(size, q), FIRST, q)
-            add_product(hidden, own.reshape(size, q), forms[g], FIRST, q)
+                hidden[k, a] = coef[k, np.uint64(missing[np.uint64(first + a)])]
+                total += abs(hidden[k, a])
+        if total != 0.0:
+            own = products[q * first : q * (first + size)].reshape(q, size)
+            block = blocks[offsets[g] : offsets[g + 1]].reshape(size, size)
+            add_product(hidden, block, own, FIRST, size)
+            add_inner(hidden, own, forms[g], FIRST, size)
     return forms
 
 
 @kernel
 def _combine(missing: Ints, starts: Ints, products: Floats, p: int, matrices: Floats) -> Floats:
-    """Return the sum of D_g B'V_g, for symmetric D_g."""
+    """Return the sum of D_g B'V_g."""
     q = matrices.shape[1]
     total, room = np.zeros((q, p)), np.empty(q * min(p, missing.size))
     for g in range(starts.size - 1):
@@ -126,18 +110,12 @@ def _combine(missing: Ints, starts: Ints, products: Floats, p: int, matrices: Fl
         own = products[q * first : q * (first + size)]
         for a in range(own.size):
             length, room[a] = length + abs(own[a]), 0.0
-        if length == 0.0:
-            continue
-        wide = size >= q
-        rows, columns = (q, size) if wide else (size, q)
-        block, out = own.reshape(rows, columns), room[: own.size].reshape(rows, columns)
-        left, right = (matrices[g], block) if wide else (block, matrices[g])
-        add_product(left, right, out, FIRST, columns)
-        down, across = (size, 1) if wide else (1, q)
-        for k in range(q):
-            for a in range(size):
-                column = np.uint64(missing[np.uint64(first + a)])
-                total[k, column] += room[np.uint64(k * down + a * across)]
+        if length != 0.0:
+            out = room[: own.size].reshape(q, size)
+            add_product(matrices[g], own.reshape(q, size), out, FIRST, size)
+            for k in range(q):
+                for a in range(size):
+                    total[k, np.uint64(missing[np.uint64(first + a)])] += out[k, a]
     return total
 
 
@@ -163,12 +141,11 @@ class FullSpread:
         raise NotImplementedError
 
     def summed(self, weight: Floats) -> Summed:
-        """Return it again. Such problems are narrow, so a block is every predictor, in order."""
         whole = self.whole(weight)
-        return Summed(lambda block, *_: np.add(block, whole, block), whole.diagonal().copy())
+        return Summed(whole.diagonal().copy(), whole)
 
     def on(self, index: Ints) -> Self:
-        """Return itself."""
+        """Return itself: such problems are narrow, so `index` is every predictor, in order."""
         return self
 
 
@@ -188,14 +165,12 @@ class DenseSpread(FullSpread):
         return cls((blocks, *packing), len(precision))
 
     def through(self, coef: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
-        """Return every B'V_g B, and the map from symmetric D_g to the sum of D_g B'V_g."""
         blocks, missing, starts, offsets = self.packed
         products = np.zeros(missing.size * len(coef))
         forms = _through(blocks, missing, starts, offsets, np.ascontiguousarray(coef), products)
         return forms, partial(_combine, missing, starts, products, self.size)
 
     def whole(self, weight: Floats) -> Floats:
-        """Return the weighted sum of the V_g."""
         total = np.zeros((self.size, self.size))
         add_blocks(total, weight, *self.packed)
         mirror(total)

@@ -11,7 +11,7 @@ from multidiscom._typing import Floats, Ints
 from multidiscom.inputs.patterns import unique_rows
 from multidiscom.moments.conditional import set_diagonal
 from multidiscom.moments.sample import MOST_NARROW, Standardized
-from multidiscom.solver.coefficients import residual_moments
+from multidiscom.solver.coefficients import moved_residual, residual_moments
 from multidiscom.solver.path import MAX_WORKING_SET
 from multidiscom.solver.problem import Evaluator, Fit
 from multidiscom.solver.products import inner, product
@@ -39,9 +39,8 @@ class Weights(NamedTuple):
 class Block(NamedTuple):
     """Predictors of one modality that are observed in the same rows."""
 
-    columns: Ints
-    view: Columns  # the same, as a slice where they are adjacent
-    values: Floats
+    columns: Columns  # a slice where they are adjacent
+    values: Floats  # with a row for each
 
 
 class Pairwise:
@@ -105,12 +104,13 @@ class Pairwise:
 
     def weighted(self, table: Floats, rows: Ints, columns: Ints) -> Floats:
         """Return a block of Σ_XX under a table of weights."""
-        if self.narrow and rows.size == columns.size == self.p:
-            if (table == 1).all() and self.data.varies.all():
-                return self.whole
-            block = self.whole.copy()
-        else:
-            block = self.compute(rows, columns)
+        if not (self.narrow and rows.size == columns.size == self.p):
+            return self._weigh(self.compute(rows, columns), table, rows, columns)
+        if (table == 1).all() and self.data.varies.all():
+            return self.whole
+        return self._weigh(self.whole.copy(), table, rows, columns)
+
+    def _weigh(self, block: Floats, table: Floats, rows: Ints, columns: Ints) -> Floats:
         if (table != 1).any():
             block *= table[self.modality[rows]].take(self.modality[columns], axis=1)
         set_diagonal(block, rows, columns, self.diagonal)
@@ -128,7 +128,7 @@ class Pairwise:
             columns = np.flatnonzero(block == b)
             adjacent = columns[-1] - columns[0] + 1 == columns.size
             view = slice(columns[0], columns[-1] + 1) if adjacent else columns
-            blocks.append(Block(columns, view, self.data.values[:, view]))
+            blocks.append(Block(view, np.ascontiguousarray(self.data.values.T[view])))
         return blocks
 
     def product(self, table: Floats, coef: Floats) -> Floats:
@@ -138,31 +138,18 @@ class Pairwise:
         if self.by_column and (table == 1).all():
             x = self.data.values.T[: self.p]
             return inner(product(coef, x) / self.data.size, x)
-        used = np.asarray(coef.any(axis=0))
-        if not used.any():
-            return coef
         first, counts = self._block_counts
-        weights = table[first[:, None], first] / counts
-        fitted = []
-        for columns, view, values in self.blocks:
-            active = np.flatnonzero(used[view])
-            if active.size > columns.size / 6:
-                fitted.append(coef[:, view] @ values.T)
-            else:
-                fitted.append(coef[:, columns[active]] @ values[:, active].T)
-        mixed = (weights @ np.reshape(fitted, (len(fitted), -1))).reshape(
-            len(fitted), len(coef), -1
-        )
+        fitted = [product(coef[:, columns].copy(), values) for columns, values in self.blocks]
+        mixed = np.tensordot(table[first[:, None], first] / counts, fitted, 1)
         result = coef * (1 - table.diagonal()[self.modality] * self.data.varies[: self.p])
-        for (_, view, values), scores in zip(self.blocks, mixed, strict=True):
-            # For a few responses, a matrix product spends longer packing `values` than using them.
-            result[:, view] += [s @ values for s in scores] if len(coef) < 3 else scores @ values
+        for (columns, values), scores in zip(self.blocks, mixed, strict=True):
+            result[:, columns] += inner(scores, values)
         return result
 
     @lazy
     def _block_counts(self) -> tuple[Ints, Floats]:
         """Each block's modality, and the weight of each pair's rows: infinite if it has none."""
-        first = np.array([block.columns[0] for block in self.blocks or ()])
+        first = np.array([np.r_[block.columns][0] for block in self.blocks or ()])
         counts = self.counts(first, first)
         return self.modality[first], np.where(counts > 0, counts, np.inf)
 
@@ -170,13 +157,8 @@ class Pairwise:
         active = np.flatnonzero(coef.any(axis=0))
         new = np.array([j for j in active if j not in self._columns], np.intp)
         self._columns.update(zip(new, self.compute(new, slice(self.p)), strict=True))
-        result = np.zeros_like(coef)
-        for j in active.tolist():
-            column = self._columns[j] * table[self.modality[j], self.modality]
-            column[j] = self.diagonal[j]
-            for k in np.flatnonzero(coef[:, j]):
-                result[k] += coef[k, j] * column
-        return result
+        block = np.reshape([self._columns[j] for j in active.tolist()], (-1, self.p))
+        return coef[:, active] @ self._weigh(block, table, active, np.arange(self.p))
 
 
 class WeightedMoments:
@@ -193,7 +175,6 @@ class WeightedMoments:
         self.yy = 0.5 * (yy + yy.T)
 
     def block(self, rows: Ints, columns: Ints) -> Floats:
-        """Return a block of Σ_XX."""
         return self.pairwise.weighted(self.table, rows, columns)
 
     @property
@@ -210,28 +191,22 @@ class WeightedMoments:
         return partial(_evaluate_root, root, self.xy.take(index, axis=1), self.yy), root
 
     def response(self, k: int) -> "WeightedMoments":
-        """Restrict to one response."""
         own = copy(self)
         own.shape, own.xy, own.yy = (1, self.shape[1]), self.xy[[k]], self.yy[np.ix_([k], [k])]
         return own
 
     def evaluator(self, index: Ints, gram: Floats) -> Evaluator:
-        """Restrict to the predictors in `index`, whose block of Σ_XX starts `gram`."""
         return partial(_evaluate, gram, self.xy.take(index, axis=1), self.yy)
 
-    def cross(self, index: Ints, coef: Floats, covariance: Floats) -> Floats:
-        """Return (Σ_XY - Σ_XX B)' for every predictor."""
-        full = np.zeros(self.shape)
-        full[:, index] = coef
-        return self.xy - self.pairwise.product(self.table, full)
+    def cross(self, coef: Floats, covariance: Floats) -> Floats:
+        return self.xy - self.pairwise.product(self.table, coef)
 
 
 def _evaluate_root(root: Root, xy: Floats, yy: Floats, coef: Floats, covariance: Floats) -> Fit:
     cross = xy - inner(product(coef / root.n, root.columns), root.columns) - coef * root.extra
-    explained = coef @ (xy + cross).T
-    return Fit(cross, yy - 0.5 * (explained + explained.T))
+    return Fit(cross, moved_residual(yy, coef, xy + cross))
 
 
 def _evaluate(gram: Floats, xy: Floats, yy: Floats, coef: Floats, covariance: Floats) -> Fit:
-    cross = np.empty(coef.shape)
+    cross = xy.copy()
     return Fit(cross, residual_moments(gram, xy, yy, coef, cross))

@@ -12,7 +12,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from multidiscom._guards import TINY
-from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.inputs.patterns import any_by_modality, unique_rows
 from multidiscom.moments.conditional import Normal, Spread, Summed
@@ -30,37 +29,21 @@ _MOST_BIAS, _MOST_ERROR = 0.1, 0.5  # of pooling, relative to the variance of a 
 class PooledSpread:
     """The V_g of absent modalities, plus the stray cells' variance on the rest's diagonal."""
 
-    blocks: Spread  # by pattern, or else by modality
-    absent: Mask | None  # (patterns, modalities), if it is by modality
+    blocks: Spread  # one for each pattern, or else for each modality
+    absent: Runs  # the blocks that each pattern adds up
     strays: FactorSpread  # with no factors
 
-    @lazy
-    def _runs(self) -> Runs | None:
-        return None if self.absent is None else Runs.of(self.absent)
-
     def through(self, coef: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
-        """Return every B'V_g B, and the map from symmetric D_g to the sum of D_g B'V_g."""
-        (forms, combine_strays), runs = self.strays.through(coef), self._runs
+        forms, combine_strays = self.strays.through(coef)
         own, combine_blocks = self.blocks.through(coef)
-        if runs is None:
-            forms += own
-        else:
-            runs.add_sums(own, forms)
-
-        def combine(matrices: Floats) -> Floats:
-            total = combine_blocks(matrices if runs is None else runs.shared(matrices))
-            total += combine_strays(matrices)
-            return total
-
-        return forms, combine
+        self.absent.add_sums(own, forms)
+        return forms, lambda each: combine_blocks(self.absent.shared(each)) + combine_strays(each)
 
     def summed(self, weight: Floats) -> Summed:
-        """Return the weighted sum of the V_g."""
-        blocks = self.blocks.summed(weight if self.absent is None else weight @ self.absent)
-        return Summed(blocks.add_to, blocks.diagonal + self.strays.summed(weight).diagonal)
+        blocks = self.blocks.summed(self.absent.shared(weight.reshape(-1, 1, 1)).ravel())
+        return Summed(blocks.diagonal + self.strays.summed(weight).diagonal, blocks.whole)
 
     def on(self, index: Ints) -> "PooledSpread":
-        """Restrict to some predictors."""
         return PooledSpread(self.blocks.on(index), self.absent, self.strays.on(index))
 
 
@@ -91,15 +74,16 @@ def pooled_moments(
     few = Sample(filled, data.ones, place[data.pattern], observed, unused, 0.0, unused).compress()
     present, x_pattern = unique_rows(any_by_modality(observed, modality))
 
-    law, additive = normal.leading(p), _has_many_combinations(present, normal)
-    has = ~np.eye(present.shape[1], dtype=bool) if additive else present
+    law, has, absent = normal.leading(p), present, Runs.of(np.eye(len(present), dtype=bool))
+    if _has_many_combinations(present, normal):
+        has, absent = ~np.eye(present.shape[1], dtype=bool), Runs.of(~present)
     blocks = law.condition(np.empty((0, p)), np.empty(0, np.intp), has.take(modality, axis=1))
     weight = data.weight * data.observed[:, p:].any(axis=1)
     had, seen = (np.einsum("g,gj->j", weight, each[:, :p]) for each in (coarse, data.observed))
     variance = np.maximum(had - seen, 0) / np.maximum(had, TINY) * law.uniqueness
     no_factors = np.empty((len(present), 0, 0))
     strays = FactorSpread(np.empty((0, p)), variance, Cover.by_block(present, modality), no_factors)
-    spread = PooledSpread(blocks, ~present if additive else None, strays)
+    spread = PooledSpread(blocks, absent, strays)
     x, y = few.values[:, :p], few.values[:, p:]
     rows = Conditioned(x, y, x_pattern, strays if present.all() else spread)
     merged = replace(data, values=few.values, ones=few.ones, pattern=few.pattern, observed=observed)

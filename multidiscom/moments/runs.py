@@ -50,47 +50,17 @@ def _shared(runs: Ints, by_pattern: Floats, n_blocks: int) -> Floats:
 
 
 @kernel
-def _segments(block: Ints) -> Ints:
-    segments, count = np.empty((block.size, 3), np.int64), 0
-    for j in range(block.size):
-        if j == 0 or block[j] != block[j - 1]:
-            segments[count, 0], segments[count, 1], count = block[j], j, count + 1
-        segments[count - 1, 2] = j + 1
-    return segments[:count]
-
-
-@kernel
 def _inner_by_block(left: Floats, right: Floats, segments: Ints, n_blocks: int) -> Floats:
-    sums, column = np.zeros((n_blocks, len(left), len(right))), np.empty(len(right))
+    sums = np.zeros((n_blocks, len(left), len(right)))
     for s in range(len(segments)):
-        b, start, end = segments[s, 0], segments[s, 1], segments[s, 2]
-        if end - start > 1:
-            add_inner(left, right, sums[b], start, end)
-            continue
-        for j in range(column.size):
-            column[j] = right[j, start]
-        for k in range(len(left)):
-            value = left[k, start]
-            for j in range(column.size if value != 0.0 else 0):
-                sums[b, k, j] += value * column[j]
+        add_inner(left, right, sums[segments[s, 0]], segments[s, 1], segments[s, 2])
     return sums
 
 
 @kernel
 def _add_by_block(matrices: Floats, right: Floats, segments: Ints, out: Floats) -> None:
-    column = np.empty(len(right))
     for s in range(len(segments)):
-        b, start, end = segments[s, 0], segments[s, 1], segments[s, 2]
-        if end - start > 1:
-            add_product(matrices[b], right, out, start, end)
-            continue
-        for j in range(column.size):
-            column[j] = right[j, start]
-        for k in range(len(out)):
-            value = out[k, start]
-            for j in range(column.size):
-                value += matrices[b, k, j] * column[j]
-            out[k, start] = value
+        add_product(matrices[segments[s, 0]], right, out, segments[s, 1], segments[s, 2])
 
 
 @dataclass(frozen=True)
@@ -145,7 +115,8 @@ class Cover:
     @lazy
     def _segments(self) -> Ints:
         """Adjacent columns of one block: the block, the first column and the one after the last."""
-        return _segments(self.block)
+        edges = np.flatnonzero(np.diff(self.block, prepend=-1, append=-1))
+        return np.column_stack((self.block[edges[:-1]], edges[:-1], edges[1:]))
 
     def add_inner(self, left: Floats, right: Floats, by_pattern: Floats) -> Floats:
         """Add `left @ right.T`, over each pattern's columns, to `by_pattern`, and return that."""
@@ -159,6 +130,8 @@ class Cover:
         return out
 
     def on(self, index: Ints) -> "Cover":
-        """Restrict to some columns."""
+        """Restrict to some columns. Where blocks outnumber them, the unused ones are dropped."""
+        if self.mask.shape[1] <= index.size:
+            return Cover(self.mask, self.block[index], self.runs)
         kept, block = np.unique(self.block[index], return_inverse=True)
         return Cover.by_block(self.mask[:, kept], block)

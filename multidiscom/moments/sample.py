@@ -115,8 +115,7 @@ class Sample(Rows):
         if groups is not None:
             powers[2] = _group_power_sums(values, missing, weight, groups)
         ones = np.sqrt(weight)
-        if (weight != 1).any():
-            values *= ones[:, None]
+        values *= ones[:, None]
         return cls(values, ones, pattern, ~absent, origin, float(weight @ weight), powers)
 
     @classmethod
@@ -130,7 +129,7 @@ class Sample(Rows):
         first = np.argmax([part.observed.any(axis=0) for part in parts], axis=0)
         origin = np.array([part.origin for part in parts])[first, np.arange(first.size)]
         return cls(
-            np.vstack([part._about(origin) for part in parts]),
+            np.vstack([part.shifted(origin - part.origin) for part in parts]),
             np.concatenate([part.ones for part in parts]),
             np.concatenate([place[part.pattern + offsets[i]] for i, part in enumerate(parts)]),
             observed,
@@ -140,9 +139,6 @@ class Sample(Rows):
             any(part.compressed for part in parts),
             tuple(each for part in parts for each in part.subjects),
         )
-
-    def _about(self, origin: Floats) -> Floats:
-        return self.values if (origin == self.origin).all() else self.shifted(origin - self.origin)
 
     def take(self, columns: Ints | slice) -> "Sample":
         """Keep some columns."""

@@ -1,7 +1,16 @@
-"""The three kinds of moments, behind one protocol."""
+"""The three kinds of moments, each of one sample.
+
+A source gives its `moments` as the solver asks for them, under covariance `weights` that it learns
+if they are a rule. It also has:
+
+products : the mean products that those weights shrink, or None if there are no weights
+center   : the means, of predictors then responses, that the moments are taken about
+noise    : the largest covariance that chance gives a predictor with a unit error
+exposure : the noise in each predictor's gradient, relative to one that every row has
+rarity   : how much larger a predictor's scale is taken to be, because few rows carry it
+"""
 
 from copy import copy
-from typing import Protocol
 
 import numpy as np
 
@@ -21,36 +30,6 @@ from multidiscom.moments.weights import frobenius, rates, rule_weights, with_mar
 from multidiscom.solver.precision import SMALLEST_FLOOR
 
 _FEW_CARRIERS = 5
-
-
-class Source(Protocol):
-    """One kind of moments of one sample."""
-
-    @property
-    def products(self) -> Pairwise | None:
-        """The mean products that covariance weights shrink, or None if there are no weights."""
-
-    @property
-    def center(self) -> Floats:
-        """The means, of predictors then responses, that the moments are taken about."""
-
-    @property
-    def noise(self) -> float:
-        """The largest covariance that chance gives a predictor with a unit error."""
-
-    @property
-    def exposure(self) -> Floats | float:
-        """The noise in each predictor's gradient, relative to one that every row has."""
-
-    @property
-    def rarity(self) -> Floats | float:
-        """How much larger a predictor's scale is taken to be, because few rows carry it."""
-
-    def weights(self, given: Weights | str) -> Weights:
-        """Return the covariance weights, learning them here if they are a rule."""
-
-    def moments(self, given: Weights | str) -> WeightedMoments | LikelihoodMoments:
-        """Return the moments as the solver asks for them."""
 
 
 class Products:
@@ -138,3 +117,6 @@ class Likelihood:
 
     def moments(self, given: Weights | str) -> WeightedMoments | LikelihoodMoments:
         return WeightedMoments(self.plain, Weights()) if self.data.complete else self.expected
+
+
+Source = Products | Likelihood

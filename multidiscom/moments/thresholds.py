@@ -4,12 +4,14 @@ Those of a response with no unit are held in proportion to its latent total stan
 There they are close to those of its marginal distribution, whatever the coefficients.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from multidiscom._guards import ROUNDING
 from multidiscom._jit import kernel
+from multidiscom._lazy import lazy
 from multidiscom._typing import Floats, Ints
 from multidiscom.families import Layout
 
@@ -61,26 +63,28 @@ def marginal_thresholds(
     return Thresholds(intercept, cuts), [np.eye(free.size)[:, free], *directions]
 
 
-class Slopes(NamedTuple):
+@dataclass
+class Slopes:
     """The mean log-likelihood's derivatives in the intercepts, and then in the thresholds."""
 
     gradients: list[Floats]
     informations: list[Floats]
     directions: list[Floats]
 
+    @lazy
     def _along(self) -> list[tuple[Floats, Floats]]:
-        each = zip(*self, strict=True)
+        each = zip(self.gradients, self.informations, self.directions, strict=True)
         return [(g @ d, d.T @ h @ d + ROUNDING * np.eye(d.shape[1])) for g, h, d in each]
 
     @property
     def violation(self) -> float:
         """The largest gradient, over the root of its information."""
-        ratios = [slope / np.sqrt(information.diagonal()) for slope, information in self._along()]
+        ratios = [slope / np.sqrt(information.diagonal()) for slope, information in self._along]
         return float(np.abs(np.concatenate(ratios)).max(initial=0))
 
     def newton(self, layout: Layout) -> Floats:
         """Return a flat step: of the intercepts together, and of each response's gaps."""
-        each = zip(self.directions, self._along(), strict=True)
+        each = zip(self.directions, self._along, strict=True)
         steps = [d @ np.linalg.solve(h, g) if g.any() else 0 * d.sum(axis=1) for d, (g, h) in each]
         for plan, step, slope, information in zip(
             layout.plans, steps[1:], self.gradients[1:], self.informations[1:], strict=True

@@ -13,6 +13,7 @@ from multidiscom.exceptions import IndefiniteError, InputError
 from multidiscom.moments.pairwise import Pairwise, WeightedMoments, Weights
 
 _MAX_DIRECT = 2000  # predictors; a larger dense eigenproblem is slow, and deaf to Ctrl-C
+_DIGITS = 10  # of a weight, so that those equal but for rounding share their work
 
 
 def read_weights(given: Any, modality_names: list[str]) -> Weights:
@@ -48,7 +49,7 @@ def lowest_eigenvalue(moments: Pairwise, weights: Weights) -> float:
     if size == 0 or moments.p == 1:
         return 1.0
     # It is linear along a ray of weights, so one solve serves the whole ray.
-    key = np.round(table / size, 10).tobytes()
+    key = np.round(table / size, _DIGITS).tobytes()
     if key not in moments.eigenvalues:
         moments.eigenvalues[key] = _lowest(moments, table / size)
     return 1 + size * (moments.eigenvalues[key] - 1)
@@ -81,10 +82,10 @@ def shrunk(direction: Weights, lowest: float, margin: float) -> Weights:
     if lowest >= margin:
         return direction
     shrink = (1 - margin) / (1 - lowest)
-    within = np.multiply(direction.within, shrink).round(10).tolist()
+    within = np.multiply(direction.within, shrink).round(_DIGITS).tolist()
     return direction._replace(
         within=tuple(within) if isinstance(within, list) else within,
-        between=round(float(direction.between * shrink), 10),
+        between=round(float(direction.between * shrink), _DIGITS),
     )
 
 
@@ -159,9 +160,10 @@ def frobenius(moments: Pairwise) -> Weights:
         spread = squares[:, rows].T @ squares / np.maximum(counts, TINY) - means**2
         variance = np.where(counts > 1, spread / np.maximum(counts - 1, 1), means**2)
         kind = np.where(label < 0, 2, label != label[rows, None])
-        kind[np.arange(rows.size), rows] = 3
-        energy += np.bincount(kind.ravel(), means.ravel() ** 2, 4)[:3]
-        noise += np.bincount(kind.ravel(), variance.ravel(), 4)[:3]
+        own = np.arange(rows.size), rows
+        means[own] = variance[own] = 0.0  # the diagonal takes no weight
+        energy += np.bincount(kind.ravel(), means.ravel() ** 2, 3)
+        noise += np.bincount(kind.ravel(), variance.ravel(), 3)
     # A squared estimate is on average signal + noise.
     share = 1 - np.divide(noise, energy, out=np.zeros(3), where=energy > 0)
     return Weights(*np.clip(share, 0, 1).tolist())

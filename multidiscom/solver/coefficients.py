@@ -34,7 +34,6 @@ def coefficient_step(
     unit: Floats,
     reduction: float,
     passes: int,
-    max_sweeps: int,
     groups: Ints | None,
 ) -> None:
     """Lower the objective in `coef`, in place, keeping `cross` in step with it."""
@@ -52,11 +51,9 @@ def coefficient_step(
             goal = 0.5 * scale * tol * unit[k]
             own = coef[k]
             if groups is None:
-                first = lasso(gram, own, slope, threshold, curvature, goal, reduction, max_sweeps)
+                first = lasso(gram, own, slope, threshold, curvature, goal, reduction)
             else:
-                first = group_lasso(
-                    gram, own, slope, threshold, curvature, groups, goal, reduction, max_sweeps
-                )
+                first = group_lasso(gram, own, slope, threshold, curvature, groups, goal, reduction)
             settled = settled and first <= goal
             for j in range(size):
                 cross[k, j] += slope[j]
@@ -65,17 +62,11 @@ def coefficient_step(
 
 
 @kernel
-def moved_residual(
-    residual: Floats, coef: Floats, cross: Floats, new_coef: Floats, new_cross: Floats
-) -> Floats:
-    """Return R at new coefficients, from the mean of the gradients at both ends."""
-    q, size = coef.shape
-    step, total, drop = np.empty((q, size)), np.empty((q, size)), np.zeros((q, q))
-    for k in range(q):
-        for j in range(size):
-            step[k, j], total[k, j] = new_coef[k, j] - coef[k, j], new_cross[k, j] + cross[k, j]
-    add_inner(step, total, drop, FIRST, size)
-    for k in range(q):
+def moved_residual(residual: Floats, step: Floats, crosses: Floats) -> Floats:
+    """Return R after a `step` of the coefficients, given the sum of `cross` at both its ends."""
+    drop = np.zeros(residual.shape)
+    add_inner(step, crosses, drop, FIRST, step.shape[1])
+    for k in range(len(drop)):
         for j in range(k + 1):
             drop[k, j] = drop[j, k] = residual[k, j] - 0.5 * (drop[k, j] + drop[j, k])
     return drop
@@ -121,27 +112,12 @@ def assess_coefficients(
 
 @kernel
 def residual_moments(gram: Floats, xy: Floats, yy: Floats, coef: Floats, cross: Floats) -> Floats:
-    """Write (Σ_XY - Σ_XX B)' to `cross` and return R(B), skipping the zeros of B."""
+    """Turn `cross`, a copy of `xy`, into (Σ_XY - Σ_XX B)', and return R(B). Zeros are skipped."""
     q, size = coef.shape
-    both = np.empty((size, q))
     for k in range(q):
-        for j in range(size):
-            cross[k, j] = xy[k, j]
         for j in range(size):
             value = coef[k, j]
             if value != 0.0:
                 for i in range(size):
                     cross[k, i] -= value * gram[j, i]
-        for j in range(size):
-            both[j, k] = xy[k, j] + cross[k, j]
-    residual = np.zeros((q, q))
-    for k in range(q):
-        for j in range(size):
-            value = coef[k, j]
-            if value != 0.0:
-                for other in range(q):
-                    residual[k, other] += value * both[j, other]
-        for other in range(k + 1):
-            explained = 0.5 * (residual[k, other] + residual[other, k])
-            residual[k, other] = residual[other, k] = yy[k, other] - explained
-    return residual
+    return moved_residual(yy, coef, xy + cross)

@@ -1,6 +1,7 @@
 """The alternation between B and C, on one working set. The objective is written here, once."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -9,7 +10,6 @@ from multidiscom._typing import Floats
 from multidiscom.solver.acceleration import Anderson, with_signs
 from multidiscom.solver.coefficients import assess_coefficients, coefficient_step, moved_residual
 from multidiscom.solver.inverse import Precision, invert
-from multidiscom.solver.lasso import MAX_SWEEPS
 from multidiscom.solver.precision import (
     SMALLEST_FLOOR,
     assess_precision,
@@ -35,27 +35,27 @@ class Point(NamedTuple):
     violation: float
 
 
+@dataclass
 class Descent:
     """Lowers the objective at one level of the lasso penalty."""
 
-    def __init__(
-        self,
-        evaluate: Evaluator,
-        gram: Floats | Root,
-        penalty: Penalty,
-        role: Role,
-        expected: bool,
-    ) -> None:
-        self.evaluate, self.gram, self.penalty = evaluate, gram, penalty
-        self.free = role == "free"
-        self.expected = expected
+    evaluate: Evaluator
+    gram: Floats | Root
+    penalty: Penalty
+    level: float
+    role: Role
+    expected: bool
+    metric: Precision | None = None  # the curvature among responses, if it is less than C
+
+    def __post_init__(self) -> None:
+        self.free = self.role == "free"
         # Expected moments need an error covariance, which weights do not give. It then follows
         # R(B), and the fit is a fixed point with no objective behind it.
-        self.follows_residual = expected and role == "weights"
-        self.level = 0.0
-        self.metric: Precision | None = None  # the curvature among responses, if it is less than C
-        self.stiffness = np.zeros(len(penalty.floor))  # with that, the variances' extra curvature
-        self._ones = np.ones(len(penalty.floor))
+        self.follows_residual = self.expected and self.role == "weights"
+        self.stiffness = np.zeros(
+            len(self.penalty.floor)
+        )  # the variances' curvature, with a metric
+        self._ones = np.ones(len(self.penalty.floor))
 
     def point(self, coef: Floats, precision: Precision, fit: Fit | None = None) -> Point:
         """Assess B and C at the current level."""
@@ -139,10 +139,10 @@ class Descent:
             wide_step(self.gram, *state, *accuracy)
         else:
             passes = 1 if separate else 3
-            coefficient_step(self.gram, *state, *accuracy, passes, MAX_SWEEPS, penalty.groups)
+            coefficient_step(self.gram, *state, *accuracy, passes, penalty.groups)
         residual = point.fit.residual  # a step longer than EM's would outrun its model of R(B)
         if self.metric is None:
-            residual = moved_residual(residual, point.coef, point.fit.cross, coef, cross)
+            residual = moved_residual(residual, coef - point.coef, cross + point.fit.cross)
         else:
             residual = self._stiffened(residual, precision.covariance)
             goal /= 1 + (precision.covariance**2 @ self.stiffness).max()  # as the step was damped

@@ -61,36 +61,26 @@ def mirror(lower: Floats) -> None:
 
 
 @subroutine
-def invert_in_place(matrix: Floats) -> float:
-    """Invert a small matrix, and return its log-determinant: not finite unless it is definite."""
-    size = matrix.shape[0]
-    log_det, product = 0.0, 1.0
-    for k in range(size):
-        product *= matrix[k, k]
-        if not 1e-100 < product < 1e100:  # a logarithm costs more than a small step
-            log_det, product = log_det + np.log(product), 1.0
-        scale, matrix[k, k] = 1.0 / matrix[k, k], 1.0
-        for j in range(size):
-            matrix[k, j] *= scale
-        for i in range(size):
-            if i != k:
-                ratio, matrix[i, k] = matrix[i, k], 0.0
-                for j in range(size):
-                    matrix[i, j] -= ratio * matrix[k, j]
-    mirror(matrix)
-    return log_det + np.log(product)
+def _invert_small(matrix: Floats) -> float:
+    log_det = 0.0
+    for k in range(len(matrix)):
+        log_det += sweep(matrix, k)
+    for k in range(len(matrix)):
+        for j in range(k + 1):
+            matrix[k, j] = matrix[j, k] = -matrix[k, j]
+    return log_det
 
 
 @kernel
 def invert_lower(matrix: Floats) -> float:
-    """Do as `invert_in_place`, from the lower triangle alone, and sooner unless it is tiny.
+    """Invert in place, from the lower triangle. The log-determinant is finite if it is definite.
 
     This is the sweep operator, four pivots at a time, on a copy padded with an identity.
     """
     n = len(matrix)
     if n < _BLOCKED_SIZE:
         mirror(matrix)
-        return invert_in_place(matrix)
+        return _invert_small(matrix)
     size = (n + 3) // 4 * 4
     lower, pivot = np.zeros((size, size)), np.empty((4, 4))
     old, new = np.empty((4, size)), np.empty((4, size))
@@ -109,7 +99,7 @@ def invert_lower(matrix: Floats) -> float:
         for j in below:
             for t in range(4):
                 old[t, j] = lower[j, np.uint64(k + t)]
-        log_det += invert_in_place(pivot)
+        log_det += _invert_small(pivot)
         for t in range(4):
             a, b, c, d = pivot[t, 0], pivot[t, 1], pivot[t, 2], pivot[t, 3]
             for j in range(size):
@@ -131,8 +121,7 @@ def invert_lower(matrix: Floats) -> float:
                 lower[j, np.uint64(k + t)] = new[t, j]
     for i in range(n):
         for j in range(i + 1):
-            matrix[i, j] = -lower[i, j]
-    mirror(matrix)
+            matrix[i, j] = matrix[j, i] = -lower[i, j]
     return log_det
 
 

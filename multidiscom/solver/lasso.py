@@ -29,17 +29,12 @@ def violation(value: float, slope: float, threshold: float) -> float:
 
 
 @subroutine
-def larger(bits: int, value: float) -> int:
-    """Return a running maximum as bits: positive floats order as those do, and it vectorises."""
-    new = np.float64(value).view(np.int64)
-    return new if new > bits else bits  # type: ignore[return-value]
-
-
-@subroutine
 def _worst(beta: Floats, slope: Floats, threshold: Floats, ridge: Floats) -> float:
-    worst = 0
+    """Return the largest violation. Positive floats order as their bits do, which vectorise."""
+    worst = np.int64(0)
     for j in range(beta.size):
-        worst = larger(worst, violation(beta[j], slope[j] - ridge[j] * beta[j], threshold[j]))
+        off = violation(beta[j], slope[j] - ridge[j] * beta[j], threshold[j])
+        worst = max(worst, np.float64(off).view(np.int64))
     return np.int64(worst).view(np.float64)
 
 
@@ -50,6 +45,13 @@ def shuffle_into(order: Positions, a: int, count: int, seed: int) -> int:
     b = a + (seed * (count - a) >> 31)
     order[a], order[b] = order[b], order[a]
     return seed
+
+
+@subroutine
+def soft_threshold(value: float, threshold: float) -> float:
+    """Return `value` moved toward zero by `threshold`, and no further."""
+    excess = abs(value) - threshold
+    return np.copysign(excess, value) if excess > 0.0 else 0.0
 
 
 @subroutine
@@ -84,10 +86,7 @@ def _sweep(
             j = order[a]
             old = beta[j]
             target = slope[j] - held_step * gram[held, j] + gram[j, j] * old
-            excess = abs(target) - threshold[j]
-            new = 0.0
-            if excess > 0.0:
-                new = (excess if target > 0.0 else -excess) / (gram[j, j] + ridge[j])
+            new = soft_threshold(target, threshold[j]) / (gram[j, j] + ridge[j])
             beta[j], step = new, new - old
         if held_step == 0.0:
             held, held_step = j, step
@@ -99,19 +98,13 @@ def _sweep(
 
 @subroutine
 def _converge(
-    gram: Floats,
-    beta: Floats,
-    slope: Floats,
-    threshold: Floats,
-    ridge: Floats,
-    tol: float,
-    max_sweeps: int,
+    gram: Floats, beta: Floats, slope: Floats, threshold: Floats, ridge: Floats, tol: float
 ) -> None:
     """Sweep to `tol`. When that goes slowly, try the other order, and then Newton's method."""
     order, shuffle = np.empty(beta.size, np.uint64), beta.size > _MANY
     before, patience = _worst(beta, slope, threshold, ridge), max(2 * _TRIAL, beta.size // 16)
     newton_due = patience
-    for sweep in range(1, max_sweeps + 1):
+    for sweep in range(1, MAX_SWEEPS + 1):
         _sweep(gram, beta, slope, threshold, ridge, order, shuffle * (sweep + 2))
         worst = _worst(beta, slope, threshold, ridge)
         if worst <= tol:
@@ -135,7 +128,6 @@ def lasso(
     ridge: Floats,
     tol: float,
     reduction: float,
-    max_sweeps: int,
 ) -> float:
     """Update `beta` and `slope` in place, and return the violation they started with.
 
@@ -164,12 +156,11 @@ def lasso(
             packed[2, a], packed[3, a] = threshold[row], ridge[row]
             for b in range(size):
                 block[a, b] = gram[row, active[b]]
-        _converge(block, packed[0], packed[1], packed[2], packed[3], goal, max_sweeps)
+        _converge(block, packed[0], packed[1], packed[2], packed[3], goal)
         for a in range(size):
             row = active[a]
-            step = packed[0, a] - beta[row]
+            step, beta[row] = packed[0, a] - beta[row], packed[0, a]
             if step != 0.0:
-                beta[row] = packed[0, a]
                 for i in range(beta.size):
                     slope[i] -= step * gram[row, i]
         if _worst(beta, slope, threshold, ridge) <= goal:

@@ -61,15 +61,12 @@ def newton_step(
     gram: Floats, beta: Floats, slope: Floats, threshold: Floats, ridge: Floats
 ) -> None:
     """Update `beta` and `slope` in place, if the step lowers the objective of `lasso`."""
-    support, size = np.empty(beta.size, np.uint64), 0
-    for j in range(beta.size):
-        support[size] = j
-        size += beta[j] != 0.0
+    support = np.nonzero(beta)[0]
+    size = support.size
     factor, values, step = np.empty((size, size)), np.empty(size), np.empty(size)
-    for a in range(size):
-        j = support[a]
+    for a, j in enumerate(support):
         values[a] = beta[j]
-        step[a] = slope[j] - ridge[j] * beta[j] - (threshold[j] if beta[j] > 0 else -threshold[j])
+        step[a] = slope[j] - ridge[j] * beta[j] - np.copysign(threshold[j], beta[j])
         for b in range(a + 1):
             left = gram[j, support[b]]
             for c in range(b):
@@ -82,13 +79,11 @@ def newton_step(
     _follow(factor, values, step)
 
     shift, change = np.zeros(beta.size), 0.0
-    for a in range(size):
-        j = support[a]
+    for a, j in enumerate(support):
         move = values[a] - beta[j]
         for i in range(beta.size):
             shift[i] += move * gram[j, i]
-    for a in range(size):
-        j = support[a]
+    for a, j in enumerate(support):
         old, new = beta[j], values[a]
         change += (new - old) * (shift[j] - 2.0 * slope[j] + ridge[j] * (new + old))
         change += 2.0 * threshold[j] * (abs(new) - abs(old))

@@ -15,11 +15,10 @@ from multidiscom.solver.precision import diagonal_start, precision_step, touches
 from multidiscom.solver.problem import Moments, Penalty
 from multidiscom.solver.products import product
 from multidiscom.solver.wide import Root, RowMoments, most_in_gram
-from multidiscom.solver.working_set import grown, joiners, keep
+from multidiscom.solver.working_set import grown, joiners
 
 NO_COEFFICIENTS = 1e100  # a level at which every penalised coefficient is zero
 _DIVERGED = 4  # times a response's variance
-_IDLE, _SMALL_SET = 0.8, 500  # in a larger set, those this far from their threshold make room
 _MAX_ADMITTED = 400  # predictors at a time, which bounds the temporary blocks
 MAX_WORKING_SET = 8000  # predictors: their Gram matrix takes 0.5 GB
 
@@ -28,7 +27,6 @@ class Solution(NamedTuple):
     """A fit in standardised units."""
 
     index: Ints  # type: ignore[assignment]  # the predictors that `coef` covers
-    whole: bool  # `index` is every predictor, in order
     coef: Floats
     precision: Precision
     residual: Floats
@@ -46,9 +44,7 @@ class Solution(NamedTuple):
 
     def dense(self, n_predictors: int) -> Floats:
         """Return the coefficients of every predictor."""
-        coef = np.zeros((len(self.coef), n_predictors))
-        coef[:, self.index] = self.coef
-        return coef
+        return _spread(self.coef, self.index, n_predictors)
 
 
 class Solver:
@@ -80,27 +76,20 @@ class Solver:
             start = _definite(np.eye(q) if precision is None else precision)
             if role == "weights":
                 start = start._replace(covariance=np.eye(q))
-        used = np.arange(p) if moments.narrow else np.flatnonzero(coef.any(axis=0))
-        self._start = used, coef.take(used, axis=1), start
+        self._start = coef, start
         self._most_in_gram = most_in_gram(moments, penalty, start.matrix)
-        self.index, self.gram = np.empty(0, np.intp), np.empty((0, 0))
+        self.gram = np.empty((0, 0))
         self.resume()
         self.start = self.point
 
     def resume(self, solution: Solution | None = None) -> None:
         """Go back to an earlier solution, or to the start, with only the predictors it needs."""
-        index, coef, precision = self._start
-        if solution is not None:
-            index, coef, precision = solution.index, solution.coef, solution.precision
-        if not self.moments.narrow:
-            full = np.zeros(self.moments.shape)
-            full[:, index] = coef
-            self.index = self.index[:0]
-            self._admit(np.flatnonzero(full.any(axis=0) | ~self.penalty.factor.all(axis=0)))
-            coef = full[:, self.index]
-        elif not self.index.size:
-            self._admit(index)
-        self.point = self.descent.point(np.ascontiguousarray(coef), precision)
+        p = self.moments.shape[1]
+        coef, precision = (solution.dense(p), solution.precision) if solution else self._start
+        needed = coef.any(axis=0) | ~self.penalty.factor.all(axis=0) | self.moments.narrow
+        self.index = np.empty(0, np.intp)
+        self._admit(np.flatnonzero(needed), 0.0)
+        self.point = self.descent.point(coef.take(self.index, axis=1), precision)
         self._trail: list[tuple[float, Point]] = []
         self.cross: Floats | None = None  # `Fit.cross` for every predictor, once computed
 
@@ -156,11 +145,7 @@ class Solver:
     def descend(self, new: Ints, tol: float, max_iter: int, stop_at_bound: bool = False) -> int:
         """Admit some predictors, solve on the working set, and return the iterations taken."""
         if new.size:
-            level = self.descent.level
-            if max(len(self.gram), _SMALL_SET) < self.index.size + new.size <= self._most_in_gram:
-                self._retire()
-            self._admit(new)
-            self.descent.level = level
+            self._admit(new, self.descent.level)
             coef = _widen(self.point.coef, self.index.size)
             self.point = self.descent.point(coef, self.point.precision)
         n_iter = 0
@@ -188,7 +173,6 @@ class Solver:
         self._trail = [*earlier[-1:], (level, point)]
         return Solution(
             self.index,
-            self.moments.narrow,
             point.coef,
             point.precision,
             point.fit.residual,
@@ -223,28 +207,14 @@ class Solver:
         if self.moments.narrow:
             self.cross = point.fit.cross
         elif self.cross is None:
-            self.cross = self.moments.cross(self.index, point.coef, point.precision.covariance)
+            coef = _spread(point.coef, self.index, self.moments.shape[1])
+            self.cross = self.moments.cross(coef, point.precision.covariance)
         pull, penalty = product(precision.matrix, self.cross), self.penalty
         if penalty.groups is None:
             return pull
         return group_slopes(np.abs(pull), penalty.factor, penalty.groups)
 
-    def _retire(self) -> None:
-        """Drop the idle predictors that are far from their thresholds, before the set grows."""
-        point, descent = self.point, self.descent
-        if self.penalty.groups is not None:
-            return
-        slope = 2 * np.abs(point.precision.matrix @ point.fit.cross)
-        near = slope >= _IDLE * descent.level * descent.penalty.factor
-        kept = np.flatnonzero((near | (point.coef != 0)).any(axis=0))
-        keep(self.gram, kept)
-        self._trail = [
-            (level, old._replace(coef=_widen(old.coef, self.index.size).take(kept, axis=1)))
-            for level, old in self._trail
-        ]
-        self.index, self.point = self.index[kept], point._replace(coef=point.coef.take(kept, 1))
-
-    def _admit(self, new: Ints) -> None:
+    def _admit(self, new: Ints, level: float) -> None:
         new = self.penalty.whole_groups(new)
         self.index = np.concatenate((self.index, new))
         gram: Floats | Root
@@ -253,13 +223,8 @@ class Solver:
         else:
             gram = self.gram = grown(self.gram, self.moments.block(new, self.index))
             evaluate = self.moments.evaluator(self.index, gram)
-        self.descent = Descent(
-            evaluate,
-            gram,
-            self.penalty if self.moments.narrow else self.penalty.on(self.index),
-            self.role,
-            self.moments.expected,
-        )
+        penalty = self.penalty if self.moments.narrow else self.penalty.on(self.index)
+        self.descent = Descent(evaluate, gram, penalty, level, self.role, self.moments.expected)
 
 
 def _definite(precision: Floats) -> Precision:
@@ -270,8 +235,11 @@ def _definite(precision: Floats) -> Precision:
 
 
 def _widen(coef: Floats, size: int) -> Floats:
-    if coef.shape[1] == size:
-        return coef
+    return coef if coef.shape[1] == size else _spread(coef, slice(coef.shape[1]), size)
+
+
+def _spread(coef: Floats, index: Ints | slice, size: int) -> Floats:
+    """Place some predictors' coefficients among zeros."""
     wider = np.zeros((len(coef), size))
-    wider[:, : coef.shape[1]] = coef
+    wider[:, index] = coef
     return wider

@@ -17,7 +17,7 @@ from multidiscom._typing import Floats
 from multidiscom.exceptions import ConvergenceWarning, InputError
 from multidiscom.solver.dual_newton import dual_newton_step
 from multidiscom.solver.inverse import Precision, invert
-from multidiscom.solver.lasso import MAX_SWEEPS, larger, lasso, violation
+from multidiscom.solver.lasso import MAX_SWEEPS, lasso, violation
 
 SMALLEST_FLOOR = 1e-6  # of a response's variance
 AT_BOUND = 0.999  # of C_kk * floor_k
@@ -89,45 +89,34 @@ def _sweep_columns(
     penalty: Floats,
     floor: Floats,
     tol: float,
-    max_sweeps: int,
 ) -> float:
     """Update each column of W, with its regression and C_kk, and return the largest move in W."""
     q = dual.shape[0]
     slope, threshold, no_ridge = np.empty(q), np.empty(q), np.zeros(q)
-    support = np.empty(q + 1, np.uint64)
-    moved = 0
+    moved = 0.0
     for k in range(q):
         beta = betas[k]
         for j in range(q):
             slope[j], threshold[j] = residual[k, j], penalty[k, j]
         threshold[k] = np.inf
-        size = 0
         for j in range(q):
-            support[size] = j
-            size += beta[j] != 0.0
-        support[size] = k  # its coefficient is zero, and rows are taken in pairs
-        for a in range(0, size, 2):
-            first, second = support[a], support[a + 1]
-            one, other = beta[first], beta[second]
-            for i in range(q):
-                slope[i] -= one * dual[first, i] + other * dual[second, i]
+            value = beta[j]
+            if value != 0.0:
+                for i in range(q):
+                    slope[i] -= value * dual[j, i]
         # A loose column could leave W indefinite, the more so the nearer it is to singular.
         clearance = 1.0 / (diagonal[k] * dual[k, k])
-        lasso(dual, beta, slope, threshold, no_ridge, 0.5 * tol, 0.5 * clearance, max_sweeps)
+        lasso(dual, beta, slope, threshold, no_ridge, 0.5 * tol, 0.5 * clearance)
         explained = 0.0
         for j in range(q):
             slope[j] = residual[k, j] - slope[j]
             explained += slope[j] * beta[j]
-        left = residual[k, k] + penalty[k, k] - explained
-        if left < floor[k]:
-            left = floor[k]
+        left = max(residual[k, k] + penalty[k, k] - explained, floor[k])
         slope[k], diagonal[k] = explained + left, 1.0 / left
         for j in range(q):
-            moved = larger(moved, abs(slope[j] - dual[k, j]))
-            dual[k, j] = slope[j]
-        for j in range(q):
-            dual[j, k] = slope[j]
-    return np.int64(moved).view(np.float64)
+            moved = max(abs(slope[j] - dual[k, j]), moved)
+            dual[k, j] = dual[j, k] = slope[j]
+    return moved
 
 
 @kernel
@@ -205,18 +194,18 @@ def _tighten_bound(
         # The squared Newton decrement to stop at: rough on the way, and rounding error at the end.
         enough = 1e-2 if level > floor.min() else 1e-16
         for _ in range(MAX_SWEEPS):
-            moved = sweep(1e-14, MAX_SWEEPS)
+            moved = sweep(1e-14)
             free = np.where(eye, diagonal * eased > AT_BOUND, (betas == 0) & (betas.T == 0))
             decrement = dual_newton_step(dual, free, low, high, eased)
             if max(decrement, (moved / level) ** 2) < enough:
                 break
 
 
-def _settle(sweep: Callable[[float, int], float], tol: float) -> bool:
+def _settle(sweep: Callable[[float], float], tol: float) -> bool:
     """Sweep until the next move, at twice the last rate of contraction, would be within `tol`."""
     previous = 0.0
     for _ in range(MAX_SWEEPS):
-        moved = sweep(tol, MAX_SWEEPS)
+        moved = sweep(tol)
         if moved <= tol or 2 * moved**2 <= tol * previous:
             return True
         previous = moved
@@ -262,8 +251,7 @@ def _diagonal(
 ) -> float:
     log_det = 0.0
     for k in range(floor.size):
-        left = residual[k, k] + penalty[k, k]
-        covariance[k, k] = floor[k] if left < floor[k] else left
+        covariance[k, k] = max(residual[k, k] + penalty[k, k], floor[k])
         matrix[k, k] = 1.0 / covariance[k, k]
         log_det -= np.log(covariance[k, k])
     return log_det

@@ -41,8 +41,8 @@ class Moments(Protocol):
     def evaluator(self, index: Ints, gram: Floats) -> Evaluator:
         """Restrict to the predictors in `index`, whose block of Σ_XX starts `gram`."""
 
-    def cross(self, index: Ints, coef: Floats, covariance: Floats) -> Floats:
-        """Return `Fit.cross` for every predictor, given coefficients on `index`."""
+    def cross(self, coef: Floats, covariance: Floats) -> Floats:
+        """Return `Fit.cross` at coefficients for every predictor."""
 
 
 class FixedMoments(Moments, Protocol):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from multidiscom._typing import Floats, Ints
+from multidiscom.solver.coefficients import moved_residual
 from multidiscom.solver.inverse import Precision
 from multidiscom.solver.path import MAX_WORKING_SET, NO_COEFFICIENTS, Solution, Solver
 from multidiscom.solver.problem import FixedMoments, Penalty
@@ -68,13 +69,12 @@ class SeparateSolver:
             if unsettled or too_dense or not wanted:
                 break
         own = [solver.finish(n_iter, False) for solver in solvers]
-        explained = coef @ (self.moments.xy.take(index, 1) + cross.take(index, 1)).T
+        crosses = self.moments.xy.take(index, axis=1) + cross.take(index, axis=1)
         return Solution(
             index,
-            False,
             coef,
             self._precision,
-            self.moments.yy - 0.5 * (explained + explained.T),
+            moved_residual(self.moments.yy, coef, crosses),
             sum(solution.objective for solution in own),
             max(solution.violation for solution in own),
             n_iter,
@@ -89,7 +89,7 @@ class SeparateSolver:
             row[solver.index] = solver.point.coef[0]
         index = (full != 0).any(axis=0).nonzero()[0]
         coef = full.take(index, axis=1)
-        cross = self.moments.cross(index, coef, self.moments.yy)
+        cross = self.moments.cross(full, self.moments.yy)
         for row, solver in zip(cross, self.solvers, strict=True):
             solver.cross = row[None]
         return index, coef, cross

@@ -10,7 +10,7 @@ import numpy as np
 
 from multidiscom._jit import kernel
 from multidiscom._typing import Floats, Ints
-from multidiscom.solver.lasso import shuffle_into
+from multidiscom.solver.lasso import shuffle_into, soft_threshold
 from multidiscom.solver.problem import Evaluator, Moments, Penalty
 from multidiscom.solver.products import inner, product
 
@@ -94,13 +94,13 @@ def _descend(
             for i in range(fitted.size):
                 seen += columns[j, i] * fitted[i]
             target = slope[j] - seen - extra[j] * change[j] + diagonal[j] * beta[j]
-            excess, curvature = abs(target) - threshold[j], diagonal[j] + ridge[j]
-            new = (excess if target > 0.0 else -excess) / curvature if excess > 0.0 else 0.0
+            curvature = diagonal[j] + ridge[j]
+            new = soft_threshold(target, threshold[j]) / curvature
             step = new - beta[j]
             if step != 0.0:
                 beta[j] = new
                 change[j] += step
-                largest = largest if largest > abs(step) * curvature else abs(step) * curvature
+                largest = max(abs(step) * curvature, largest)
                 step /= n
                 for i in range(fitted.size):
                     fitted[i] += step * columns[j, i]

@@ -184,13 +184,13 @@ class Screen:
     ) -> tuple[Ints, Ints, Floats]:
         """Return the columns, orders and values of those `wanted` by their places and orders."""
         found = [
-            (j, order, np.nan_to_num(row))
+            (j, order, row)
             for place, j in enumerate(ranked, 1)
             for order, row in enumerate(self.splines(j)[1])
             if wanted(place, order)
         ]
         columns, orders, rows = map(np.array, zip(*found, strict=True))
-        return columns, orders, rows
+        return columns, orders, np.nan_to_num(rows)
 
 
 def _standardised(table: Floats, subjects: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """A weighted average of fits, and the weights that held-out rows give them."""
 
 from collections.abc import Sequence
-from itertools import combinations, product
+from itertools import combinations
 
 import numpy as np
 
@@ -28,7 +28,6 @@ def blended(training: Training, fits: Sequence[Solution], weights: Sequence[floa
     coef *= training.error_unit(first)[:, None] * (allowed | (first.dense(p) != 0))
     average = first._replace(
         index=np.arange(p),
-        whole=True,
         coef=coef,
         violation=max(fit.violation for fit in fits),
         at_bound=any(fit.at_bound for fit in fits),
@@ -59,8 +58,8 @@ def posterior_weights(form: Floats, n: float, relative: bool) -> Floats:
     That is the sparsest, and stands alone if it is as likely as the averages are, taken together.
     A `relative` score is a squared error, and any other a deviance.
     """
-    steps = product(range(_STEPS + 1), repeat=len(form))
-    grid = np.array([each for each in steps if sum(each) == _STEPS]) / _STEPS
+    steps = np.indices([_STEPS + 1] * len(form)).reshape(len(form), -1)
+    grid = steps.T[steps.sum(axis=0) == _STEPS] / _STEPS
     scores = np.vecdot(grid @ form, grid)
     unit = max(scores.min(), TINY) if relative else 1.0
     likelihood = np.exp(-n / 2 * np.minimum(scores - scores.min(), unit) / unit)

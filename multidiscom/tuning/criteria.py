@@ -72,8 +72,7 @@ class HeldOut:
 
     def __call__(self, solution: Solution) -> Verdict:
         """Score a solution."""
-        x = self._x if solution.whole else self._x[solution.index]
-        errors = (self._y - product(solution.coef, x).T) * self._unit
+        errors = (self._y - product(solution.coef, self._x.take(solution.index, 0)).T) * self._unit
         losses = _forms(errors, *self._discount) if self._discount else np.vecdot(errors, errors)
         return Verdict(
             np.bincount(self._part, losses, self._n_parts).astype(float), (errors**2).sum(axis=0)

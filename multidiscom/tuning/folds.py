@@ -77,23 +77,19 @@ def _grouped_folds(group: Ints, stratum: Ints, n_folds: int, rng: Any) -> Ints:
     if len(sizes) < n_folds:
         raise InputError(f"Cannot make {n_folds} folds from {len(sizes)} groups. Lower cv.")
     stratum = pd.factorize(stratum)[0]
-    n_strata = int(stratum.max()) + 1
-    pairs, counts = np.unique(group * n_strata + stratum, return_counts=True)
-    contents: list[list[tuple[int, int]]] = [[] for _ in sizes]
-    for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True):
-        contents[pair // n_strata].append((pair % n_strata, count))
-
-    loads = [[0] * n_strata for _ in range(n_folds)]
+    contents: list[list[int]] = [[] for _ in sizes]
+    for g, s in zip(group.tolist(), stratum.tolist(), strict=True):
+        contents[g].append(s)
+    loads = [[0] * (stratum.max() + 1) for _ in range(n_folds)]
     totals = [0] * n_folds
     fold_of_group = np.empty(len(sizes), dtype=np.intp)
     order = rng.permutation(len(sizes))
     for g in order[np.argsort(-sizes[order], kind="stable")].tolist():
         *_, fold = min(
-            (sum(load[s] * count for s, count in contents[g]), totals[k], k)
-            for k, load in enumerate(loads)
+            (sum(load[s] for s in contents[g]), totals[k], k) for k, load in enumerate(loads)
         )
-        for s, count in contents[g]:
-            loads[fold][s] += count
-            totals[fold] += count
+        for s in contents[g]:
+            loads[fold][s] += 1
+        totals[fold] += len(contents[g])
         fold_of_group[g] = fold
     return fold_of_group[group]

@@ -41,7 +41,7 @@ def lambda_b_grid(whole: Training, given: int | Floats, tol: float, setting: Set
     else:
         levels = np.asarray(given, float)
     # A fit that is only scored needs no more than a small share of its penalty in accuracy.
-    curvature = 1.0 if joint else whole.typical_units[1]
+    curvature = 1.0 if joint else whole.typical_variance
     pull = levels * whole.typical_factor / curvature
     tolerances = np.minimum(np.maximum(0.01 * pull, tol), options.tol)
     anchor = max(int((levels >= natural).sum()) - 1, 0)
@@ -97,20 +97,20 @@ def lambda_c_grid(
         unshared = max(1 / min(whole.pairwise.products.low_counts) - 1 / data.size, 0)
         low = min(max(low, 0.2 * np.sqrt(np.log(p * q) * unshared)), _FEW_EDGES / 2)
         values = np.r_[np.geomspace(_FEW_EDGES, low, given - 1)[::-1], _NO_EDGES]
-    return (whole.typical_units[1] * values).tolist()
+    return (whole.typical_variance * values).tolist()
 
 
 def most_lambda_c(whole: Training, moments: str) -> float:
     """Return the largest λ_C allowed. It is the errors' correlation that corrects dropout."""
     if moments == "likelihood" and whole.has_dropout:
-        return whole.typical_units[1] * _lightest_lambda_c(whole, moments, True)
+        return whole.typical_variance * _lightest_lambda_c(whole, moments, True)
     return np.inf
 
 
 def pilot_lambda_c(whole: Training, setting: Setting) -> float:
     """Return a first fit's λ_C. It only sets weights, so dropout does not cap it."""
     capped = most_lambda_c(whole, setting.moments) <= setting.lambda_c
-    return whole.typical_units[1] * _FEW_EDGES if capped else setting.lambda_c
+    return whole.typical_variance * _FEW_EDGES if capped else setting.lambda_c
 
 
 def _lightest_lambda_c(whole: Training, moments: str, definite: bool) -> float:

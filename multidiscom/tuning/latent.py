@@ -4,16 +4,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
 from multidiscom._guards import INFINITE
 from multidiscom._typing import Floats, Ints, Mask
 from multidiscom.families.layout import ERROR_VARIANCE
 from multidiscom.inputs import Dataset
 from multidiscom.moments.errors import error_covariance
-from multidiscom.moments.latent import (
-    LatentFit,
-    LatentMoments,
-)
+from multidiscom.moments.latent import LatentFit, LatentMoments
 from multidiscom.moments.thresholds import Thresholds
 from multidiscom.solver import Penalty, Solution, Solver
 from multidiscom.solver.acceleration import Anderson, with_signs
@@ -23,7 +21,7 @@ from multidiscom.solver.precision import SMALLEST_FLOOR, rounding
 
 # Multiples of the solver's tolerance. Both errors reach the objective only as their squares.
 _SITES, _THRESHOLDS = 20, 5
-_ROUND = 2  # iterations between steps of the thresholds, at most
+_ROUND, _HALVINGS = 2, 7  # at most: iterations between steps of the thresholds, and tries of one
 _CAUTION, _LONGEST_STEP = 1.2, 1e-4  # the curvature assumed: times the mean one, and at least
 _PRIOR_SCALE = 2.5  # of a covariate's coefficient, per standard deviation: Gelman et al. (2008)
 
@@ -95,11 +93,9 @@ class LatentSolver(Solver):
     def descend(self, new: Ints, tol: float, max_iter: int, stop_at_bound: bool = False) -> int:
         super().descend(new, tol, 0)
         # EM's step takes every cell for a measured one. It can be longer where cells tell less.
-        root = np.linalg.cholesky(self.point.precision.covariance)
-        told, axes = np.linalg.eigh(
-            np.nan_to_num(root.T @ self._fit.joint.found.information @ root)
-        )
-        axes = self.point.precision.matrix @ root @ axes
+        precision = self.point.precision.matrix
+        told, axes, _ = lapack.dsygv(self._fit.joint.found.information, precision)
+        axes = precision @ axes
         shares = np.clip(_CAUTION * told, _LONGEST_STEP, np.maximum(told, 1.0))
         self.descent.metric = invert(axes * shares @ axes.T)
         # The cost that fixes the scales has this curvature.
@@ -138,7 +134,7 @@ class LatentSolver(Solver):
         """Take a step of the thresholds, halved until it helps."""
         moments, point = self.moments, self.point
         ceiling = point.objective + rounding(point.objective, point.precision.matrix)
-        for length in (1.0, 0.5, 0.25, 0.1, 0.01):
+        for length in 0.5 ** np.arange(_HALVINGS):
             if self._try(moments.thresholds.flat + length * step, ceiling + moments.tol**2):
                 return
 

@@ -19,29 +19,19 @@ from multidiscom.tuning.variances import spreads
 _PILOT_TOL = 1e-3  # a first fit only sets weights
 
 
+def _pilot(training: Training, setting: Setting) -> Solution | None:
+    """Return a setting's first fit, if it has one. That may start from one of its own."""
+    if setting.pilot and setting.pilot not in training.fits:
+        earlier, level = setting.pilot
+        solver = solver_for(training, earlier)
+        training.fits[setting.pilot] = solver.solve(level, _PILOT_TOL, TRIAL_MAX_ITER)
+    return training.fits.get(setting.pilot)
+
+
 def solver_for(training: Training, setting: Setting) -> AnySolver:
     """Return a setting's solver, at its starting point."""
-    return _solver(training, setting, _last_pilot(training, setting))
-
-
-def penalty_for(training: Training, setting: Setting) -> Penalty:
-    """Return a setting's penalty on each standardised coefficient, and on C."""
-    return _penalty(training, setting, _last_pilot(training, setting))
-
-
-def _last_pilot(training: Training, setting: Setting) -> Solution | None:
-    """Fit a setting's pilots in turn, each from the one before."""
-    pilot = None
-    for earlier, level in setting.pilots:
-        if (earlier, level) not in training.fits:
-            solver = _solver(training, earlier, pilot)
-            training.fits[earlier, level] = solver.solve(level, _PILOT_TOL, TRIAL_MAX_ITER)
-        pilot = training.fits[earlier, level]
-    return pilot
-
-
-def _solver(training: Training, setting: Setting, pilot: Solution | None) -> AnySolver:
-    penalty, options = _penalty(training, setting, pilot), training.options
+    penalty, pilot = penalty_for(training, setting), _pilot(training, setting)
+    options = training.options
     if training.latent:
         start = pilot or training.separate_lassos(setting)
         return LatentSolver(training.latent.fresh(), penalty, start)
@@ -58,7 +48,8 @@ def _solver(training: Training, setting: Setting, pilot: Solution | None) -> Any
     return Solver(moments, penalty, "weights", held)
 
 
-def _penalty(training: Training, setting: Setting, pilot: Solution | None) -> Penalty:
+def penalty_for(training: Training, setting: Setting) -> Penalty:
+    """Return a setting's penalty on each standardised coefficient, and on C."""
     options, data, rarity = training.options, training.data, training.source(setting.moments).rarity
     penalised, exposure = options.factor > 0, training.exposure(setting.moments)
     if options.standardize:
@@ -72,7 +63,7 @@ def _penalty(training: Training, setting: Setting, pilot: Solution | None) -> Pe
         prior = np.take(setting.variances, options.modality) * spreads(training)
         told = _typical_precision(training, setting, *on_c) * training.information
         ridge = setting.ridge * penalised * told[:, None] / (data.labelled_size * prior)
-    if pilot:
+    if pilot := _pilot(training, setting):
         sizes = pilot.dense(data.n_predictors) * penalised
         sizes = group_norms(sizes, grouping.groups) if grouping else sizes
         factor *= lasso_weights(sizes * exposure, setting.penalty, data.labelled_size)

@@ -196,7 +196,7 @@ def _row(
     return {
         "moments": setting.moments,
         "penalty": setting.penalty,
-        "reweighted": len(setting.pilots),
+        "reweighted": setting.n_pilots,
         "ridge": setting.ridge,
         "alpha1": within if isinstance(within, float) else np.mean(within),
         "alpha2": between,

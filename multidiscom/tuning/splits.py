@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from multidiscom._typing import Floats, Ints
+from multidiscom._typing import Ints
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import Dataset
 from multidiscom.moments.sample import Sample, Subjects
@@ -46,11 +46,11 @@ class Part(NamedTuple):
         """Return the rows' values and weights."""
         return self.data.take(self.rows)
 
-    def sample(self, origin: Floats | None = None) -> Sample:
+    def sample(self) -> Sample:
         """Gather the rows."""
         data = self.taken()
         Y = as_numbers(self.data).Y[self.rows]
-        sample = Sample.of(data.X, Y, data.weight, origin, data.groups)
+        sample = Sample.of(data.X, Y, data.weight, groups=data.groups)
         if data.schema.families:
             weight = data.weights
             kept = (weight > 0) & ~np.isnan(Y).all(axis=1)
@@ -88,8 +88,7 @@ class Splits(NamedTuple):
 
 def _beside_whole(rows: list[Part], folds: list[tuple[list[int], list[int]]]) -> Splits:
     """Take the first part as the whole."""
-    whole = rows[0].sample()
-    return Splits([whole, *(part.sample(whole.origin) for part in rows[1:])], [0], folds, rows)
+    return Splits([part.sample() for part in rows], [0], folds, rows)
 
 
 def no_splits(data: Balanced, keep_rows: bool) -> Splits:
@@ -116,25 +115,12 @@ def cross_validation_splits(
         labels = np.unique(cv, return_inverse=True)[1]
         if labels.size != n or labels.max() < 1:
             raise InputError(f"cv must give each of the {n} rows one of at least two fold labels.")
-        return _partition(
-            fitted, [np.flatnonzero(labels == k) for k in range(labels.max() + 1)], keep_rows
-        )
+        parts = [Part.of(fitted, np.flatnonzero(labels == k), keep_rows) for k in np.unique(labels)]
+        return Splits.leave_one_out([part.sample() for part in parts])._replace(rows=parts)
     every = np.arange(n)
     pairs = [(every[a], every[b]) for a, b in check_cv(cv).split(data.X, data.Y, data.groups)]
     if not pairs:
         raise InputError("cv gave no splits. A generator can be used only once: pass a list.")
-    tests = [test for _, test in pairs]
-    if _covers(tests, n) and all(_covers(pair, n) for pair in pairs):
-        return _partition(fitted, tests, keep_rows)
     sides = [Part.of(fitted, rows, keep_rows) for pair in pairs for rows in pair]
     whole = Part.of(fitted, slice(None), keep_rows)
     return _beside_whole([whole, *sides], [([i], [i + 1]) for i in range(1, len(sides), 2)])
-
-
-def _covers(pieces: Iterable[Ints], n: int) -> bool:
-    return bool((np.bincount(np.concatenate(list(pieces)), minlength=n) == 1).all())
-
-
-def _partition(data: Balanced, members: list[Ints], keep_rows: bool) -> Splits:
-    parts = [Part.of(data, rows, keep_rows) for rows in members]
-    return Splits.leave_one_out([part.sample() for part in parts])._replace(rows=parts)

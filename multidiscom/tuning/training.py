@@ -77,9 +77,9 @@ class Setting(NamedTuple):
     variances: tuple[float, ...] | None = None  # of each modality's effects, which set the ridge
 
     @property
-    def pilots(self) -> "list[tuple[Setting, float]]":
-        """The first fits behind it, from the earliest."""
-        return [*self.pilot[0].pilots, self.pilot] if self.pilot else []
+    def n_pilots(self) -> int:
+        """The number of first fits behind it."""
+        return 1 + self.pilot[0].n_pilots if self.pilot else 0
 
 
 class Training:
@@ -139,9 +139,9 @@ class Training:
         return not self.data.observed[:, p:].all() and bool(swayed(self.data)[p:].any())
 
     @lazy
-    def typical_units(self) -> tuple[float, float]:
-        """The median squared unit of a predictor, and of a response."""
-        return float(np.median(self.x_unit**2)), float(np.median(self.y_unit**2))
+    def typical_variance(self) -> float:
+        """The median squared unit of a response."""
+        return float(np.median(self.y_unit**2))
 
     @lazy
     def typical_factor(self) -> float:

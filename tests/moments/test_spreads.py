@@ -63,12 +63,11 @@ def test_conditioning_is_exact(n, p, n_modalities, kind):
     if kind == "factor":
         some = np.random.default_rng(0).permutation(p)[: p // 2]
         check_products(rows.spread.on(some), unknown[:, some][:, :, some], 3, 1)
-    weight, every = np.arange(len(unknown), dtype=float), np.arange(p)
-    total, summed = np.zeros((p, p)), rows.spread.summed(weight)
-    summed.add_to(total, every, every)
-    np.fill_diagonal(total, summed.diagonal)
+    weight = np.arange(len(unknown), dtype=float)
     if kind == "dense":
-        assert_allclose(total, np.tensordot(weight, unknown, axes=1), atol=1e-7)
+        summed, total = rows.spread.summed(weight), np.tensordot(weight, unknown, axes=1)
+        assert_allclose(summed.whole, total, atol=1e-7)
+        assert_allclose(summed.diagonal, total.diagonal(), atol=1e-7)
     else:  # only one pattern's is exact
         alone = rows.spread.summed(1.0 * (weight == 1))
         assert_allclose(alone.diagonal, unknown[1].diagonal(), atol=1e-9)
