@@ -6,6 +6,7 @@ from typing import Any
 
 from multidiscom import exceptions
 from r_bridge import operations, wire
+from r_bridge.wording import in_r
 
 
 def _condition(problem: BaseException, kind: str) -> dict[str, Any]:
@@ -16,8 +17,9 @@ def _condition(problem: BaseException, kind: str) -> dict[str, Any]:
         if cls.__module__ == exceptions.__name__ and cls is not exceptions.MultiDISCOMWarning
     ]
     classes = ["multidiscom" + re.sub("([A-Z])", r"_\1", name).lower() for name in ours]
-    label = "" if ours or kind == "warning" else f"{type(problem).__name__}: "
-    return {"message": f"{label}{problem}", "classes": [*classes, f"multidiscom_{kind}", kind]}
+    label = "" if kind == "warning" else f"{type(problem).__name__}: "
+    message = in_r(str(problem)) if ours else f"{label}{problem}"
+    return {"message": message, "classes": [*classes, f"multidiscom_{kind}", kind]}
 
 
 def call(operation: str, arguments: dict[str, Any]) -> dict[str, Any]:

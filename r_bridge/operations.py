@@ -6,6 +6,7 @@ import json
 import pkgutil
 import zipfile
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -19,9 +20,11 @@ from multidiscom import persistence, study
 from multidiscom.exceptions import InputError
 from multidiscom.inputs import joining, prepare
 from multidiscom.inputs.files.labelled import with_labels
+from multidiscom.inputs.messages import listing
 from multidiscom.inputs.responses import given_columns
 from r_bridge import predictions
 from r_bridge.outcomes import named_cause, outcome  # noqa: F401
+from r_bridge.wording import in_r
 
 _MEMBERS = {"codings": "r_contrasts.json", "formula": "r_formula.json"}
 
@@ -36,12 +39,12 @@ def call(name: str, arguments: dict[str, Any]) -> Any:
 
 def _refuse_unknown(given: Collection[str], known: Collection[str]) -> None:
     if unknown := sorted(set(given) - set(known)):
-        raise InputError(f"Unknown arguments: {', '.join(unknown)}. Use {', '.join(known)}.")
+        raise InputError(f"Unknown arguments: {listing(unknown)}. Use {', '.join(known)}.")
 
 
-def method(model: Any, name: str, arguments: dict[str, Any]) -> Any:
-    """Call a method of a fitted model."""
-    return getattr(model, name)(**(arguments or {}))
+def log_likelihood(model: Any, data: dict[str, Any]) -> float:
+    """The model's log likelihood. `data` holds the arguments of its ``fit``."""
+    return model.log_likelihood(**data)
 
 
 def methods(model: Any, sentences: list[list[str]] | None) -> str:
@@ -118,6 +121,13 @@ def fitted(model: Any, X: Any, y: Any, request: dict[str, Any]) -> dict[str, Any
         X = X | {first: table} if joined else table
     values = predictions.tables(model, X, data.records, request)
     return {"values": values, "subjects": data.index if joined else None}
+
+
+def diagnose(arguments: dict[str, Any]) -> Any:
+    """`diagnose`, with what a fit would say in R."""
+    found = call("diagnose", arguments)
+    errors, warnings = ([*map(in_r, each)] for each in (found.errors, found.fit_warnings))
+    return replace(found, errors=errors, fit_warnings=warnings)
 
 
 def equation(model: Any, modalities: Any, times: Any) -> Any:
@@ -205,6 +215,8 @@ def simulate(design: dict[str, Any], seed: int) -> dict[str, Any]:
 def compare(arguments: dict[str, Any]) -> dict[str, Any]:
     """`study.compare`, with its summaries and its printed form."""
     result = call("study:compare", arguments)
+    failures = {method: in_r(why) for method, why in result.failures.items()}
+    result = replace(result, failures=failures, notes=[*map(in_r, result.notes)])
     subject = result.predictions.index.name or "row"
     return {
         "summary": result.summary(),

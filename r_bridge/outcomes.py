@@ -27,9 +27,14 @@ def named_cause(model: Any, response: list[str] | None, cause: Any) -> Any:
 
 
 def outcome(
-    arguments: dict[str, Any], response: list[str] | None, cause: Any, timed: bool
+    arguments: dict[str, Any], response: list[str] | None, cause: Any, curves_of: Any = None
 ) -> dict[str, Any]:
-    """Each row's value, marks, weight, group, and a `score` that is higher for higher values."""
+    """Each row's value, marks, weight, group, and a `score` that is higher for higher values.
+
+    `curves_of` are the predictors of subjects who are to get survival curves. Then the rows are
+    those of their strata, and `end` is the last time that all of those reach.
+    """
+    timed = curves_of is not None
     model = arguments["model"]
     given = (arguments.get(name) for name in ("X", "Y", "sample_weight", "groups"))
     cohort = Cohort(model.result_, model.schema_.align(*given, partial=True), None)
@@ -47,6 +52,14 @@ def outcome(
     wanted = causes[0] if cause is None and (timed or not causes[1:]) else label(cause)
     if wanted not in causes:
         raise InputError(f"cause must be one of {listing(family.causes)}; got {cause!r}.")
-    k = causes.index(wanted)
-    rows = rows.assign(score=family.forecast(law)[:, k], ended=family.sides(y)[k])
-    return {"rows": rows[cohort.rows[name]], "end": np.min(family.ends)}
+    j = causes.index(wanted)
+    rows = rows.assign(score=family.forecast(law)[:, j], ended=family.sides(y)[j])
+    rows, ends = rows[cohort.rows[name]], family.ends
+    if "strata" in rows:
+        places = rows["strata"].to_numpy(int)
+        rows = rows.assign(strata=np.take([*map(label, family.stratum_levels)], places))
+        asked = model.schema_.given(curves_of)[k].get("strata") if timed else None
+        if asked is not None and np.isfinite(asked).all():
+            rows = rows[np.isin(places, asked)]
+            ends = ends[np.take(family.baseline_of, asked.astype(int))]
+    return {"rows": rows, "end": np.min(ends)}

@@ -98,7 +98,7 @@ def _on_response_scale(
         if set(names) <= {name for name, f in (schema.families or {}).items() if f.labels}:
             raise InputError("A response with levels has no interval. Use type = 'probabilities'.")
         whole["lwr"], whole["upr"] = result.interval(design, parameters.level(level), given)
-    laws: list[Any] = result.laws(design) if schema.families else [None] * len(whole["fit"].T)
+    laws = result.laws(design)
     columns: list[str] = []
     parts: list[dict[str, Floats]] = []
     records = [] if Y is None else schema.layout.split(Y)

@@ -17,6 +17,7 @@ from multidiscom.inputs.variables import Design, Settings, Variable
 from multidiscom.persistence import from_bytes, to_bytes
 from multidiscom.report import fitted, outcomes, terms
 from multidiscom.report.layout import Page
+from r_bridge.wording import report_in_r
 
 _MODES = {"b": "logical", "i": "integer", "u": "integer", "f": "double"}
 # These stay inside the model's bytes.
@@ -80,6 +81,8 @@ def _decode_table(table: dict[str, Any]) -> pd.DataFrame:
     for position in table["logical_positions"]:
         frame.isetitem(position - 1, frame.iloc[:, position - 1].astype("boolean"))
     frame.columns = table["names"]
+    if "methods" in table:
+        frame.attrs["methods"] = table["methods"]
     return frame
 
 
@@ -133,7 +136,10 @@ def _parts(value: Any) -> Mapping[Any, Any] | None:
         return _model_parts(value)
     if isinstance(value, Page):
         public = {name: part for name, part in vars(value).items() if not name.startswith("_")}
-        return public | {"text": str(value), "warnings": getattr(value, "warnings", None)}
+        return public | {
+            "text": report_in_r(str(value)),
+            "warnings": getattr(value, "warnings", None),
+        }
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return value._asdict() if hasattr(value, "_asdict") else None
@@ -169,7 +175,7 @@ def _model_parts(model: Any) -> dict[str, Any]:
         "average": fitted.average(result),
         "latent": schema.latent_names,
         "n_selected": terms.used_predictors(result).sum(axis=1),
-        "y_columns": schema.response_inputs or schema.response_names,
+        "y_columns": schema.y_columns,
         "predictors": schema.feature_names,
         "responses": schema.response_names,
         "modality": np.array(schema.modality_names)[schema.modality],

@@ -1,16 +1,18 @@
 # The margins, axes and labels that the figures share.
 
-# A plot method's xlab and col hold until it returns.
-use_look <- function(xlab, col, frame = parent.frame()) {
+# A plot method's xlab, ylab and col hold until it returns.
+use_look <- function(xlab, ylab, col, frame = parent.frame()) {
   if (!is.null(col)) as_input_error(grDevices::col2rgb(col))
   old <- session$look
-  session$look <- list(xlab = xlab %or% old$xlab, col = col %or% old$col)
+  session$look <- list(xlab = xlab %or% old$xlab, ylab = ylab %or% old$ylab, col = col %or% old$col)
   do.call(on.exit, list(as.call(list(\() session$look <- old)), add = TRUE), envir = frame)
 }
 
 palette_of <- function(count, usual = colours) rep_len(session$look$col %or% usual, count)
 
 x_label <- function(usual) session$look$xlab %or% usual
+
+y_label <- function(usual) session$look$ylab %or% usual
 
 # A long name keeps both ends, where names tend to differ.
 short <- function(names) sub("^(.{15}).{4,}(.{14})$", "\\1...\\2", names)
@@ -50,6 +52,14 @@ name_groups <- function(groups, above = 0, size = fitting_size(length(groups))) 
 
 footnote <- function(text) margin_text(text, 1, 0.8, line = graphics::par("mar")[1] - 1.3)
 
+# The label of rows that have names in place of an axis, and the inches that it takes.
+sidenote <- function(usual = NULL) {
+  text <- y_label(usual)
+  if (!is.null(text)) margin_text(text, 2, 0.8, line = graphics::par("mar")[2] - 1.2, las = 0)
+}
+
+sidenote_inches <- function(usual = NULL) if (is.null(y_label(usual))) 0 else 0.3
+
 side_legend <- function(labels, ...) {
   x <- graphics::grconvertX(1, "nfc")
   y <- graphics::grconvertY(1, "npc")
@@ -57,13 +67,14 @@ side_legend <- function(labels, ...) {
 }
 
 # `fills` runs along each row in turn, from the top.
-draw_cells <- function(fills, rows, columns, right, left = 0) {
-  set_margins(label_inches(columns) + 0.25, label_inches(rows) + left, right)
+draw_cells <- function(fills, rows, columns, right, label = NULL) {
+  set_margins(label_inches(columns) + 0.25, label_inches(rows) + sidenote_inches(label), right)
   new_plot(c(0.5, length(columns) + 0.5), c(length(rows) + 0.5, 0.5), xaxs = "i", yaxs = "i")
   x <- rep(seq_along(columns), length(rows))
   y <- rep(seq_along(rows), each = length(columns))
   graphics::rect(x - 0.5, y - 0.5, x + 0.5, y + 0.5, col = fills, border = "grey95")
   name_rows(rows)
+  sidenote(label)
   size <- fitting_size(length(columns), side = 1)
   margin_text(short(columns), 1, size, at = seq_along(columns), line = 0.3, las = 2)
 }
@@ -77,5 +88,5 @@ penalty_plot <- function(lambdas, values, label, right) {
   graphics::axis(2, cex.axis = 0.8)
   graphics::box(bty = "l")
   graphics::title(xlab = x_label(expression(lambda[B])))
-  graphics::title(ylab = label, line = 3.2, cex.lab = 0.9)
+  graphics::title(ylab = y_label(label), line = 3.2, cex.lab = 0.9)
 }

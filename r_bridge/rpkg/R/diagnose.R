@@ -18,15 +18,11 @@
 diagnose <- function(x, y, modalities = NULL, ..., groups = NULL, id = NULL, transpose = FALSE) {
   settings <- list(modalities = modalities, ...)
   data <- read_training_tables(x, y, id, transpose, settings)
-  data$rows <- list(groups = groups)
-  arguments <- table_arguments(data, with_families(settings, data))
-  as_report(call_library("diagnose", arguments), "multidiscom_diagnosis")
+  arguments <- table_arguments(data, with_families(settings, data), groups = groups)
+  as_report(call_python("diagnose", arguments = arguments), "multidiscom_diagnosis")
 }
 
 # For Python's functions that take tables and no fit.
-table_arguments <- function(data, settings) {
-  arguments <- c(xy_to_python(data), settings_to_python(settings, column_names(data)))
-  arguments$groups <- per_row_to_python(data$rows$groups, data, "groups")
-  arguments$sample_weight <- per_row_to_python(data$rows$weights, data, "weights")
-  arguments
+table_arguments <- function(data, settings, weights = NULL, groups = NULL) {
+  c(rows_to_python(data, weights, groups), settings_to_python(settings, column_names(data)))
 }

@@ -6,7 +6,7 @@ plain_axes <- function(xlab, ylab = NULL, x_axis = TRUE) {
   if (x_axis) graphics::axis(1, cex.axis = 0.8)
   graphics::axis(2, cex.axis = 0.8)
   graphics::box(bty = "l")
-  graphics::title(xlab = x_label(short(xlab)), ylab = ylab, cex.lab = 0.9)
+  graphics::title(xlab = x_label(xlab), ylab = if (!is.null(ylab)) y_label(ylab), cex.lab = 0.9)
 }
 
 draw_calibration <- function(content) {
@@ -65,7 +65,7 @@ draw_survival <- function(content) {
   below <- (length(counts) + !is.null(counts)) * 0.8 * graphics::par("csi")
   set_margins(0.8 + below, 0.8, label_inches(labels) + 0.5)
   new_plot(c(0, max(rows$time)), c(0, 1))
-  plain_axes(content$label, content$chance, x_axis = is.null(counts))
+  plain_axes(short(content$label), content$chance, x_axis = is.null(counts))
   if (!is.null(counts)) {
     graphics::axis(1, counts[[1]]$time, cex.axis = 0.8)
     margin_text("number at risk", 1, 0.7, line = 3, adj = 0)
@@ -98,7 +98,7 @@ draw_curves <- function(content, main) {
   graphics::par(mar = c(3, 2.5, 1.8, 0.8), oma = c(0, 1.5, 2.8, 0), las = 1)
   for (panel in panels) draw_term(panel)
   graphics::mtext(main %or% content$title, 3, line = 0.3, outer = TRUE, cex = 0.85)
-  graphics::mtext(content$label, 2, line = 0.2, outer = TRUE, cex = 0.85, las = 0)
+  graphics::mtext(y_label(content$label), 2, line = 0.2, outer = TRUE, cex = 0.85, las = 0)
   invisible(content)
 }
 
@@ -111,7 +111,7 @@ draw_term <- function(panel) {
   # Room for the legend.
   if (nzchar(first$given)) heights[2] <- heights[2] + 0.12 * length(lines) * diff(heights)
   new_plot(range(panel$x) + is_discrete * c(-0.4, 0.4), heights)
-  plain_axes(first$predictor, x_axis = !is_discrete)
+  plain_axes(short(first$predictor), x_axis = !is_discrete)
   if (is_discrete) graphics::axis(1, lines[[1]]$x, short(lines[[1]]$level), cex.axis = 0.8)
   graphics::abline(h = 0, col = faint)
   for (i in seq_along(lines)) {

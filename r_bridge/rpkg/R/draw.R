@@ -9,8 +9,7 @@ draw_patterns <- function(content) {
   rows <- content$rows
   counts <- prettyNum(rows$n[!duplicated(rows$pattern)], big.mark = ",")
   fills <- ifelse(rows$present, palette_of(1), faint)
-  draw_cells(fills, counts, unique(rows$modality), right = 0.3, left = 0.3)
-  margin_text("subjects", 2, 0.8, line = graphics::par("mar")[2] - 1.2, las = 0)
+  draw_cells(fills, counts, unique(rows$modality), right = 0.3, label = "subjects")
   footnote(x_label("grey: absent"))
 }
 
@@ -37,7 +36,7 @@ draw_coefficients <- function(content) {
 draw_forest <- function(content, fdr) {
   rows <- content$rows
   panel <- match(rows$axis, unique(rows$axis))
-  set_margins(0.5, label_inches(rows$label), label_inches(rows$response))
+  set_margins(0.5, label_inches(rows$label) + sidenote_inches(), label_inches(rows$response))
   inches <- graphics::par("pin")[2]
   gap <- 0.55 * nrow(rows) / max(inches - 0.55 * max(panel), 0.5)
   rows$at <- seq_len(nrow(rows)) + gap * (panel - 1)
@@ -59,6 +58,7 @@ draw_forest <- function(content, fdr) {
     margin_text(short(own$label), 2, size, at = own$at, line = 0.3)
     name_groups(own$response, own$at[1] - 1, size)
   }
+  sidenote()
   footnote(sprintf("(filled: q <= %g%s)", fdr, content$label))
 }
 
@@ -66,8 +66,7 @@ draw_volcano <- function(content) {
   rows <- content$rows
   set_margins(0.8, 0.8, 0.3)
   new_plot(grDevices::extendrange(c(0, rows$estimate), f = 0.2), range(0, rows$height))
-  plain_axes("", expression(-log[10] ~ p))
-  graphics::title(xlab = content$label, cex.lab = 0.9)
+  plain_axes(content$label, expression(-log[10] ~ p))
   graphics::abline(v = 0, col = faint)
   shades <- ifelse(rows$significant, effect_colours(sign(rows$estimate)), "grey60")
   graphics::points(rows$estimate, rows$height, pch = 16, cex = 0.6, col = shades)
@@ -138,8 +137,10 @@ draw_network <- function(content) {
   edges <- content$edges[rev(seq_len(nrow(content$edges))), ]
   few <- nrow(nodes) <= 12
   room <- label_inches(nodes$response)
-  graphics::par(mai = c(0.4, room, 0.7, room) + if (few) 0 else c(room, 0, room, 0) * 0.6)
+  margins <- c(0.4, room + sidenote_inches(), 0.7, room)
+  graphics::par(mai = margins + if (few) 0 else c(room, 0, room, 0) * 0.6)
   new_plot(c(-1.1, 1.1), c(-1.1, 1.1), asp = 1)
+  sidenote()
   values <- edges$partial_correlation
   graphics::segments(
     edges$x1, edges$y1, edges$x2, edges$y2,

@@ -19,8 +19,7 @@
 #' predict(load_multidiscom(path), nhanes$x[1:3, ])
 #' @export
 save_multidiscom <- function(fit, path) {
-  has_offset <- isTRUE(fit$loose_offset) || !is.null(attr(fit$design$terms, "offset"))
-  if (has_offset && !isTRUE(fit$design$marks["exposure"] %in% fit$design$variables)) {
+  if (has_offset(fit) && !isTRUE(fit$design$marks["exposure"] %in% fit$design$variables)) {
     abort(paste(
       "A model file holds no offset but a count's offset(log(column)). Use saveRDS(), after a fit",
       "with keep_data = FALSE."
@@ -56,9 +55,8 @@ codings_of <- function(design) {
     if (is.na(term) || anyNA(levels)) {
       return(NULL)
     }
-    each <- list(level = factor(levels, levels))
-    values <- stats::model.matrix(~level, each, list(level = design$contrasts[[name]]))[, -1]
-    list(levels = levels, columns = design$term_columns[[term]], values = as.vector(values))
+    values <- contrast_columns(levels, design$contrasts[[name]])$values
+    list(levels = levels, columns = design$term_columns[[term]], values = values)
   })
   Filter(Negate(is.null), codings)
 }

@@ -78,7 +78,8 @@ nobs.multidiscom <- function(object, use.fallback = FALSE, ...) {
 logLik.multidiscom <- function(object, ...) {
   refuse_dots(...)
   data <- training_data(object)
-  value <- call_method(object, "log_likelihood", data_to_python(data))
+  model <- model_to_python(object)
+  value <- call_python("log_likelihood", model = model, data = data_to_python(data))
   n <- stats::nobs(object)
   if (!is.null(data$rows$weights)) {
     counted <- has_outcome(data, object$settings[["missing"]], marks_of(object))
@@ -86,7 +87,7 @@ logLik.multidiscom <- function(object, ...) {
     if (identical(object$settings$weight_type, "frequency")) n <- total
     value <- value * n / total
   }
-  free <- call_python("n_parameters", model = model_to_python(object))
+  free <- call_python("n_parameters", model = model)
   structure(value, df = free, nobs = n, class = "logLik")
 }
 

@@ -15,7 +15,8 @@
 #' @param strata Labels of a survey's strata, in which `groups` are the sampling units.
 #' @param ... `progress`; `horizon`, the time by which a survival response's risk is read; and
 #'   `adjust = "covariates"` for a screen, in which each predictor has its own regression, on itself
-#'   and the fit's covariates. A screen has no `effect`, and `plot(type = "volcano")` draws it.
+#'   and the fit's covariates, with their curves if the fit is curved. A screen has no `effect`, and
+#'   `plot(type = "volcano")` draws it.
 #' @return A data frame with a row for each predictor and response: `estimate`, `std_error`,
 #'   `lower`, `upper`, `p_value`, the Benjamini-Hochberg `q_value`, the `method`, `reason`, the
 #'   number `n` of rows behind the estimate, and who is `left_out`.
@@ -45,7 +46,9 @@ effects_to_python <- function(effects, fit) {
   if (!is.data.frame(effects)) abort("effects must be the result of infer().")
   table <- as.data.frame(effects)
   table$predictor <- translated(table$predictor, fit$python_names)
-  table_to_python(as_table(table, "effects", "V"))
+  node <- table_to_python(as_table(table, "effects", "V"))
+  node$methods <- texts(attr(effects, "methods"))
+  node
 }
 
 chosen_predictors <- function(fit, predictors) {
@@ -121,13 +124,11 @@ modality_value <- function(fit, x = NULL, y = NULL, ..., nfolds = NULL, weights 
 }
 
 fit_and_data <- function(fit, x, y, weights, groups, strata = NULL, asked = list()) {
-  arguments <- list(model = model_to_python(fit))
+  model <- model_to_python(fit)
   data <- training_data(fit, x, y)
-  arguments$sample_weight <- per_row_to_python(weights %or% data$rows$weights, data, "weights")
-  arguments$groups <- per_row_to_python(groups %or% data$rows$groups, data, "groups")
+  arguments <- c(list(model = model), rows_to_python(data, weights, groups))
   arguments$strata <- per_row_to_python(strata, data, "strata")
   require_groups(fit, arguments$groups)
-  arguments <- c(arguments, xy_to_python(data))
   arguments$X <- design_to_python(fit, data, arguments, asked)
   arguments
 }

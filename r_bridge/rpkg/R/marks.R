@@ -27,18 +27,19 @@ stratum_of <- function(parts, data, scope) {
   factor(replace(labels, Reduce(`|`, lapply(values, is.na)), NA))
 }
 
-# The names of those columns. A lone variable keeps its own, so that a model file reads it.
+# The names of those columns. They are as written, so that a model file reads a lone variable.
 mark_names <- function(design, tables, settings) {
   taken <- c(tables$x$names, tables$y$names)
   terms <- design$terms
   offsets <- as.list(attr(terms, "variables"))[attr(terms, "offset") + 1]
-  lone <- if (length(offsets) == 1 && !isTRUE(design$loose_offset)) all.vars(offsets[[1]])
-  is_log <- length(lone) == 1 && identical(offsets[[1]][[2]], call("log", as.name(lone)))
+  lone <- if (length(offsets) == 1 && !isTRUE(design$loose_offset)) offsets[[1]][[2]]
+  is_log <- length(lone) == 2 && identical(lone[[1]], quote(log))
+  exposure <- if (is_log) deparse1(if (is.call(lone[[2]])) call("(", lone[[2]]) else lone[[2]])
   stratum <- toString(vapply(design$strata, deparse1, ""))
   c(
     strata = if (nzchar(stratum)) free_name(c(stratum, "(strata)"), taken),
     exposure = if (!is.null(tables$offset) && has_counts(settings)) {
-      free_name(c(if (is_log) lone, "(exposure)"), taken)
+      free_name(c(exposure, "(exposure)"), taken)
     }
   )
 }
@@ -109,6 +110,18 @@ refuse_offset <- function() {
     "An offset needs responses that are all counts, or all continuous. Give one count its own by",
     "event_count(exposure), or make the offset a predictor and list it in covariates."
   ))
+}
+
+has_offset <- function(fit) isTRUE(fit$loose_offset) || !is.null(attr(fit$design$terms, "offset"))
+
+# Python sees a continuous response less its offset, so its answers would be about that difference.
+refuse_subtracted_offset <- function(fit) {
+  if (has_offset(fit) && all(fit$families == "continuous")) {
+    abort(paste(
+      "This would describe the response less its offset. If that is wanted, fit the difference, as",
+      "in I(y - baseline) ~ a + b. If not, make the offset a predictor and list it in covariates."
+    ))
+  }
 }
 
 # Rows that follow one another in time are one subject's, whose predictors must then stay the same.

@@ -27,7 +27,7 @@
 #' @param predictors For a forest plot, the only rows to show. A factor or a term stands for all its
 #'   columns.
 #' @param main A title in place of the figure's own.
-#' @param xlab A label in place of the horizontal axis's own.
+#' @param xlab,ylab Labels in place of the axes' own.
 #' @param col Colours for the curves or marks, recycled. The heatmap and the network take two: for
 #'   negative and for positive values.
 #' @param ... Limits on what is shown: `max_lines` and `max_labels` (path); `max_predictors` and
@@ -45,8 +45,8 @@
 #' plot(infer(fit), responses = "hdl", max_rows = 10)
 #' @export
 plot.multidiscom <- function(x, type = NULL, response = NULL, main = NULL, ..., newx = NULL,
-                             newy = NULL, weights = NULL, xlab = NULL, col = NULL) {
-  use_look(xlab, col)
+                             newy = NULL, weights = NULL, xlab = NULL, ylab = NULL, col = NULL) {
+  use_look(xlab, ylab, col)
   usual <- if (is_curved(x)) "curves" else "coefficients"
   if (inherits(x, "cv.multidiscom")) usual <- "tuning"
   type <- one_of(
@@ -100,8 +100,8 @@ plot_risks <- function(fit, type, main, newx, newy, weights, ...) {
 #' @rdname plot.multidiscom
 #' @export
 plot.multidiscom_comparison <- function(x, response = NULL, main = NULL, ..., xlab = NULL,
-                                        col = NULL) {
-  use_look(xlab, col)
+                                        ylab = NULL, col = NULL) {
+  use_look(xlab, ylab, col)
   response <- as.vector(chosen_columns(response, names(x$measures), "response"))
   content <- call_python(
     "held_out_calibration",
@@ -119,8 +119,9 @@ plot_forest <- function(fit, main, chosen, ..., responses = chosen) {
 #' @rdname plot.multidiscom
 #' @export
 plot.multidiscom_inference <- function(x, fit = NULL, main = NULL, ..., predictors = NULL,
-                                       type = "forest", response = NULL, xlab = NULL, col = NULL) {
-  use_look(xlab, col)
+                                       type = "forest", response = NULL, xlab = NULL, ylab = NULL,
+                                       col = NULL) {
+  use_look(xlab, ylab, col)
   given <- list(
     inference = effects_to_python(x, fit),
     model = if (!is.null(fit)) model_to_python(fit)
@@ -143,14 +144,14 @@ plot.multidiscom_inference <- function(x, fit = NULL, main = NULL, ..., predicto
 
 #' @rdname plot.multidiscom
 #' @export
-plot.multidiscom_diagnosis <- function(x, main = NULL, ..., xlab = NULL, col = NULL) {
-  use_look(xlab, col)
+plot.multidiscom_diagnosis <- function(x, main = NULL, ..., xlab = NULL, ylab = NULL, col = NULL) {
+  use_look(xlab, ylab, col)
   plot_patterns(x$patterns, main, ...)
 }
 
 plot_patterns <- function(patterns, main, ...) {
   table <- table_to_python(as_table(patterns, "patterns", "V"))
-  limits <- lapply(named_settings(list(...)), to_python)
+  limits <- to_python(named_settings(list(...)))
   content <- call_python("pattern_figure", patterns = table, limits = limits)
   draw(content, draw_patterns, main)
 }

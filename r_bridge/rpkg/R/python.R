@@ -13,35 +13,8 @@ call_python <- function(operation, ...) {
 }
 
 as_condition <- function(raised) {
-  message <- in_r_words(raised$message)
-  structure(list(message = message, call = NULL), class = c(raised$classes, "condition"))
+  structure(list(message = raised$message, call = NULL), class = c(raised$classes, "condition"))
 }
-
-# Python's messages name its own arguments.
-in_r_words <- function(text) {
-  for (pattern in names(r_words)) text <- gsub(pattern, r_words[[pattern]], text, perl = TRUE)
-  text
-}
-
-r_words <- c(
-  "Make the id (the|each table's) index \\(set_index\\)" = "Name the id with `id`",
-  "(?<!')\\bsample_weight\\b" = "weights",
-  "(?<!')\\bid_column\\b" = "id",
-  "(?<!')\\bMultiDISCOMCV\\b" = "cv.multidiscom()",
-  "Survival\\(event=('[^']*')\\)" = "time_to_event(\\1)",
-  "families=\\{('[^']*'): ([^}]*)\\}" = "family = list(\\1 = \\2)",
-  "\\bfamilies=" = "family = ",
-  "Pass --missing (.*)=(.*)\\.$" = "Pass missing = list(`\\1` = \\2).",
-  "pass --categorical; if not, --numeric" = "use haven::as_factor(); if not, haven::zap_labels()",
-  "(?<=Use |, )families(?=, )" = "family",
-  "(?<=^|\\. )([XY])(?= (has|lacks|had|must) )" = "\\L\\1",
-  "(?<=column of |columns of |row of |rows of |but |ass )([XY])\\b(?!')" = "\\L\\1",
-  "\\bmissing=" = "missing = ",
-  "predict_probabilities" = "predict(type = 'probabilities')",
-  "ordered categorical" = "ordered factor",
-  "predict_terms\\(\\)" = "predict(type = 'terms')",
-  "plot\\.curves\\(\\)" = "plot(fit, 'curves')"
-)
 
 abort <- function(message, class = "multidiscom_input_error") {
   stop(errorCondition(message, class = c(class, "multidiscom_error")))
@@ -76,9 +49,4 @@ transport <- function() {
 call_library <- function(name, converted = list(), ...) {
   settings <- lapply(named_settings(list(...)), to_python)
   call_python("call", name = name, arguments = c(converted, settings))
-}
-
-call_method <- function(fit, name, arguments = list()) {
-  arguments <- Filter(Negate(is.null), arguments)
-  call_python("method", model = model_to_python(fit), name = name, arguments = arguments)
 }

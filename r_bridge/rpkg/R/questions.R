@@ -4,7 +4,8 @@
 #' compares each value with the first. [plot()] draws the differences, as a dose-response curve.
 #'
 #' @inheritParams infer
-#' @param variable The name of a column of `x`, or of a formula's variable.
+#' @param variable The name of a column of `x`, or of a formula's variable, as `dose` is in
+#'   `log(dose)`.
 #' @param values Two or more values or levels, the reference first. By default, a factor's levels or
 #'   both values of a number that has two.
 #' @param by The name of a factor, or of a predictor with two values, whose subgroups are averaged
@@ -25,6 +26,7 @@ contrast <- function(fit, variable, values = NULL, by = NULL, ..., x = NULL, y =
   if (!is.null(by)) one_name(by, "by")
   asked <- stats::setNames(list(values, NULL)[seq_along(c(variable, by))], c(variable, by))
   arguments <- fit_and_data(fit, x, y, weights, groups, strata, asked)
+  refuse_subtracted_offset(fit)
   found <- call_library(
     "contrast", arguments,
     variable = variable, values = as_vector(values), by = by, ...
@@ -39,7 +41,8 @@ contrast <- function(fit, variable, values = NULL, by = NULL, ..., x = NULL, y =
 #'
 #' @inheritParams infer
 #' @param predictor Whose effects to report, as in [infer()]'s `predictors`.
-#' @param shifted The name of a response, or of a number that is one column of the design.
+#' @param shifted The name of a response, or of a number that is one column of the design, such as
+#'   `log(dose)`. A predictor can be shifted whatever the responses' families.
 #' @param shifts Numbers, in that column's units or, for a response that has none, on the `scale`
 #'   of its estimates, such as log odds.
 #' @param ... `level`.
@@ -67,18 +70,19 @@ one_name <- function(value, role) {
 
 #' @rdname plot.multidiscom
 #' @export
-plot.multidiscom_contrast <- function(x, main = NULL, ..., xlab = NULL, col = NULL) {
+plot.multidiscom_contrast <- function(x, main = NULL, ..., xlab = NULL, ylab = NULL, col = NULL) {
   refuse_dots(...)
-  use_look(xlab, col)
+  use_look(xlab, ylab, col)
   table <- list(contrasts = effects_to_python(x, NULL))
   draw_curves(call_library("plot.answers:dose_response_table", table), main)
 }
 
 #' @rdname plot.multidiscom
 #' @export
-plot.multidiscom_sensitivity <- function(x, main = NULL, ..., xlab = NULL, col = NULL) {
+plot.multidiscom_sensitivity <- function(x, main = NULL, ..., xlab = NULL, ylab = NULL,
+                                         col = NULL) {
   refuse_dots(...)
-  use_look(xlab, col)
+  use_look(xlab, ylab, col)
   table <- list(effects = effects_to_python(x, NULL))
   draw_curves(call_library("plot.answers:sensitivity_table", table), main)
 }

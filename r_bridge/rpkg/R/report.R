@@ -17,7 +17,7 @@
 write_report <- function(fit, x = NULL, y = NULL, path, horizon = NULL, title = NULL, level = 0.95,
                          weights = NULL, groups = NULL) {
   arguments <- cohort_to_python(fit, x, y, weights, groups)
-  if (!is.null(fit[["data"]]) && fit$shape == "linear") {
+  if (!is.null(fit[["data"]])) {
     arguments$effects <- effects_to_python(infer(fit, level = level), fit)
   }
   found <- call_library(

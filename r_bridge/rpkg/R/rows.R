@@ -14,6 +14,14 @@ responses_to_python <- function(data) {
 
 xy_to_python <- function(data) list(X = predictors_to_python(data), Y = responses_to_python(data))
 
+# X and Y with their weights and groups: those given, or else the data's own.
+rows_to_python <- function(data, weights = NULL, groups = NULL) {
+  arguments <- xy_to_python(data)
+  arguments$sample_weight <- per_row_to_python(weights %or% data$rows$weights, data, "weights")
+  arguments$groups <- per_row_to_python(groups %or% data$rows$groups, data, "groups")
+  arguments
+}
+
 is_by_name <- function(values, data) !is.null(names(values)) && (data$joined || !is.null(data$id))
 
 # One value per row of x, or for a list of tables per row of y or named by id.

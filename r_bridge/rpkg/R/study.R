@@ -44,14 +44,12 @@ compare <- function(x, y = NULL, modalities = NULL, methods = NULL, ..., model =
     if (!is.null(data$design)) settings <- formula_settings(settings, data)
     require_groups(model, groups %or% data$rows$groups)
   }
-  data$rows <- list(weights = weights %or% data$rows$weights, groups = groups %or% data$rows$groups)
   settings$family <- family
   is_declared <- any(c("family", "families") %in% names(settings))
   if (is_declared || is.null(model)) settings <- with_families(settings, data)
   if (!is_declared && identical(settings[["families"]], "auto")) settings$families <- NULL
-  arguments <- c(table_arguments(data, settings), if (!is.null(model)) given)
+  arguments <- c(table_arguments(data, settings, weights, groups), if (!is.null(model)) given)
   comparison <- call_python("compare", arguments = arguments)
-  comparison[c("text", "notes")] <- lapply(comparison[c("text", "notes")], in_r_words)
   for (name in c("scores", "predictions")) comparison[[name]]$split <- comparison[[name]]$split + 1L
   as_report(comparison, "multidiscom_comparison")
 }

@@ -47,9 +47,7 @@ as_report <- function(parts, class) structure(parts, class = c(class, "multidisc
 
 #' @export
 print.multidiscom_report <- function(x, ...) {
-  # The report names Python's functions as multidiscom.infer.
-  text <- gsub("multidiscom.plot.curves", "plot(fit, \"curves\")", x$text, fixed = TRUE)
-  writeLines(gsub("multidiscom\\.([a-z_]+)", "\\1()", text))
+  writeLines(x$text)
   invisible(x)
 }
 

@@ -32,30 +32,28 @@ named_times <- function(values) if (is.null(names(values))) values else as.list(
 # New rows, which may lack some responses.
 cohort_to_python <- function(fit, x, y, weights, groups) {
   model <- model_to_python(fit)
-  absent <- setdiff(intersect(all.vars(fit$design$terms[[2]]), fit$design$variables), colnames(x))
-  if (is.null(x)) absent <- NULL
-  if (length(absent) > 0) {
-    x <- as.data.frame(x)
+  refuse_subtracted_offset(fit)
+  absent <- NULL
+  if (!is.null(x) && !is.null(fit$design)) {
+    x <- as.data.frame(x, optional = TRUE)
+    absent <- setdiff(intersect(all.vars(fit$design$terms[[2]]), fit$design$variables), names(x))
     x[absent] <- NA_real_
   }
   # Surv() warns of a status with no values.
   quietly <- if (length(absent) > 0) \(value) suppressWarnings(value, "simpleWarning") else identity
   data <- quietly(training_data(fit, x, y))
-  arguments <- c(list(model = model), xy_to_python(data))
-  arguments$sample_weight <- per_row_to_python(weights %or% data$rows$weights, data, "weights")
-  arguments$groups <- per_row_to_python(groups %or% data$rows$groups, data, "groups")
-  arguments
+  c(list(model = model), rows_to_python(data, weights, groups))
 }
 
 #' @rdname validate
 #' @param type The curve: `"calibration"`, or `"decision"` for an event.
 #' @param response A response, as in `table`. By default, the first that has such a curve.
-#' @param main,xlab,col A title, an axis label and colours, in place of the figure's own.
+#' @param main,xlab,ylab,col A title, axis labels and colours, in place of the figure's own.
 #' @param ... Any other argument is an error.
 #' @export
 plot.multidiscom_validation <- function(x, type = "calibration", response = NULL, main = NULL,
-                                        ..., xlab = NULL, col = NULL) {
-  use_look(xlab, col)
+                                        ..., xlab = NULL, ylab = NULL, col = NULL) {
+  use_look(xlab, ylab, col)
   refuse_dots(...)
   type <- one_of(type, c("calibration", "decision"), "type")
   curves <- lapply(x[c("calibration", "decisions")], \(t) table_to_python(as_table(t, "x", "V")))

@@ -47,7 +47,8 @@ design_to_python <- function(fit, data, arguments, asked = list()) {
   list(`__kind__` = "design", model = arguments$model, X = arguments$X, variables = variables)
 }
 
-# An expression is itself a variable, unless it is a curve or shares a column with another.
+# An expression is itself a variable, unless it is a curve or shares a column with another, or
+# one of its columns is asked for.
 spread_variables <- function(design, data, asked) {
   frame <- data$frame
   terms <- attr(frame, "terms")
@@ -56,9 +57,9 @@ spread_variables <- function(design, data, asked) {
   uses <- uses[rowSums(uses) > 0, , drop = FALSE]
   code <- stats::setNames(predictor_code(terms), rownames(uses))
   reads <- lapply(code, \(each) intersect(all.vars(each), names(data$inner)))
-  repeated <- unlist(reads)[duplicated(unlist(reads))]
+  apart <- c(unlist(reads)[duplicated(unlist(reads))], names(asked))
   widths <- vapply(frame[names(code)], NCOL, 1L)
-  opened <- lengths(reads) > 0 & (widths > 1 | vapply(reads, \(v) any(v %in% repeated), NA))
+  opened <- lengths(reads) > 0 & (widths > 1 | vapply(reads, \(v) any(v %in% apart), NA))
   crossed <- rowSums(uses[, attr(terms, "order") > 1, drop = FALSE]) > 0
   wholes <- lapply(names(code)[!opened & (crossed | names(code) %in% design$coded)], \(name) {
     settings <- settings_of(frame[[name]], name, asked[[name]])
@@ -67,13 +68,18 @@ spread_variables <- function(design, data, asked) {
   })
   raws <- lapply(unique(unlist(reads[opened])), function(name) {
     own <- vapply(reads, \(v) name %in% v, NA)
-    declared <- intersect(sprintf(c("factor(%s)", "as.factor(%s)"), name), names(code))
+    declared <- names(Filter(\(each) is_factor_of(each, name), code))
     label <- c(declared, name)[1]
     settings <- settings_of(data$inner[[name]], label, asked[[name]], length(declared) > 0)
     frames <- function() frames_at(frame, code[own], data$inner, name, settings$values)
     c(settings, list(name = name, terms = colSums(uses[own, , drop = FALSE]) > 0, frames = frames))
   })
   c(wholes, raws)
+}
+
+is_factor_of <- function(code, name) {
+  makers <- c("factor", "as.factor", "ordered", "as.ordered")
+  length(code) > 1 && deparse1(code[[1]]) %in% makers && identical(code[[2]], as.name(name))
 }
 
 # A factor has its levels, a number with two values has those, and any other is moved a little.

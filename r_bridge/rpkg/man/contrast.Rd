@@ -20,7 +20,8 @@ contrast(
 \arguments{
 \item{fit}{A fit from \code{\link[=multidiscom]{multidiscom()}} or \code{\link[=cv.multidiscom]{cv.multidiscom()}}.}
 
-\item{variable}{The name of a column of \code{x}, or of a formula's variable.}
+\item{variable}{The name of a column of \code{x}, or of a formula's variable, as \code{dose} is in
+\code{log(dose)}.}
 
 \item{values}{Two or more values or levels, the reference first. By default, a factor's levels or
 both values of a number that has two.}

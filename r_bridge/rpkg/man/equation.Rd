@@ -15,7 +15,8 @@ equation(fit, modalities = NULL, times = NULL)
 }
 \value{
 A list that prints: the \code{coefficients}, with the intercept first; and by response, the
-\code{words} and the \code{tables} that they name.
+\code{words} and the \code{tables} that they name. \code{terms} gives the centres, knots and contrasts of
+such terms as \code{scale(age)}, \code{ns(age, 3)} and an ordered factor.
 }
 \description{
 The intercepts and slopes for subjects who have just some of the modalities, and how a score

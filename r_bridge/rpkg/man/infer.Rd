@@ -29,7 +29,8 @@ modalities, of coefficients, or of a formula's terms.}
 
 \item{...}{\code{progress}; \code{horizon}, the time by which a survival response's risk is read; and
 \code{adjust = "covariates"} for a screen, in which each predictor has its own regression, on itself
-and the fit's covariates. A screen has no \code{effect}, and \code{plot(type = "volcano")} draws it.}
+and the fit's covariates, with their curves if the fit is curved. A screen has no \code{effect}, and
+\code{plot(type = "volcano")} draws it.}
 
 \item{weights}{Row weights.}
 

@@ -25,7 +25,8 @@ joint_test(
 
 \item{...}{\code{progress}; \code{horizon}, the time by which a survival response's risk is read; and
 \code{adjust = "covariates"} for a screen, in which each predictor has its own regression, on itself
-and the fit's covariates. A screen has no \code{effect}, and \code{plot(type = "volcano")} draws it.}
+and the fit's covariates, with their curves if the fit is curved. A screen has no \code{effect}, and
+\code{plot(type = "volcano")} draws it.}
 
 \item{x, y}{The data, in the form used for the fit; with a formula, \code{x} holds both. By default,
 the data kept in the fit, with its weights and groups. Other data need them given again.}

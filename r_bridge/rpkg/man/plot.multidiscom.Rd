@@ -19,10 +19,19 @@
   newy = NULL,
   weights = NULL,
   xlab = NULL,
+  ylab = NULL,
   col = NULL
 )
 
-\method{plot}{multidiscom_comparison}(x, response = NULL, main = NULL, ..., xlab = NULL, col = NULL)
+\method{plot}{multidiscom_comparison}(
+  x,
+  response = NULL,
+  main = NULL,
+  ...,
+  xlab = NULL,
+  ylab = NULL,
+  col = NULL
+)
 
 \method{plot}{multidiscom_inference}(
   x,
@@ -33,14 +42,15 @@
   type = "forest",
   response = NULL,
   xlab = NULL,
+  ylab = NULL,
   col = NULL
 )
 
-\method{plot}{multidiscom_diagnosis}(x, main = NULL, ..., xlab = NULL, col = NULL)
+\method{plot}{multidiscom_diagnosis}(x, main = NULL, ..., xlab = NULL, ylab = NULL, col = NULL)
 
-\method{plot}{multidiscom_contrast}(x, main = NULL, ..., xlab = NULL, col = NULL)
+\method{plot}{multidiscom_contrast}(x, main = NULL, ..., xlab = NULL, ylab = NULL, col = NULL)
 
-\method{plot}{multidiscom_sensitivity}(x, main = NULL, ..., xlab = NULL, col = NULL)
+\method{plot}{multidiscom_sensitivity}(x, main = NULL, ..., xlab = NULL, ylab = NULL, col = NULL)
 }
 \arguments{
 \item{x}{A fit, or the result of \code{\link[=infer]{infer()}}, \code{\link[=contrast]{contrast()}}, \code{\link[=sensitivity]{sensitivity()}}, \code{\link[=diagnose]{diagnose()}} or
@@ -76,7 +86,7 @@ subject's predicted curve. For a \code{cause}, cumulative incidence and Aalen-Jo
 \code{newx} holds both. By default the training rows, which flatter the model: \code{plot(compare(fit))}
 shows held-out ones.}
 
-\item{xlab}{A label in place of the horizontal axis's own.}
+\item{xlab, ylab}{Labels in place of the axes' own.}
 
 \item{col}{Colours for the curves or marks, recycled. The heatmap and the network take two: for
 negative and for positive values.}

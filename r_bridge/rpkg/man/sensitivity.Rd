@@ -22,10 +22,11 @@ sensitivity(
 
 \item{predictor}{Whose effects to report, as in \code{\link[=infer]{infer()}}'s \code{predictors}.}
 
-\item{shifted}{The name of a continuous response, or of a number that is one column of the
-design. A shifted predictor gives effects on the continuous responses only.}
+\item{shifted}{The name of a response, or of a number that is one column of the design, such as
+\code{log(dose)}. A predictor can be shifted whatever the responses' families.}
 
-\item{shifts}{Numbers, in that column's units.}
+\item{shifts}{Numbers, in that column's units or, for a response that has none, on the \code{scale}
+of its estimates, such as log odds.}
 
 \item{...}{\code{level}.}
 

@@ -27,7 +27,8 @@
 training rows by default.}
 
 \item{times}{The times. For \code{survfit()}, by default those of the training rows, whose numbers at
-risk it then holds. Between them it is a step function.}
+risk it then holds: with strata, of the rows in any stratum of \code{newdata}. Between them it is a
+step function.}
 
 \item{response}{The response's name or position, if several would do.}
 

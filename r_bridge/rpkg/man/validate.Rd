@@ -22,6 +22,7 @@ validate(
   main = NULL,
   ...,
   xlab = NULL,
+  ylab = NULL,
   col = NULL
 )
 }
@@ -44,7 +45,7 @@ about the median time of these rows' events.}
 
 \item{response}{A response, as in \code{table}. By default, the first that has such a curve.}
 
-\item{main, xlab, col}{A title, an axis label and colours, in place of the figure's own.}
+\item{main, xlab, ylab, col}{A title, axis labels and colours, in place of the figure's own.}
 
 \item{...}{Any other argument is an error.}
 }

@@ -15,6 +15,7 @@ test_that("validate takes a cohort with only some of the responses", {
   risk <- predict(clinical, new, response = "ill")
   expect_equal(estimate_of(checked, "brier"), weighted.mean((new$ill - risk)^2, exp(new$a)))
   expect_output(print(checked), "Performance for ill")
+  expect_equal(validate(clinical, as.list(new))$table, validate(clinical, new)$table)
 
   checked <- validate(clinical, new[names(new) != "ill"], horizon = c(days = 20))
   link <- predict(clinical, new, type = "link", response = "days")[, 1]
@@ -55,7 +56,31 @@ test_that("a report has the training rows' effects beside the validation", {
   path <- tempfile(fileext = ".html")
   checked <- write_report(clinical, new, path = path, horizon = 20, title = "<b>")
   expect_equal(checked$table, validate(clinical, new, horizon = 20)$table)
-  expect_match(page(), "&lt;b&gt;.*Hazard ratios of days.*>Validation<")
+  expect_match(page(), "&lt;b&gt;.*Effects came from.*Hazard ratios of days.*>Validation<")
   write_report(clinical, path = path)
   expect_match(page(), "Apparent performance")
+})
+
+test_that("a curved fit's report has effects beside a validation", {
+  fit <- quick_fit(I(score + 2 * a^2) ~ a + b, old, shape = "additive")
+  write_report(fit, new, path = path <- tempfile(fileext = ".html"))
+  expect_match(paste(readLines(path), collapse = ""), "and their curves.*Effects on")
+})
+
+test_that("nothing takes a response less its offset for the response", {
+  fit <- quick_fit(score ~ a + offset(b), old)
+  expect_input_error(validate(fit, new), "less its offset")
+  expect_input_error(survival::concordance(fit), "less its offset")
+  expect_input_error(equation(fit), "less its offset")
+  expect_input_error(contrast(fit, "a", 0:1), "less its offset")
+})
+
+test_that("an equation says how its terms and its exposure are computed", {
+  fit <- multidiscom(+died ~ scale(a) + b + offset(log(days / 7)), old, family = poisson)
+  found <- equation(fit)
+  expect_output(print(found), "EXP\\(score\\) \\* \\(days/7\\).*scale\\(a\\) = .*center")
+  score <- cbind(1, eval(str2lang(found$terms), new), new$b) %*% found$coefficients[[1]]
+  expect_equal(c(exp(score)) * new$days / 7, c(predict(fit, new)))
+  expected <- "grade.Q = 0.408248290464 for low, -0.816496580928 for mid, 0.408248290464 for high"
+  expect_output(print(equation(quick_fit(score ~ grade, old))), expected, fixed = TRUE)
 })

@@ -100,7 +100,7 @@ test_that("Python's errors and warnings become classed conditions", {
   x[7, 2] <- Inf
   error <- expect_input_error(quick_fit(unname(x), unname(d$y)), "'V2', row 7")
   expect_no_match(conditionMessage(error), "Traceback|py_last_error")
-  expect_input_error(quick_fit(moment = "huber"), "Unknown arguments: moment")
+  expect_input_error(quick_fit(moment = "huber"), "Unknown arguments: 'moment'")
   expect_warning(quick_fit(cbind(d$x, flat = 1)), "flat", class = "multidiscom_data_warning")
   expect_warning(fit <- quick_fit(max_iter = 1), class = "multidiscom_convergence_warning")
   expect_output(print(fit), "did NOT converge")

@@ -65,7 +65,7 @@ test_that("a response of classes has its labels as levels", {
 test_that("a code labelled as no answer is refused among numbers, until missing names it", {
   plain$dose[1:9] <- NA
   coded$dose <- with_labels(replace(frame$dose, 1:9, 5), Refused = 5)
-  expect_input_error(quick_fit(u ~ dose, coded), "'Refused'.*missing = list\\(`dose` = 5\\)")
+  expect_input_error(quick_fit(u ~ dose, coded), "'Refused'.*missing = list\\('dose' = 5\\)")
   expect_input_error(quick_fit(coded["a"], coded$dose), "'Refused'")
   expect_input_error(quick_fit(cbind(u, dose) ~ a, coded), "'Refused'")
   plain$site[20:29] <- NA

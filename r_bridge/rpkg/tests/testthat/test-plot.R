@@ -69,3 +69,9 @@ test_that("a forest plot that is cut keeps a covariate with a small p-value", {
   fit <- quick_fit(u ~ a + b + dose + w, study_frame(), covariates = "a")
   expect_contains(drawn(plot(fit, "forest", max_rows = 2))$rows$predictor, "a")
 })
+
+test_that("a volcano plot's xlab replaces its own label", {
+  figure <- drawn(plot(infer(fit), type = "volcano", xlab = "slope"))
+  expect_contains(figure$text, "slope")
+  expect_false(figure$label %in% figure$text)
+})

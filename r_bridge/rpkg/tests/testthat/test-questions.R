@@ -72,3 +72,43 @@ test_that("the Methods describe the inference that was run", {
   expect_match(text, "over 12 tests. Predictions were averaged .* 4 random halves")
   expect_input_error(methods_paragraph(fit, 1), "takes the results")
 })
+
+test_that("a contrast takes the column inside a lone term", {
+  frame <- study_frame()
+  formula <- u ~ a + log(dose) + ordered(visits)
+  fit <- quick_fit(formula, frame)
+  slopes <- coef(lm(formula, frame))
+  expect_equal(contrast(fit, "dose", c(1, 3))$difference, log(3) * slopes[["log(dose)"]])
+  expect_equal(contrast(fit, "log(dose)", 0:1)$difference, slopes[["log(dose)"]])
+  steps <- coef(lm(u ~ a + log(dose) + factor(visits), frame))[4:6]
+  expect_equal(contrast(fit, "visits")$difference, unname(steps))
+})
+
+test_that("sensitivity takes binary and survival responses", {
+  skip_if_not_installed("survival")
+  frame <- outcome_frame()
+  frame$ill[frame$a > 0.5 & frame$arm != "p"] <- NA
+  fit <- multidiscom(ill ~ a + arm, frame, family = binomial)
+  found <- sensitivity(fit, "a", "ill", c(0, -30))
+  expect_equal(found$estimate[1], infer(fit)$estimate[1])
+  # So large a shift makes every missing value FALSE. The imputations leave a little noise.
+  worst <- glm(ill %in% TRUE ~ a + arm, binomial, frame)
+  expect_lt(abs(found$estimate[2] - coef(worst)[["a"]]), found$std_error[2] / 4)
+
+  frame$dose <- replace(exp(frame$b), frame$arm == "q" & frame$a > 0, NA)
+  fit <- multidiscom(survival::Surv(days, died) ~ log(dose) + arm, frame)
+  found <- sensitivity(fit, "armq", "log(dose)", 0:1)
+  expect_equal(found$estimate[1], infer(fit, predictors = "armq")$estimate)
+  # The dose lowers the hazard, so if that arm had more of it, the arm itself does worse.
+  expect_gt(diff(found$estimate), 0.2)
+})
+
+test_that("a curved fit's screen adjusts for the covariates' curves", {
+  frame <- transform(outcome_frame(), marker = a^2 + b, ill = a^2 + rnorm(400, sd = 0.7) > 1)
+  screened <- function(shape) {
+    fit <- multidiscom(ill ~ a + marker, frame, family = binomial, covariates = "a", shape = shape)
+    infer(fit, adjust = "covariates", predictors = "marker")$p_value
+  }
+  expect_lt(screened("linear"), 1e-6)
+  expect_gt(screened("additive"), 0.05)
+})
