@@ -10,7 +10,7 @@ from scipy.special import expit
 import multidiscom as md
 from benchmarks.tables import markdown
 
-SHIFT = 1.5
+SHIFTS = {"y": 1.5, "scan": 6.0}
 FAMILIES = {
     **{name: name for name in ("continuous", "binary", "ordinal", "classes")},
     "censored": md.Censored(upper=1.5),
@@ -41,7 +41,7 @@ def responses(kind: str, first: np.ndarray, second: np.ndarray, rng: np.random.G
 
 
 def draw(kind: str, shifted: str, n: int, seed: int = 0) -> list[tuple]:
-    """Return a model with its X and Y: whole, and without values that lie `SHIFT` higher.
+    """Return a model with its X and Y: whole, and without some values that were shifted.
 
     Those go missing more often at high doses. Another predictor and the response have gaps too.
     """
@@ -49,9 +49,10 @@ def draw(kind: str, shifted: str, n: int, seed: int = 0) -> list[tuple]:
     X = pd.DataFrame(rng.normal(size=(n, 3)), columns=["dose", "scan", "other"])
     X["scan"] = 2 * X.scan + X.dose
     lost = rng.random(n) < 0.1 + 0.5 * expit(2 * X.dose.to_numpy())
-    means = (X.to_numpy() @ [[0.5, -0.5], [0.3, 0], [0.5, 0]]).T + SHIFT * lost * (shifted == "y")
+    shift = SHIFTS[shifted] * lost
+    means = (X.to_numpy() @ [[0.5, -0.5], [0.3, 0], [0.5, 0]]).T + shift * (shifted == "y")
     Y = pd.DataFrame(responses(kind, *means, rng), dtype=float)
-    X["scan"] += SHIFT * lost * (shifted == "scan")
+    X["scan"] += shift * (shifted == "scan")
     x, y = X.assign(other=X.other.mask(rng.random(n) < 0.3)), Y.copy()
     x.loc[lost & (shifted == "scan"), "scan"] = np.nan
     unanswered = lost if shifted == "y" else rng.random(n) < 0.1
@@ -64,7 +65,9 @@ def coverage(kind: str, shifted: str, replicates: int) -> dict:
     """The truth is the first slope of dose in 100,000 whole rows. A sample has 600."""
     truth = md.infer(*draw(kind, shifted, 100_000)[0], predictors="dose").iloc[0]
     samples = (draw(kind, shifted, 600, seed)[1] for seed in range(1, replicates + 1))
-    rows = pd.concat(md.sensitivity(*each, "dose", shifted, [0, SHIFT]) for each in samples)
+    rows = pd.concat(
+        md.sensitivity(*each, "dose", shifted, [0, SHIFTS[shifted]]) for each in samples
+    )
     rows = rows[rows["response"] == truth.response]
     covered = 100 * ((rows["lower"] < truth.estimate) & (truth.estimate < rows["upper"]))
     ignored, told = covered.groupby(rows["shift"].to_numpy()).mean()

@@ -59,11 +59,10 @@ def test_the_interval_ends_at_zero_at_the_tipping_shift():
 
 @pytest.mark.parametrize("kind", list(simulated.FAMILIES)[1:])
 @pytest.mark.parametrize("shifted", ["y", "scan"])
-def test_the_true_shift_makes_the_change_that_the_whole_table_shows(kind, shifted, monkeypatch):
-    monkeypatch.setattr(simulated, "SHIFT", shift := 1.5 if shifted == "y" else 6.0)
+def test_the_true_shift_makes_the_change_that_the_whole_table_shows(kind, shifted):
     whole, given = simulated.draw(kind, shifted, 2500)
     truth = md.infer(*whole, predictors=["dose", "scan"])
-    found = md.sensitivity(*given, ["dose", "scan"], shifted, [0, shift])
+    found = md.sensitivity(*given, ["dose", "scan"], shifted, [0, simulated.SHIFTS[shifted]])
     ignored, told = (
         ((rows.estimate.to_numpy() - truth.estimate) / rows.std_error.to_numpy()).abs().max()
         for _, rows in found.groupby("shift")

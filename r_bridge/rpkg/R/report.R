@@ -8,6 +8,7 @@
 #'   then marked as apparent.
 #' @param path The file.
 #' @param title The page's heading.
+#' @param strata A survey's, as in [infer()]. They serve the effects if these are the training rows.
 #' @return The validation, invisibly.
 #' @examples
 #' nhanes <- load_nhanes()
@@ -15,10 +16,12 @@
 #' write_report(fit, path = tempfile(fileext = ".html"))
 #' @export
 write_report <- function(fit, x = NULL, y = NULL, path, horizon = NULL, title = NULL, level = 0.95,
-                         weights = NULL, groups = NULL) {
-  arguments <- cohort_to_python(fit, x, y, weights, groups)
+                         weights = NULL, groups = NULL, strata = NULL) {
+  arguments <- cohort_to_python(fit, x, y, weights, groups, strata)
   if (!is.null(fit[["data"]])) {
-    arguments$effects <- effects_to_python(infer(fit, level = level), fit)
+    design <- if (is.null(x)) list(weights = weights, groups = groups, strata = strata)
+    effects <- do.call(infer, c(list(fit, level = level), design))
+    arguments$effects <- effects_to_python(effects, fit)
   }
   found <- call_library(
     "write_report", arguments,

@@ -30,7 +30,7 @@ validate <- function(fit, x, y = NULL, horizon = NULL, level = 0.95, weights = N
 named_times <- function(values) if (is.null(names(values))) values else as.list(values)
 
 # New rows, which may lack some responses.
-cohort_to_python <- function(fit, x, y, weights, groups) {
+cohort_to_python <- function(fit, x, y, weights, groups, strata = NULL) {
   model <- model_to_python(fit)
   refuse_subtracted_offset(fit)
   absent <- NULL
@@ -42,7 +42,9 @@ cohort_to_python <- function(fit, x, y, weights, groups) {
   # Surv() warns of a status with no values.
   quietly <- if (length(absent) > 0) \(value) suppressWarnings(value, "simpleWarning") else identity
   data <- quietly(training_data(fit, x, y))
-  c(list(model = model), rows_to_python(data, weights, groups))
+  arguments <- c(list(model = model), rows_to_python(data, weights, groups))
+  arguments$strata <- per_row_to_python(strata, data, "strata")
+  arguments
 }
 
 #' @rdname validate

@@ -84,3 +84,12 @@ test_that("an equation says how its terms and its exposure are computed", {
   expected <- "grade.Q = 0.408248290464 for low, -0.816496580928 for mid, 0.408248290464 for high"
   expect_output(print(equation(quick_fit(score ~ grade, old))), expected, fixed = TRUE)
 })
+
+test_that("a report takes a survey's strata, whose units are numbered afresh", {
+  set.seed(1)
+  d <- data.frame(a = rnorm(240), b = rnorm(240), y = rnorm(240))
+  fit <- multidiscom(y ~ a + b, d, lambda_b = 0.01)
+  path <- tempfile(fileext = ".html")
+  write_report(fit, path = path, groups = rep(1:2, 120), strata = rep(1:12, each = 20))
+  expect_match(readLines(path, encoding = "UTF-8"), "stratified survey", all = FALSE)
+})
