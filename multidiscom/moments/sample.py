@@ -88,12 +88,7 @@ class Sample(Rows):
 
     @classmethod
     def of(
-        cls,
-        X: Floats,
-        Y: Floats,
-        weight: Floats | None = None,
-        origin: Floats | None = None,
-        groups: np.ndarray | None = None,
+        cls, X: Floats, Y: Floats, weight: Floats | None = None, groups: np.ndarray | None = None
     ) -> "Sample":
         """Gather arrays that have NaN for missing cells."""
         values = np.hstack((X, Y))
@@ -103,8 +98,7 @@ class Sample(Rows):
             groups = None if groups is None else groups[weight > 0]
             values, weight = values[weight > 0], weight[weight > 0]
         missing = np.isnan(values)
-        if origin is None:
-            origin = _first_observed(values, missing)
+        origin = _first_observed(values, missing)
         values -= origin
         if missing.any():
             values[missing] = 0.0

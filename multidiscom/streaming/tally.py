@@ -40,7 +40,7 @@ class Tally:
         weight = data.weights
         samples = {
             fold: Sample.of(
-                data.X[rows], data.Y[rows], weight[rows], None, None if ids is None else ids[rows]
+                data.X[rows], data.Y[rows], weight[rows], None if ids is None else ids[rows]
             ).compress()
             for fold, rows in folds.items()
             if weight[rows].any()

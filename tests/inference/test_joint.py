@@ -93,5 +93,5 @@ def test_the_test_does_not_depend_on_how_a_regression_is_batched(monkeypatch):
     X[:80, 3:] = np.nan
     model = MultiDISCOM().fit(X, y)
     whole = joint_test(model, X, y, [0, 1, 2, 3]).iloc[0, :4].astype(float)
-    monkeypatch.setattr("multidiscom.inference.regressions._CELLS_PER_BATCH", 300)
+    monkeypatch.setattr("multidiscom.inference.regressions.CACHE_CELLS", 300)
     assert_allclose(joint_test(model, X, y, [0, 1, 2, 3]).iloc[0, :4].astype(float), whole)
