@@ -72,8 +72,8 @@ def _shifted(result: Result, data: Dataset, lacks: Mask, clear: Mask) -> Result:
     responses, laws = layout.split(data.records), result.laws(data.X)
     for k in np.tile(np.flatnonzero(clear.any(axis=1)), _STEPS):
         r = layout.owner[k]
-        law, column = laws[r], k - layout.columns[r].start
-        score, information = weight * np.array(mean_slopes(*responses[r], law, column))
+        (family, y), law, column = responses[r], laws[r], k - layout.columns[r].start
+        score, information = (weight * slope for slope in mean_slopes(family, y, law, column))
         x = np.c_[np.ones(len(lacks)), lacks[:, clear[k]]]
         step = np.linalg.lstsq(x.T * information @ x, score @ x, NEGLIGIBLE)[0]
         law.mean[:, column] += x @ step

@@ -204,7 +204,7 @@ def _crossed(
 def _compare(fit: Regression, move: Move, members: Mask, level: float) -> Floats:
     """Return the `_NUMBERS`, by response, subgroup and value."""
     size, count = len(members), len(move.between)
-    each = zip(*(fit.means(move, among, members.any(axis=0)) for among in members), strict=True)
+    each = zip(*(fit.means(move, among, members.sum(0) > 0) for among in members), strict=True)
     means = Means(*(np.concatenate(parts, axis=-2) for parts in each))
     steps, logs = _against_first(count), means.logged()
     within = np.kron(np.eye(size), steps).astype(float)

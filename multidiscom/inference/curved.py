@@ -61,8 +61,8 @@ def with_curves(
         if count:
             terms[j,] = partial(_curve, basis.leading(count), j)
     bends, names, parents = list[_Columns](), list[str](), list[Ints]()
-    for key, columns in terms.items():
-        bends.append(_beyond_lines(data, list(key), columns))
+    for key, term in terms.items():
+        bends.append(_beyond_lines(data, list(key), term))
         title = ":".join(data.schema.feature_names[j] for j in key)
         names += [f"curve({title})[{a + 1}]" for a in range(bends[-1](data.X[:1]).shape[1])]
         parents += [np.array(key)] * (len(names) - len(parents))

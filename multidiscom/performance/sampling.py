@@ -32,8 +32,8 @@ class Sample(NamedTuple):
         """Return that of a data set."""
         rows, alone = np.arange(len(data.X)), data.groups is None
         repeats = data.weights if weight_type == "frequency" else np.ones(rows.size)
-        units = (rows, repeats) if alone else (pd.factorize(data.groups)[0], np.ones(rows.size))
-        return cls(data.weights, *units, repeats)
+        group = rows if alone else pd.factorize(data.groups)[0]
+        return cls(data.weights, group, repeats if alone else np.ones(rows.size), repeats)
 
     def take(self, rows: Mask) -> "Sample":
         """Keep some rows."""

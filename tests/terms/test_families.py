@@ -1,5 +1,7 @@
 """Curves for responses that are not continuous, against the simulated truth."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -59,13 +61,15 @@ def test_a_curve_in_one_continuous_response_is_kept_beside_a_linear_binary_one()
 
 
 @pytest.mark.parametrize("family", ["continuous", "binary"])
-def test_a_band_is_as_wide_as_the_curve_varies_between_samples(family):
+def test_a_band_without_its_bias_is_as_wide_as_the_curve_varies_between_samples(family):
     estimates, errors = [], []
     for seed in range(25):
         _, X, latent, _ = draw(600, seed)
         y = 10 * latent if family == "continuous" else latent > 0
         settings = {"moments": "likelihood", "families": family, "shape": "interactions"}
-        rows = curve_table(md.MultiDISCOM(0.02, 0.01, **settings).fit(X, y)).rows
+        model = md.MultiDISCOM(0.02, 0.01, **settings).fit(X, y)
+        model.result_ = replace(model.result_, misfits=None)
+        rows = curve_table(model).rows
         age = rows[rows["term"] == "age"]
         estimates.append(np.interp([-1.3, 0, 1.3], age["x"], age["estimate"]))
         errors.append(np.interp([-1.3, 0, 1.3], age["x"], age["upper"] - age["lower"]) / 3.92)
