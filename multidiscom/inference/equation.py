@@ -65,6 +65,7 @@ class NormalEquation:
         self._contrasts[:, :r] = self.regressors.precision
         self.slopes = self._contrasts @ model.covariance[:, r : r + q]
         self._residuals[:, :r] = -self.slopes.T
+        self.residuals = self.filling.values @ self._residuals.T
 
     def _maximise(self, cells: Floats, start: DenseNormal, row_weight: float) -> DenseNormal:
         self._rows = rows = _compressed(cells, self._weight)
@@ -99,7 +100,7 @@ class NormalEquation:
         (r, q), contrasts = self.slopes.shape, points @ self._contrasts
         values = points @ self.slopes + one * self.filling.model.mean[r : r + q]
         if self.filling.complete:
-            unexplained, errors = (self.filling.values @ a.T for a in (contrasts, self._residuals))
+            unexplained, errors = self.filling.values @ contrasts.T, self.residuals
             return values, (unexplained[..., None] + one) * (errors[:, None] / self._freedom)
         left, right = (self._moments[:, :-1] @ each.T for each in (contrasts, self._residuals))
         left[-1] = one

@@ -177,6 +177,9 @@ class Regression:
         shares = [each for each in (self.split.kept, self.split.blanked) if each is not None]
         joined = np.einsum("si,sijk->ijk", shares, by_row.reshape(len(shares), -1, *values.shape))
         influence, *rest = self._sandwich.by_unit(combinations, joined + more, self._power)
+        if isinstance(self.equation, NormalEquation) and not self.table.strata:
+            residuals = self.equation.residuals[: len(joined)]
+            influence = influence * self._sandwich.skew_factor(combinations, residuals)
         return Estimates(values, influence * self._optimism**0.5, *rest)
 
     @lazy

@@ -2,13 +2,15 @@
 
 import numpy as np
 from scipy.linalg import lapack
+from scipy.special import ndtri
 
-from multidiscom._guards import NEGLIGIBLE
+from multidiscom._guards import NEGLIGIBLE, TINY
 from multidiscom._typing import Floats, Mask
 from multidiscom.missingness.table import Table
 
 _EXACT_FIT = 1e-4  # of a unit's error, that is left to be seen
 _HIDDEN = 0.01  # of an estimate's variance, that such units may hold
+_LEVEL = 0.05  # over all the predictors, at which a skewness must not matter
 
 
 class Sandwich:
@@ -30,7 +32,7 @@ class Sandwich:
         freedom are NaN where a unit that matters is fitted exactly, so that its error is not seen.
         """
         table, copies = self.table, self.table.copies[:, None, None]
-        unexplained = self._whitened @ (combinations @ self._root[:-1]).T
+        unexplained = self._unexplained(combinations)
         if table.grouped:
             retained = np.transpose([self._retained(u) for u in unexplained.T])[..., None]
         else:
@@ -51,6 +53,25 @@ class Sandwich:
             influence = influence * (np.sqrt(copies) / retained**power)
         freedom = np.where(hidden, np.nan, np.maximum(freedom, 1))
         return influence, freedom, (copies * shares * retained).sum(axis=0) / size
+
+    def skew_factor(self, combinations: Floats, residuals: Floats) -> Floats:
+        """Return what lifts a skewed estimate's standard error to that of equal variances.
+
+        If the few rows behind an estimate happen to miss a long tail, it is far off and their
+        residuals are small, both at once. A skewness γ makes a t beyond z likelier by exp(γz³/3).
+        """
+        table = self.table
+        each, count = table.weight / table.subjects, self.answered.T * table.subjects
+        count, left = count * (self.kept > 0), np.maximum(1 - each * self._leverage, _EXACT_FIT)
+        pull, errors = self._unexplained(combinations).T * (each * self.kept), residuals.T
+        squares, total = count * errors**2 / left, count.sum(axis=1)
+        plain = pull**2 @ count.T * squares.sum(axis=1) / total
+        third = (pull**2 * pull) @ count.T * (squares * errors).sum(axis=1) / total
+        skewed = np.abs(third) * ndtri(_LEVEL / 2 / table.p) ** 3 < -3 * plain**1.5
+        return np.sqrt(np.maximum(skewed * plain / (pull**2 @ squares.T + TINY), 1))
+
+    def _unexplained(self, combinations: Floats) -> Floats:
+        return self._whitened @ (combinations @ self._root[:-1]).T
 
     def _retained(self, unexplained: Floats) -> Floats:
         """Return the share of the variance of each group's score that survives the fit.

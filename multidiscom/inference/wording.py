@@ -30,12 +30,14 @@ def describe(frame: pd.DataFrame, fits: Regressions, level: float, question: str
         )
     errors = "cluster-robust" if table.grouped else "robust"
     errors = "linearised, stratified survey" if table.strata else errors
+    lifted = bool(fits.data.schema.layout.is_continuous.any()) and not table.strata
     sentences = [
         f"Effects came from unpenalised regressions, adjusted for {adjusted}",
         *(words for method, words in _ROWS.items() if method in fits.methods),
         "Values were taken to be missing at random" * (not table.observed.all()),
         f"The {100 * level:g}% confidence intervals used {errors} standard errors"
         + ", with the rows' weights" * (fits.data.weight is not None),
+        "Where an estimate was skewed, its error was at least that of equal variances" * lifted,
         question,
     ]
     frame.attrs["methods"] = [f"{sentence}." for sentence in sentences if sentence]

@@ -70,3 +70,15 @@ def test_the_default_points_here_and_a_volcano_names_the_marker():
     assert [text.get_text() for text in md.plot.volcano(found, model).texts] == ["m0"]
     with pytest.raises(md.InputError, match="adjust must be"):
         md.infer(model, X, y, adjust="none")
+
+
+@pytest.mark.parametrize("adjust, markers", [("covariates", 1500), ("all", 60)])
+def test_rare_markers_are_not_discovered_for_missing_a_long_tail(adjust, markers):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.random((600, markers)) < 0.025, dtype=float).add_prefix("m")
+    Y = pd.DataFrame(np.exp(rng.normal(size=(600, 3))), columns=list("uvw"))
+    Y["u"] += 12 * X["m0"]
+    X.iloc[:100, markers // 2 :] = np.nan
+    found = md.infer(md.MultiDISCOM(10).fit(X, Y), X, Y, adjust=adjust)
+    assert found.query("q_value <= 0.05").index.tolist() == [0]
+    assert (found["p_value"][1:] < 0.05).mean() < 0.05
