@@ -13,7 +13,8 @@ write_report(
   title = NULL,
   level = 0.95,
   weights = NULL,
-  groups = NULL
+  groups = NULL,
+  strata = NULL
 )
 }
 \arguments{
@@ -34,6 +35,8 @@ about the median time of these rows' events.}
 \item{weights}{Row weights.}
 
 \item{groups}{Labels of rows that are not independent, such as one subject's visits.}
+
+\item{strata}{A survey's, as in \code{\link[=infer]{infer()}}. They serve the effects if these are the training rows.}
 }
 \value{
 The validation, invisibly.
