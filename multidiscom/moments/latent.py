@@ -8,7 +8,7 @@ The deviance gains log det Σ_k + tr(Σ_k⁻¹ T_k), which is least where the co
 errors is T_k.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import copy
 
 import numpy as np
@@ -24,7 +24,8 @@ from multidiscom.moments.sample import Sample, Standardized, Subjects
 from multidiscom.moments.thresholds import Slopes, Thresholds, add_slopes, marginal_thresholds
 from multidiscom.solver import Solution
 from multidiscom.solver.inverse import invert_lower
-from multidiscom.solver.problem import Fit
+from multidiscom.solver.problem import Evaluator, Fit
+from multidiscom.solver.wide import Root
 
 _LEAST_INFORMATION = 0.01
 
@@ -78,7 +79,7 @@ class LatentMoments(ExpectedMoments[LatentFit]):
         self.rows, self.size, layout = rows, size, rows.layout
         self.x, self.spread = rows.x, rows.spread
         self.shape, self.narrow = stand_in.shape, stand_in.narrow
-        self.block: Callable[[Ints, Ints], Floats] = stand_in.block
+        self._stand_in, self.block, self.n_rows = stand_in, stand_in.block, stand_in.n_rows
         self.unitless = ~layout.has_unit
         self._floating = self.unitless & layout.stretches
         self.held: Mask = layout.together & self.unitless
@@ -89,6 +90,11 @@ class LatentMoments(ExpectedMoments[LatentFit]):
         self.tol = 1e-6  # of expectation propagation
         self._sites = np.zeros((*rows.cells.lower.shape, 2))
         self.hold(self.marginal)
+
+    def on_rows(self, index: Ints) -> tuple[Evaluator, Root]:
+        """Restrict to some predictors. As for `block`, the stand-ins' Σ_XX sets a step's length."""
+        root = self._stand_in.on_rows(index)[1]
+        return self.evaluator(index, root.columns), root
 
     def fresh(self) -> "LatentMoments":
         """Return a copy that can take other thresholds."""

@@ -8,6 +8,8 @@ from sklearn.linear_model import Lasso
 from multidiscom import MultiDISCOM, MultiDISCOMCV
 from multidiscom.moments.huber import Huber
 from multidiscom.moments.sample import Sample, Standardized
+from multidiscom.solver import path
+from multidiscom.solver.working_set import grown
 from tests.moments.formulas import Likelihood, draw, pairwise, standardized, weighted
 from tests.solver import conditions
 
@@ -96,3 +98,15 @@ def test_a_path_whose_working_set_sheds_idle_predictors():
     for level, coef in zip(levels, model.coef_path_, strict=True):
         slope = 2 * (x @ coef.T - y).T @ x / len(x)
         assert conditions.lasso_violations(coef, slope, level).max() < 1e-5
+
+
+def test_a_ridge_of_diagnoses_needs_no_large_gram_matrix(monkeypatch):
+    X, Y, modality, _ = draw(6, 90, P, 2)
+    Y, weight = np.where(np.isnan(Y), np.nan, Y > 0), np.linspace(0.5, 2, len(Y))
+    settings = {"modalities": modality, "moments": "likelihood", "families": "binary"}
+    model, sizes = MultiDISCOM(0, 0.5, ridge=3, tol=1e-7, **settings), []
+    monkeypatch.setattr(path, "grown", lambda *a: sizes.append(a[1].shape[1]) or grown(*a))
+    on_rows = model.fit(X, Y, weight).coef_
+    assert max(sizes) <= 200
+    monkeypatch.setattr(path, "most_in_gram", lambda *_: np.inf)
+    assert_allclose(model.fit(X, Y, weight).coef_, on_rows, atol=1e-4 * np.abs(on_rows).max())
