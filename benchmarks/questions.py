@@ -41,16 +41,23 @@ def screen(rng: np.random.Generator, p: int = 1000) -> Scores:
     X = pd.DataFrame(rng.normal(size=(500, p)) + age[:, None] / 2).add_prefix("m")
     X.iloc[:, :50] += 0.2 * signal[:, None]
     X.iloc[:150, p // 2 :] = np.nan
-    X, y = X.assign(age=age), age + signal
-    model = (
-        md.MultiDISCOMCV(covariates=["age"]) if p > 1000 else md.MultiDISCOM(1, covariates=["age"])
-    )
-    start = time.process_time()
-    model.fit(X, y)
-    yield "seconds to fit", (middle := time.process_time()) - start
-    found = md.infer(model, X, y, adjust="covariates")["q_value"][:p] <= 0.05
-    yield "seconds to screen", time.process_time() - middle
-    yield "% false", 100 * found[50:].sum() / max(found.sum(), 1)
+    X, y, end = X.assign(age=age), age + signal, rng.uniform(0, 3, 500)
+    days = np.exp(-2 * y) * rng.exponential(size=500)
+    outcomes = {
+        "continuous": ("continuous", {"y": y}),
+        "binary": ("binary", {"y": 2 * y > rng.logistic(size=500)}),
+        "survival": (md.Survival("died"), {"y": np.minimum(days, end), "died": days < end}),
+    }
+    for name, (family, columns) in outcomes.items():
+        settings, Y = {"covariates": ["age"], "families": {"y": family}}, pd.DataFrame(columns)
+        model = md.MultiDISCOMCV(**settings) if p > 1000 else md.MultiDISCOM(1, **settings)
+        start = time.process_time()
+        model.fit(X, Y)
+        yield f"{name}: seconds to fit", (middle := time.process_time()) - start
+        found = md.infer(model, X, Y, adjust="covariates")["q_value"][:p] <= 0.05
+        yield f"{name}: seconds to screen", time.process_time() - middle
+        yield f"{name}: discoveries", found.sum()
+        yield f"{name}: % false", 100 * found[50:].sum() / max(found.sum(), 1)
 
 
 def speed(rng: np.random.Generator) -> Scores:

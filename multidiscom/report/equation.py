@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multidiscom._guards import BATCH_CELLS
+from multidiscom._guards import BATCH_CELLS, ROUNDING
 from multidiscom._typing import Floats
 from multidiscom.exceptions import InputError
 from multidiscom.families.recipes import recipe
@@ -114,6 +114,7 @@ def equation(result: Result, modalities: Any = None, times: Any = None) -> Equat
         words[name], tables[name], factor, offset = recipe(family, law, name, times)
         lines[:, part] *= factor
         lines[0, part] += offset
+    lines[0, np.abs(lines[0]) < ROUNDING * np.abs(centre[present]) @ np.abs(lines[1:])] = 0.0
     names = ["intercept", *np.array(schema.feature_names)[present].tolist()]
     found = Equation(lines, names, schema.latent_names)
     found.modalities, found.words, found.tables = [n for n in known if n in given], words, tables

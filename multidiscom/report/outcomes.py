@@ -146,7 +146,7 @@ def ratio_sections(effects: pd.DataFrame, max_rows: int) -> Iterator[Section]:
     for response, own in rows.groupby("response", sort=False):
         kind, notes = own["scale"].iloc[0].removeprefix("log "), []
         names = {"predictor": "predictor", "ratio": kind, "ratio_lower": "lower"}
-        names |= {"ratio_upper": "upper", "p_value": "p", "events": "events"}
+        names |= {"ratio_upper": "upper", "p_value": "p", "n": "n", "events": "events"}
         if own["ph_p_value"].notna().any():
             names["ph_p_value"] = "PH p"
             notes.append("A small PH p says that the hazard ratio changes over time.")

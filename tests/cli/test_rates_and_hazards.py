@@ -1,5 +1,6 @@
 """Counts, causes, entry and strata, from the command line and in a comparison."""
 
+import re
 from io import StringIO
 from pathlib import Path
 
@@ -61,7 +62,8 @@ def test_fit_and_predict(cohort, run):
     assert_allclose(load("out/model.npz").coef_, model.coef_, atol=1e-4)
     effects, cuts = pd.read_csv("out/effects.csv"), pd.read_csv("out/thresholds.csv")
     assert_allclose(effects["ratio"], np.exp(effects["estimate"]))
-    assert "Hazard ratios of days[death]" in out and "PH p" in out and "probit" not in out
+    assert "Hazard ratios of days[death]" in out and "probit" not in out
+    assert re.search(r"\bn +events +PH p", out)
     assert f"({np.exp(model.coef_[0, 0]):.3g})" in out
     assert "normal copula" in Path("out/methods.txt").read_text()
     alpha = cuts.loc[cuts["parameter"] == "dispersion", "threshold"].item()

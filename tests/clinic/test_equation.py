@@ -159,6 +159,13 @@ def test_the_baseline_of_causes_allows_for_their_ties():
     assert_allclose(np.exp(-np.exp(scores) @ hazards), model.predict_survival(X, [2])[2], atol=1e-9)
 
 
+def test_a_hazard_has_no_intercept_but_for_what_is_absent():
+    for X, Y in map(cohort, range(3)):
+        family = md.Survival("status", censored="alive")
+        model = md.MultiDISCOM(0.01, families={"days": family}).fit(X + 7, Y[["days", "status"]])
+        assert not model.equation().loc["intercept"].any()
+
+
 @pytest.mark.parametrize(
     "term", ["ns(age, 3)", "bs(age, df=5)", "poly(age, 3)", "bs(age, degree=1)"]
 )
