@@ -57,7 +57,7 @@ class Regression:
     """The fit to some `columns`: regressors, `responses`, and any that only drive absence.
 
     `outcome` is None for continuous responses. The columns that are `unknown` have no estimate, and
-    variances are multiplied by `optimism`.
+    variances are multiplied by `optimism`. `lifts` is whether they allow for a skewed estimate.
     """
 
     def __init__(
@@ -69,10 +69,11 @@ class Regression:
         outcome: Outcome | None,
         unknown: Ints,
         optimism: float,
+        lifts: bool,
     ) -> None:
         self.table = table = missingness.table
         self.missingness, self.split, self.columns = missingness, split, columns
-        self.outcome = outcome
+        self.outcome, self._lifts = outcome, lifts
         self.responses = np.subtract(responses, table.p)
         self.regressors = columns[columns < table.p]
         self.cells = cells = np.where(table.observed[columns], table.values[columns], np.nan).T
@@ -177,7 +178,7 @@ class Regression:
         shares = [each for each in (self.split.kept, self.split.blanked) if each is not None]
         joined = np.einsum("si,sijk->ijk", shares, by_row.reshape(len(shares), -1, *values.shape))
         influence, *rest = self._sandwich.by_unit(combinations, joined + more, self._power)
-        if isinstance(self.equation, NormalEquation) and not self.table.strata:
+        if self._lifts and isinstance(self.equation, NormalEquation):
             residuals = self.equation.residuals[: len(joined)]
             influence = influence * self._sandwich.skew_factor(combinations, residuals)
         return Estimates(values, influence * self._optimism**0.5, *rest)

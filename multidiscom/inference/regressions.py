@@ -55,6 +55,8 @@ class Regressions:
         self.methods, self.selected = set[str](), False  # what the regressions so far have needed
         self.table = table = Table(with_stand_ins(data), params["weight_type"] == "frequency")
         self.source, self.outcomes, p = sources(data), outcomes(data, horizon), table.p
+        # A survey's errors stay those of survey software, but a screen's tails are too far out.
+        self.lifts = self.marginal or not table.strata
         self.wanted, self.predictors = (
             wanted[table.usable[wanted]],
             np.flatnonzero(table.usable[:p]),
@@ -218,8 +220,9 @@ class Regressions:
         unknown = np.hstack([np.flatnonzero(~table.usable), *lost.values()])
         # The predictor that got in by chance took this much of the residuals with it.
         optimism = 1 + (selected and self._controls.threshold / table.rarest_pair(columns))
+        given = missingness, split, columns, responses, outcome, unknown
         try:
-            fit = Regression(missingness, split, columns, responses, outcome, unknown, optimism)
+            fit = Regression(*given, optimism, self.lifts)
         except np.linalg.LinAlgError:
             raise NoEstimateError(reasons.UNSTABLE) from None
         self.selected |= selected

@@ -30,7 +30,7 @@ def describe(frame: pd.DataFrame, fits: Regressions, level: float, question: str
         )
     errors = "cluster-robust" if table.grouped else "robust"
     errors = "linearised, stratified survey" if table.strata else errors
-    lifted = bool(fits.data.schema.layout.is_continuous.any()) and not table.strata
+    lifted = bool(fits.data.schema.layout.is_continuous.any()) and fits.lifts
     sentences = [
         f"Effects came from unpenalised regressions, adjusted for {adjusted}",
         *(words for method, words in _ROWS.items() if method in fits.methods),

@@ -72,13 +72,32 @@ def test_the_default_points_here_and_a_volcano_names_the_marker():
         md.infer(model, X, y, adjust="none")
 
 
-@pytest.mark.parametrize("adjust, markers", [("covariates", 1500), ("all", 60)])
-def test_rare_markers_are_not_discovered_for_missing_a_long_tail(adjust, markers):
+@pytest.mark.parametrize(
+    "markers, given",
+    [
+        (60, {}),
+        (1500, {"adjust": "covariates"}),
+        (500, {"adjust": "covariates", "strata": np.arange(600) % 5}),
+    ],
+)
+def test_rare_markers_are_not_discovered_for_missing_a_long_tail(markers, given):
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.random((600, markers)) < 0.025, dtype=float).add_prefix("m")
     Y = pd.DataFrame(np.exp(rng.normal(size=(600, 3))), columns=list("uvw"))
     Y["u"] += 12 * X["m0"]
     X.iloc[:100, markers // 2 :] = np.nan
-    found = md.infer(md.MultiDISCOM(10).fit(X, Y), X, Y, adjust=adjust)
+    found = md.infer(md.MultiDISCOM(10).fit(X, Y), X, Y, **given)
     assert found.query("q_value <= 0.05").index.tolist() == [0]
     assert (found["p_value"][1:] < 0.05).mean() < 0.05
+
+
+def test_a_lifted_error_is_the_classical_one_in_counts_units_and_contrasts():
+    rng = np.random.default_rng(1)
+    y, count = np.exp(rng.normal(size=300)), rng.integers(1, 4, 300)
+    X = pd.DataFrame({"rare": y < np.quantile(y, 0.03), "age": rng.normal(size=300)}, dtype=float)
+    rows = np.repeat(np.arange(300), count)
+    classical = smf.ols("y ~ rare + age", X.assign(y=-50 * y).iloc[rows]).fit().bse["rare"]
+    model = md.MultiDISCOM(1, weight_type="frequency").fit(X, -50 * y, count)
+    effect = md.infer(model, X, -50 * y, sample_weight=count)
+    change = md.contrast(model, X, -50 * y, "rare", sample_weight=count)
+    assert_allclose([effect.std_error[0], change.std_error[0]], classical, rtol=0.005)
