@@ -182,7 +182,9 @@ def test_influence_is_the_derivative_in_a_rows_weight(families, monkeypatch):
     def effects(factor):
         table.weight, split, every = weight * factor, Split(np.ones(len(X))), np.r_[:4, responses]
         seen.clear()
-        fit = Regression(Missingness(table), split, every, responses, outcome, np.empty(0), 1)
+        fit = Regression(
+            Missingness(table), split, every, responses, outcome, np.empty(0), 1, False
+        )
         slopes = fit.slopes(some).values
         risks = fit.effects([own[0] for own in moves(data, table, some).values()])
         return np.vstack([slopes, *(numbers[0] for _, numbers in risks)]).ravel(), np.hstack(seen)
