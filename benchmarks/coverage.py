@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.special import expit, ndtr
+from scipy import special  # a ufunc that a script imports by name cannot reach its workers
 from scipy.stats import norm
 from sklearn.utils.validation import has_fit_parameter
 
@@ -156,7 +156,7 @@ def absent(scenario: Scenario, data: Simulation, rng: np.random.Generator) -> np
     driver = np.nan_to_num(driver - np.nanmean(driver)) / np.nanstd(driver)
     if scenario.rule == "threshold":
         return np.outer(driver > 0, data.modalities == 1)
-    chance, draws = 0.1 + 0.85 * expit(-2 * driver), rng.random((2, driver.size))
+    chance, draws = 0.1 + 0.85 * special.expit(-2 * driver), rng.random((2, driver.size))
     if scenario.rule == "logistic":
         return np.outer(draws[0] > chance, data.modalities == 1)
     lost = draws > np.sqrt(chance)
@@ -249,7 +249,7 @@ def true_effects(
     for level in others:
         leads = utilities[level] - np.delete(utilities, level, axis=0)
         lead = X @ leads.T
-        density = norm.pdf(lead) * ndtr((lead[:, ::-1] - lead / 2) / np.sqrt(0.75))
+        density = norm.pdf(lead) * special.ndtr((lead[:, ::-1] - lead / 2) / np.sqrt(0.75))
         effects = np.vstack((effects, density.mean(axis=0) @ leads))
     return np.vstack((slopes, utilities[others] - utilities[reference])), effects
 
