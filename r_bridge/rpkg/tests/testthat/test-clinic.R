@@ -64,7 +64,7 @@ test_that("a report has the training rows' effects beside the validation", {
 test_that("a curved fit's report has effects beside a validation", {
   fit <- quick_fit(I(score + 2 * a^2) ~ a + b, old, shape = "additive")
   write_report(fit, new, path = path <- tempfile(fileext = ".html"))
-  expect_match(paste(readLines(path), collapse = ""), "and their curves.*Effects on")
+  expect_match(paste(readLines(path), collapse = ""), "and for curves.*Effects on")
 })
 
 test_that("nothing takes a response less its offset for the response", {
